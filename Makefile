@@ -1,0 +1,30 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+READY := $(VENV)/.installed
+
+.PHONY: setup demo test lint gate
+
+setup: $(READY)
+
+$(READY): pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --editable ".[dev]"
+	touch $@
+
+demo: $(READY)
+	rm -rf reports/runs/demo
+	$(BIN)/relucert certify iris --out reports/runs/demo
+	$(BIN)/relucert check reports/runs/demo
+
+test: $(READY)
+	$(BIN)/pytest --numprocesses auto --quiet
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+gate: $(READY)
+	$(BIN)/relucert gate

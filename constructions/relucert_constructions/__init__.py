@@ -1,0 +1,1 @@
+"""Constructions: data set in, network out."""

@@ -1,0 +1,1 @@
+"""Encodings of a slice as a MILP or an SMT formula, and the solvers that take them."""

@@ -1,0 +1,5 @@
+import sys
+
+from relucert.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,67 @@
+"""The `relucert` command. A command's module has `add_arguments(parser)` and `run(arguments)`."""
+
+import argparse
+import importlib
+import sys
+import traceback
+from collections.abc import Sequence
+from importlib.metadata import version
+from typing import NoReturn
+
+from relucert.cli import status
+from relucert.errors import InputError, UndecidedError
+
+COMMANDS = {
+    "certify": "prove the label on every sample's ball",
+    "build": "write a construction's network to a file",
+    "check": "check a run's certificate",
+    "radius": "find each sample's largest robust radius",
+    "gate": "compare a suite of runs with its baseline",
+    "verify": "decide a VNN-LIB property of a network",
+    "export": "write formulas or a benchmark for other solvers",
+    "reduce": "solve an NP-hard problem through robust memorization",
+    "min-width": "find the least width of a robust one-hidden-layer network",
+    "collide": "find two inputs that a narrow network cannot tell apart",
+    "lipschitz": "bound a network's global Lipschitz constant",
+    "plugins": "list the installed constructions and back ends",
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message} (see '{self.prog} --help')")
+
+
+def _run(words: Sequence[str]) -> int:
+    parser = _Parser(prog="relucert", description="Exact, checkable proofs for ReLU networks.")
+    parser.add_argument("--version", action="version", version=f"relucert {version('relucert')}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        # Abbreviations are off: a flag added later would break scripts that rely on one.
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        # Only the chosen command is imported, which keeps start-up short.
+        if words and words[0] == name:
+            module = importlib.import_module(f"relucert.cli.{name.replace('-', '_')}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    arguments = parser.parse_args(words)
+    return int(arguments.run(arguments))
+
+
+def main(words: Sequence[str] | None = None) -> int:
+    try:
+        return _run(sys.argv[1:] if words is None else words)
+    except (InputError, OSError) as error:
+        print(f"relucert: {error}", file=sys.stderr)
+        return status.BAD_INPUT
+    except UndecidedError as error:
+        print(f"relucert: unknown: {error}", file=sys.stderr)
+        return status.UNKNOWN
+    except KeyboardInterrupt:
+        print("relucert: interrupted", file=sys.stderr)
+        return status.INTERRUPTED
+    except Exception:
+        # Python's own status for a crash is 1, which here means "refuted".
+        traceback.print_exc()
+        print("relucert: internal error; no verdict was reached", file=sys.stderr)
+        return status.INTERNAL_ERROR

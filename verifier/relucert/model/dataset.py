@@ -1,0 +1,90 @@
+"""Labelled points with exact coordinates."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from gmpy2 import mpq
+
+from relucert.errors import InputError
+from relucert.model.query import Box, Point
+from relucert.model.separation import Separation, find_separation
+from relucert.model.values import Codes
+from relucert.rationals import exact, parse_rational
+
+
+def sorted_labels(labels: Iterable[str]) -> tuple[str, ...]:
+    """The distinct labels in order: as numbers when all are numbers, else as text."""
+    distinct = sorted(set(labels))
+    try:
+        return tuple(sorted(distinct, key=parse_rational))
+    except InputError:
+        return tuple(distinct)
+
+
+@dataclass(frozen=True, eq=False)
+class DataSet:
+    """Sample i is the point `values[codes[i]]` with the label `classes[targets[i]]`.
+
+    `values` rise strictly, so codes compare as their numbers do. `classes` are in the order of
+    `sorted_labels`, and each one occurs.
+    """
+
+    values: tuple[mpq, ...]
+    codes: Codes
+    classes: tuple[str, ...]
+    targets: Codes
+    name: str = "data"
+    feature_names: tuple[str, ...] = ()
+    image_shape: tuple[int, int] | None = None
+
+    @classmethod
+    def from_points(
+        cls, points: Sequence[Sequence[object]], labels: Sequence[object], name: str = "data"
+    ) -> "DataSet":
+        """From rows of exact numbers or text, and one label for each row."""
+        rows = [[exact(x) for x in point] for point in points]
+        values = sorted({x for row in rows for x in row})
+        code = {value: position for position, value in enumerate(values)}
+        codes = np.array([[code[x] for x in row] for row in rows], dtype=np.int32)
+        texts = [str(label) for label in labels]
+        classes = sorted_labels(texts)
+        targets = np.array([classes.index(text) for text in texts], dtype=np.int32)
+        return cls(tuple(values), codes, classes, targets, name)
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    @property
+    def features(self) -> int:
+        return int(self.codes.shape[1])
+
+    def point(self, index: int) -> Point:
+        return tuple(map(self.values.__getitem__, self.codes[index].tolist()))
+
+    def label(self, index: int) -> str:
+        return self.classes[int(self.targets[index])]
+
+    def hull(self, radius: mpq) -> Box:
+        """The least box that holds every sample's ball."""
+        return Box(
+            tuple(self.values[code] - radius for code in self.codes.min(axis=0)),
+            tuple(self.values[code] + radius for code in self.codes.max(axis=0)),
+        )
+
+    @cached_property
+    def separation(self) -> Separation:
+        """λ and the closest pair. One class only, or λ = 0, is an InputError."""
+        return find_separation(self.values, self.codes, self.targets)
+
+    @cached_property
+    def digest(self) -> str:
+        """SHA-256 of the points and their labels."""
+        header = [self.codes.shape, self.classes, list(map(str, self.values))]
+        content = hashlib.sha256(json.dumps(header).encode())
+        for part in (self.codes, self.targets):
+            content.update(part.astype("<i4").tobytes())
+        return content.hexdigest()

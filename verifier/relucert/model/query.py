@@ -1,0 +1,85 @@
+"""What the prover is asked: is there a point in this box that meets one of these cases?"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from gmpy2 import mpq
+
+from relucert.rationals import ZERO
+
+Point = tuple[mpq, ...]
+
+
+@dataclass(frozen=True)
+class Box:
+    """The closed box lower ≤ x ≤ upper."""
+
+    lower: Point
+    upper: Point
+
+    @classmethod
+    def ball(cls, centre: Sequence[mpq], radius: mpq) -> "Box":
+        return cls(tuple([c - radius for c in centre]), tuple([c + radius for c in centre]))
+
+    @classmethod
+    def hull(cls, boxes: Sequence["Box"]) -> "Box":
+        return cls(
+            tuple(map(min, zip(*(box.lower for box in boxes), strict=True))),
+            tuple(map(max, zip(*(box.upper for box in boxes), strict=True))),
+        )
+
+    @property
+    def centre(self) -> Point:
+        return tuple((low + high) / 2 for low, high in zip(self.lower, self.upper, strict=True))
+
+    def __contains__(self, point: Sequence[mpq]) -> bool:
+        ranges = zip(self.lower, point, self.upper, strict=True)
+        return all(low <= x <= high for low, x, high in ranges)
+
+    def clamp(self, point: Sequence[mpq]) -> Point:
+        ranges = zip(self.lower, point, self.upper, strict=True)
+        return tuple(min(max(x, low), high) for low, x, high in ranges)
+
+
+@dataclass(frozen=True)
+class Constraint:
+    """constant + Σ outputs[k]·y_k + Σ inputs[j]·x_j ≤ 0, or < 0 when strict."""
+
+    outputs: Mapping[int, mpq] = field(default_factory=dict)
+    inputs: Mapping[int, mpq] = field(default_factory=dict)
+    constant: mpq = ZERO
+    strict: bool = False
+
+    def value(self, x: Sequence[mpq], y: Sequence[mpq]) -> mpq:
+        return (
+            self.constant
+            + sum(weight * y[k] for k, weight in self.outputs.items())
+            + sum(weight * x[j] for j, weight in self.inputs.items())
+        )
+
+    def holds(self, x: Sequence[mpq], y: Sequence[mpq]) -> bool:
+        value = self.value(x, y)
+        return bool(value < 0 if self.strict else value <= 0)
+
+
+Case = tuple[Constraint, ...]
+
+
+@dataclass(frozen=True)
+class Query:
+    """Proved when no point of the box meets all constraints of any one case."""
+
+    box: Box
+    cases: tuple[Case, ...]
+
+    def is_met(self, x: Sequence[mpq], y: Sequence[mpq]) -> bool:
+        return x in self.box and any(all(c.holds(x, y) for c in case) for case in self.cases)
+
+
+@dataclass(frozen=True)
+class Property:
+    """Queries on one network. The property holds when every one of them is proved."""
+
+    inputs: int
+    outputs: int
+    queries: tuple[Query, ...]

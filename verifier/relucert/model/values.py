@@ -1,0 +1,29 @@
+"""A table of distinct rationals, so that arrays can hold small integers in their place."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from gmpy2 import mpq
+from numpy.typing import NDArray
+
+from relucert.rationals import ZERO
+
+Codes = NDArray[np.int32]
+
+
+class ValueTable:
+    """Gives each distinct rational a code. Zero has code 0."""
+
+    def __init__(self) -> None:
+        self.values: list[mpq] = [ZERO]
+        self._codes: dict[mpq, int] = {ZERO: 0}
+
+    def code(self, value: mpq) -> int:
+        code = self._codes.get(value)
+        if code is None:
+            code = self._codes[value] = len(self.values)
+            self.values.append(value)
+        return code
+
+    def codes(self, values: Iterable[mpq]) -> Codes:
+        return np.fromiter(map(self.code, values), dtype=np.int32)

@@ -1,0 +1,1 @@
+"""From a network to the small part of it that matters on one box."""

@@ -1,0 +1,1 @@
+"""From a query to a verdict, with the steps that prove it."""

@@ -1,0 +1,1 @@
+"""Many queries: worker processes, time limits and the run folder."""
