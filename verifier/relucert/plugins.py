@@ -1,0 +1,154 @@
+"""Find constructions and back ends: by entry point, in a file, or given as an object."""
+
+import hashlib
+import inspect
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, cast
+
+from gmpy2 import mpq
+
+from relucert.errors import InputError
+from relucert.model.construction import Construction, Promise
+from relucert.model.dataset import DataSet
+from relucert.model.network import Network
+
+if TYPE_CHECKING:
+    from relucert.model.backend import Backend
+
+CONSTRUCTION = "construction"
+BACKEND = "backend"
+_NOUN = {CONSTRUCTION: "construction", BACKEND: "back end"}
+
+
+@dataclass(frozen=True)
+class Plugin:
+    """`error` says why it did not load, and `unavailable` why a back end's solver cannot run."""
+
+    kind: str
+    name: str
+    summary: str = ""
+    error: str | None = None
+    unavailable: str | None = None
+
+
+@dataclass(frozen=True)
+class _FunctionConstruction:
+    function: Callable[[DataSet, mpq], Network]
+
+    def build(self, data: DataSet, radius: mpq) -> Network:
+        return self.function(data, radius)
+
+    def promise(self, data: DataSet, radius: mpq) -> Promise:
+        return Promise()
+
+
+def load_construction(source: object) -> Construction:
+    """From an installed name, "path/to/file.py:name", a class, an object or a plain function."""
+    if not isinstance(source, str):
+        found = _load(CONSTRUCTION, construction_name(source), lambda: source)
+    elif in_file := split_file_reference(source):
+        found = _load(CONSTRUCTION, source, lambda: _attribute_of_file(*in_file))
+    elif source.endswith(".py"):
+        raise InputError(f"{source}: name the construction in the file, as in {source}:name")
+    else:
+        found = _load(CONSTRUCTION, source, _entry_point(CONSTRUCTION, source).load)
+    return cast(Construction, found)
+
+
+def load_backend(name: str) -> "Backend":
+    """The installed back end of this name. Its solver may still be `unavailable()`."""
+    return cast("Backend", _load(BACKEND, name, _entry_point(BACKEND, name).load))
+
+
+def installed() -> tuple[Plugin, ...]:
+    """Every installed construction, then every back end, by name."""
+    return tuple(_describe(kind, name) for kind in _NOUN for name in installed_names(kind))
+
+
+def installed_names(kind: str) -> list[str]:
+    """The names of one kind of plug-in. Nothing is imported."""
+    return sorted(entry_points(group=f"relucert.{kind}s").names)
+
+
+def construction_name(source: object) -> str:
+    """What a report calls the construction."""
+    return source if isinstance(source, str) else getattr(source, "__name__", type(source).__name__)
+
+
+def split_file_reference(text: str) -> tuple[Path, str] | None:
+    """The two parts of "path/to/file.py:name"; None for any other text."""
+    path, _, name = text.rpartition(":")
+    return (Path(path), name) if path.endswith(".py") else None
+
+
+def describe_error(error: BaseException) -> str:
+    """One line for an exception from a plug-in's code."""
+    text = " ".join(str(error).split())
+    return text if isinstance(error, InputError) else f"{type(error).__name__}: {text}"
+
+
+def _entry_point(kind: str, name: str) -> EntryPoint:
+    found = {point.value: point for point in entry_points(group=f"relucert.{kind}s", name=name)}
+    if not found:
+        known = ", ".join(installed_names(kind))
+        raise InputError(f"no {_NOUN[kind]} is called '{name}'; the installed ones are {known}")
+    if len(found) > 1:
+        raise InputError(
+            f"the {_NOUN[kind]} '{name}' is offered by {' and '.join(sorted(found))}; uninstall one"
+        )
+    return found.popitem()[1]
+
+
+def _load(kind: str, name: str, find: Callable[[], Any]) -> object:
+    try:
+        found = find()
+        plugin = found() if inspect.isclass(found) else found
+        return _as_construction(plugin) if kind == CONSTRUCTION else _as_backend(plugin)
+    # A plug-in that calls sys.exit on import must not choose our exit status.
+    except (Exception, SystemExit) as error:
+        cause = describe_error(error)
+        raise InputError(f"the {_NOUN[kind]} '{name}' failed to load: {cause}") from error
+
+
+def _as_construction(plugin: Any) -> object:
+    if all(callable(getattr(plugin, method, None)) for method in ("build", "promise")):
+        return plugin
+    if callable(plugin):
+        return _FunctionConstruction(plugin)
+    raise InputError("it needs the methods build and promise, or to be a function (data, radius)")
+
+
+def _as_backend(plugin: object) -> object:
+    if not callable(getattr(plugin, "unavailable", None)):
+        raise InputError("it lacks the method unavailable")
+    return plugin
+
+
+def _attribute_of_file(path: Path, name: str) -> object:
+    # Compiled from the text each time: Python's bytecode cache goes by size and whole seconds, and
+    # would miss a quick one-character edit.
+    path = path.expanduser().resolve()
+    module = ModuleType(f"relucert_file_{hashlib.sha256(bytes(path)).hexdigest()[:16]}")
+    module.__file__ = str(path)
+    code = compile(path.read_bytes(), path, "exec", dont_inherit=True)
+    sys.modules[module.__name__] = module
+    exec(code, vars(module))
+    if not hasattr(module, name):
+        raise InputError(f"the file defines no '{name}'")
+    return getattr(module, name)
+
+
+def _describe(kind: str, name: str) -> Plugin:
+    try:
+        plugin: Any = load_construction(name) if kind == CONSTRUCTION else load_backend(name)
+        unavailable = plugin.unavailable() if kind == BACKEND else None
+    except Exception as error:
+        return Plugin(kind, name, error=describe_error(error))
+    documented = plugin.function if isinstance(plugin, _FunctionConstruction) else plugin
+    summary = (documented.__doc__ or "").strip().partition("\n")[0]
+    return Plugin(kind, name, summary, unavailable=unavailable)
