@@ -18,6 +18,12 @@ class Separation:
     pair: tuple[int, int]
 
 
+class EqualPointsError(InputError):
+    """λ is zero. `pair` holds the first two samples that are equal but differ in label."""
+
+    pair: tuple[int, int]
+
+
 def find_separation(values: Sequence[mpq], codes: Codes, targets: Codes) -> Separation:
     points = np.array([float(value) for value in values])[codes]
     best = None
