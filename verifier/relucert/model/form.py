@@ -1,0 +1,154 @@
+"""Sparse affine forms over numbered variables."""
+
+from array import array
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import groupby
+from typing import Any, NamedTuple
+
+from gmpy2 import mpq
+
+from relucert.rationals import ONE, ZERO
+
+Interval = tuple[mpq, mpq]
+Lookup = Sequence[mpq] | Mapping[int, mpq]
+
+# From this length on, a form is packed, and equal weights share their arithmetic.
+_LONG = 32
+
+
+class _PackedVariables(array):  # type: ignore[type-arg]
+    """Four bytes for each variable, where a tuple that crossed a pipe would take forty."""
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(self.tobytes())
+
+
+class Form:
+    """constant + Σ weights[k]·variables[k]. Variables rise, and no weight is zero.
+
+    A form never changes. It hashes by identity, which is quick; `key` compares by value.
+    """
+
+    __slots__ = ("constant", "variables", "weights")
+
+    def __init__(
+        self, constant: mpq, variables: Sequence[int] = (), weights: tuple[mpq, ...] = ()
+    ) -> None:
+        self.constant = constant
+        self.variables = variables
+        self.weights = weights
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Form, self.key
+
+    def __repr__(self) -> str:
+        return " + ".join([str(self.constant), *(f"{w}·v{v}" for v, w in self.terms())])
+
+    @classmethod
+    def of(cls, variable: int) -> "Form":
+        return cls(ZERO, (variable,), (ONE,))
+
+    @classmethod
+    def from_terms(cls, constant: mpq, terms: Mapping[int, mpq]) -> "Form":
+        variables = sorted(filter(terms.__getitem__, terms))
+        weights = tuple(map(terms.__getitem__, variables))
+        if len(variables) < _LONG:
+            return cls(constant, tuple(variables), weights)
+        return cls(constant, _PackedVariables("i", variables), weights)
+
+    @classmethod
+    def combine(cls, parts: Iterable[tuple[mpq, "Form"]], constant: mpq = ZERO) -> "Form":
+        """constant + Σ factor·form."""
+        terms: dict[int, mpq] = {}
+        for factor, form in parts:
+            if form.constant:
+                constant = constant + factor * form.constant
+            for variable, weight in zip(form.variables, form.weights, strict=False):
+                term = factor if weight is ONE else weight if factor is ONE else factor * weight
+                terms[variable] = terms[variable] + term if variable in terms else term
+        return cls.from_terms(constant, terms)
+
+    @property
+    def key(self) -> tuple[mpq, Sequence[int], tuple[mpq, ...]]:
+        return self.constant, self.variables, self.weights
+
+    def terms(self) -> Iterator[tuple[int, mpq]]:
+        return zip(self.variables, self.weights, strict=False)
+
+    def scaled(self, factor: mpq, shift: mpq = ZERO) -> "Form":
+        """factor·self + shift, for a factor other than zero."""
+        weights = self.weights
+        if factor == ONE:
+            return Form(self.constant + shift, self.variables, weights) if shift else self
+        if len(weights) < _LONG:
+            weights = tuple([weight * factor for weight in weights])
+        else:
+            products = {weight: weight * factor for weight in set(weights)}
+            weights = tuple(map(products.__getitem__, weights))
+        return Form(self.constant * factor + shift, self.variables, weights)
+
+    def __neg__(self) -> "Form":
+        return self.scaled(_MINUS_ONE)
+
+    def __add__(self, other: "Form") -> "Form":
+        short, long = (self, other) if len(self.weights) < len(other.weights) else (other, self)
+        if not short.weights:
+            return long.scaled(ONE, short.constant)
+        terms = dict(long.terms())
+        for variable, weight in short.terms():
+            terms[variable] = terms[variable] + weight if variable in terms else weight
+        return Form.from_terms(self.constant + other.constant, terms)
+
+    def __sub__(self, other: "Form") -> "Form":
+        return self + -other
+
+    def value(self, values: Lookup) -> mpq:
+        return sum((weight * values[variable] for variable, weight in self.terms()), self.constant)
+
+    def interval(self, lower: Lookup, upper: Lookup) -> Interval:
+        """The least and the greatest value while each variable stays within its bounds."""
+        low = high = self.constant
+        if len(self.weights) >= _LONG and 8 * len(set(self.weights)) < len(self.weights):
+            start = 0
+            for weight, run in groupby(self.weights):
+                part = self.variables[start : start + len(tuple(run))]
+                start += len(part)
+                ends = [weight * sum(filter(None, map(b.__getitem__, part))) for b in (lower, upper)]
+                low, high = low + min(ends), high + max(ends)
+            return low, high
+        for variable, weight in zip(self.variables, self.weights, strict=False):
+            if weight > ZERO:
+                low = low + weight * lower[variable]
+                high = high + weight * upper[variable]
+            else:
+                low = low + weight * upper[variable]
+                high = high + weight * lower[variable]
+        return low, high
+
+
+_MINUS_ONE = -ONE
+NOTHING = Form(ZERO)
+
+
+class Inequality(NamedTuple):
+    """form ≤ 0, or form < 0 when strict."""
+
+    form: Form
+    strict: bool = False
+
+    def admits(self, value: mpq) -> bool:
+        return bool(value < 0 if self.strict else value <= 0)
+
+
+Conjunction = tuple[Inequality, ...]
+
+
+def maximum_interval(
+    first: Form, second: Form, ranges: tuple[Interval, Interval], lower: Lookup, upper: Lookup
+) -> Interval:
+    """The interval of max(first, second), given the two sides' own intervals."""
+    low = max(ranges[0][0], ranges[1][0])
+    # max(A, B) ≥ (A + B)/2 gives |z| ≥ 0. It helps only if the sides share a variable.
+    if first.weights and not set(first.variables).isdisjoint(second.variables):
+        low = max(low, (first + second).interval(lower, upper)[0] / 2)
+    return low, max(ranges[0][1], ranges[1][1])
