@@ -1,0 +1,141 @@
+"""A run as plain JSON values. docs/report.schema.json describes every key."""
+
+import hashlib
+import platform
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from gmpy2 import mpq
+
+from relucert.model.query import Point
+from relucert.model.results import BallResult, PromiseCheck, Run
+from relucert.reports.findings import least_margin, verdict_counts
+
+FORMAT = "relucert-report"
+VERSION = 1
+
+CERTIFICATE_FILES = ("network.*", "data.npz", "proof.jsonl")
+LIBRARIES = (
+    "numpy", "gmpy2", "numba", "z3-solver", "highspy", "gurobipy", "pyomo", "onnx", "onnxruntime",
+)  # fmt: skip
+
+
+def run_document(run: Run, folder: Path | str | None = None) -> dict[str, Any]:
+    """What `certify --json` prints. With the run's folder, `files` holds its files' hashes."""
+    margin = least_margin(run)
+    return {
+        "format": FORMAT,
+        "version": VERSION,
+        "verdict": run.verdict.value,
+        "covers": "float32" if run.settings.float32 else "real",
+        "separation": str(run.separation),
+        "closest_pair": list(map(int, run.data.separation.pair)),
+        "radius": str(run.radius),
+        "float32_radius": _number(run.float32_radius),
+        "margin": None if margin is None else str(margin.value),
+        "margin_is_exact": margin is not None and margin.exact,
+        "counts": verdict_counts(run),
+        "data": _data(run),
+        "network": _network(run),
+        "promises": [_promise(promise) for promise in run.promises],
+        "settings": _settings(run),
+        "command": list(run.command),
+        "versions": versions(),
+        "files": None if folder is None else _file_hashes(Path(folder)),
+        "seconds": run.seconds,
+        "balls": [_ball(ball) for ball in run.balls],
+    }
+
+
+def versions() -> dict[str, str | None]:
+    found = {name: _installed(name) for name in LIBRARIES}
+    return {"relucert": _installed("relucert"), "python": platform.python_version(), **found}
+
+
+def _installed(name: str) -> str | None:
+    try:
+        return metadata.version(name)
+    except metadata.PackageNotFoundError:
+        return None
+
+
+def _file_hashes(folder: Path) -> list[dict[str, str]]:
+    hashes = []
+    for pattern in CERTIFICATE_FILES:
+        for path in filter(Path.is_file, sorted(folder.glob(pattern))):
+            with path.open("rb") as file:
+                digest = hashlib.file_digest(file, "sha256")
+            hashes.append({"name": path.name, "sha256": digest.hexdigest()})
+    return hashes
+
+
+def _number(value: mpq | int | None) -> str | None:
+    return None if value is None else str(value)
+
+
+def _point(point: Point | None) -> list[str] | None:
+    return None if point is None else list(map(str, point))
+
+
+def _data(run: Run) -> dict[str, Any]:
+    data = run.data
+    return {
+        "name": data.name,
+        "samples": len(data),
+        "features": data.features,
+        "classes": list(data.classes),
+        "digest": data.digest,
+    }
+
+
+def _network(run: Run) -> dict[str, Any]:
+    network = run.network
+    return {
+        "source": run.source,
+        "depth": network.size.depth,
+        "width": network.size.width,
+        "parameters": network.size.parameters,
+        "relus": network.relus,
+        "decision": None if network.decision is None else network.decision.value,
+        "labels": list(network.labels),
+        "digest": network.digest,
+    }
+
+
+def _promise(promise: PromiseCheck) -> dict[str, Any]:
+    return {
+        "name": promise.name,
+        "promised": str(promise.promised),
+        "measured": _number(promise.measured),
+        "kept": None if promise.measured is None else bool(promise.kept),
+    }
+
+
+def _settings(run: Run) -> dict[str, Any]:
+    settings = run.settings
+    return {
+        "backend": settings.backend,
+        "presolve": str(settings.presolve),
+        "exact_margin": settings.exact_margin,
+        "float32": settings.float32,
+        # JSON has no infinity.
+        "timeout": settings.timeout if settings.timeout < float("inf") else None,
+    }
+
+
+def _ball(ball: BallResult) -> dict[str, Any]:
+    return {
+        "index": ball.index,
+        "label": ball.label,
+        "verdict": ball.verdict.value,
+        "margin": _number(ball.margin),
+        "worst_point": _point(ball.worst_point),
+        "witness": _point(ball.witness),
+        "found_label": ball.found_label,
+        "open_units": ball.open_units,
+        "closed_by": ball.closed_by,
+        "confirmed_by": ball.confirmed_by,
+        "reason": ball.reason,
+        "seconds": ball.seconds,
+    }

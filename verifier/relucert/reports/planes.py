@@ -1,0 +1,96 @@
+"""Flat windows into the input space, and where they cut the balls. All in floats."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from relucert.reports.float_labels import Floats
+
+#: A window's width over its height.
+ASPECT = 1.5
+
+
+@dataclass(frozen=True, eq=False)
+class Window:
+    """The points `origin + place @ basis` for `low ≤ place ≤ high`, on a line or a plane.
+
+    The rows of `basis` have ℓ∞ norm 1 and share no coordinate. So distances in the window are
+    ℓ∞ distances, and the window cuts each ball in an upright rectangle.
+    """
+
+    origin: Floats
+    basis: Floats
+    low: Floats
+    high: Floats
+
+    @property
+    def is_line(self) -> bool:
+        return len(self.basis) == 1
+
+    @property
+    def width(self) -> float:
+        return float(self.high[0] - self.low[0])
+
+    def cell_centres(self, cells: tuple[int, ...]) -> list[Floats]:
+        """Along each axis, the middles of that many equal cells."""
+        ranges = zip(self.low, self.high, cells, strict=True)
+        return [low + (high - low) * ((np.arange(n) + 0.5) / n) for low, high, n in ranges]
+
+    def shares(self, places: Floats) -> Floats:
+        return (places - self.low) / (self.high - self.low)
+
+    def place(self, point: Floats) -> Floats:
+        """Where a point that lies in the window's plane is."""
+        leading = np.abs(self.basis).argmax(axis=1)
+        places: Floats = (point - self.origin)[..., leading] / self.basis[:, leading].diagonal()
+        return places
+
+    def cuts(self, centres: Floats, radius: float) -> tuple[Floats, Floats]:
+        """Each ball's rectangle within the window. A ball that is missed has low > high."""
+        low, high = (np.tile(end, (len(centres), 1)) for end in (self.low, self.high))
+        for feature, steps in enumerate(self.basis.T):
+            offsets = centres[:, feature] - self.origin[feature]
+            axis = np.abs(steps).argmax()
+            if steps[axis] == 0:
+                low[np.abs(offsets) > radius] = np.inf
+                continue
+            middle, reach = offsets / steps[axis], radius / abs(steps[axis])
+            low[:, axis] = np.maximum(low[:, axis], middle - reach)
+            high[:, axis] = np.minimum(high[:, axis], middle + reach)
+        return low, high
+
+
+def _framing(origin: Floats, basis: Floats, places: Floats, room: float) -> Window:
+    """The least window of the usual shape that has `room` around each of the places."""
+    least, most = places.min(axis=0), places.max(axis=0)
+    shape = np.array([ASPECT, 1.0])[: len(basis)]
+    half = shape * (((most - least) / 2 + room) / shape).max()
+    middle = (least + most) / 2
+    return Window(origin, basis, middle - half, middle + half)
+
+
+def upright(points: Floats, room: float) -> Window:
+    """For one or two features: the input space itself, around these points."""
+    features = points.shape[1]
+    return _framing(np.zeros(features), np.eye(features), points, room)
+
+
+def line_through(first: Floats, second: Floats, room: float) -> Window:
+    distance = np.abs(second - first).max()
+    return _framing(first, (second - first)[None] / distance, np.array([[0], [distance]]), room)
+
+
+def upward_feature(points: Floats, first: Floats, second: Floats) -> int:
+    """Of the features in which the pair differs least, the one in which the data spread most."""
+    order = np.lexsort((-np.ptp(points, axis=0), np.abs(second - first)))
+    return int(order[0])
+
+
+def plane_through(first: Floats, second: Floats, feature: int, room: float) -> Window:
+    """Upwards only `feature` changes. Rightwards the others go from `first` to `second`."""
+    basis = np.array([second - first, np.zeros(len(first))])
+    basis[:, feature] = 0, 1
+    distance = np.abs(basis[0]).max()
+    basis[0] /= distance
+    places = np.array([[0, 0], [distance, second[feature] - first[feature]]])
+    return _framing(first, basis, places, room)

@@ -1,0 +1,71 @@
+"""Which windows a report draws, and how finely, within a budget of work."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from relucert.model.dataset import DataSet
+from relucert.reports import planes
+from relucert.reports.float_labels import Floats
+from relucert.reports.planes import Window
+from relucert.reports.samples import feature_name
+
+# The budget grows with the data, as the run's own time does.
+BASE_WORK = 600_000_000
+WORK_PER_COORDINATE = 600
+MOST_WORK = 6_000_000_000
+
+#: A plane has 6k × 4k cells. With these, the closest pair's balls end near the cells' edges.
+LEAST_FINENESS, MOST_FINENESS = 3, 80
+LEAST_LINE_CELLS, MOST_LINE_CELLS = 12, 720
+#: A close-up is worth drawing when it magnifies by more than this.
+CLOSE_UP_ZOOM = 4
+
+
+@dataclass(frozen=True)
+class View:
+    """`kind` is space, close-up, plane or line. Without `cells`, only the balls are drawn."""
+
+    kind: str
+    window: Window
+    cells: tuple[int, ...]
+    axis_names: list[str]
+
+
+def work_budget(data: DataSet) -> int:
+    return min(MOST_WORK, BASE_WORK + WORK_PER_COORDINATE * data.codes.size)
+
+
+def choose_views(data: DataSet, points: Floats, affordable: int, room: float) -> list[View]:
+    """Views of at most `affordable` cells in all, with `room` around the closest pair."""
+    if data.features <= 2:
+        return _whole_space(data, points, affordable, room)
+    i, j = data.separation.pair
+    across = f"ℓ∞ distance from sample {i} towards sample {j}"
+    if not _plane_cells(affordable) and _line_cells(affordable):
+        line = planes.line_through(points[i], points[j], room)
+        return [View("line", line, _line_cells(affordable), [across])]
+    feature = planes.upward_feature(points, points[i], points[j])
+    plane = planes.plane_through(points[i], points[j], feature, room)
+    upwards = f"change in {feature_name(data, feature)}"
+    return [View("plane", plane, _plane_cells(affordable), [across, upwards])]
+
+
+def _whole_space(data: DataSet, points: Floats, affordable: int, room: float) -> list[View]:
+    windows = {"space": planes.upright(points, max(room, np.ptp(points, axis=0).max() / 25))}
+    close = planes.upright(points[list(data.separation.pair)], room)
+    if windows["space"].width > CLOSE_UP_ZOOM * close.width:
+        windows["close-up"] = close
+    cells = (_line_cells if data.features == 1 else _plane_cells)(affordable // len(windows))
+    names = [feature_name(data, k) for k in range(data.features)]
+    return [View(kind, window, cells, names) for kind, window in windows.items()]
+
+
+def _plane_cells(affordable: int) -> tuple[int, ...]:
+    fineness = min(MOST_FINENESS, math.isqrt(affordable // 24))
+    return (6 * fineness, 4 * fineness) if fineness >= LEAST_FINENESS else ()
+
+
+def _line_cells(affordable: int) -> tuple[int, ...]:
+    return (min(MOST_LINE_CELLS, affordable // 6 * 6),) if affordable >= LEAST_LINE_CELLS else ()
