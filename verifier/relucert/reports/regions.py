@@ -31,7 +31,7 @@ PLANE_SIZE, LINE_SIZE = (480, 320), (480, 56)
 LINE_INSET = 14
 SHOWN_WITNESSES = 200
 COLOURS = ("2f6db3", "d9822b", "3b9a6d", "8a5fb8", "b8527e", "2a9db0", "9a8a1e", "8c5a3c")
-TINT = 0.26
+TINT = 0.3
 
 TOO_LARGE = "The network is too large to draw its regions within the report's work budget."
 TOO_ROUGH = "The regions are left out: rounding in floats changes labels that are proved."

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from gmpy2 import mpq
+from numpy.typing import NDArray
 
 from relucert.model.dataset import DataSet
 from relucert.model.query import Point
@@ -23,7 +24,6 @@ ORANGE = np.array([204, 102, 20])
 class Comparison:
     """Image data has `images`: both points and their difference. Other data has `rows`."""
 
-    distance: mpq
     images: tuple[str, ...] = ()
     #: The features that differ most: the name, and the value at each point.
     rows: tuple[tuple[str, mpq, mpq], ...] = ()
@@ -35,19 +35,19 @@ def feature_name(data: DataSet, feature: int) -> str:
 
 def compare(data: DataSet, first: Point, second: Point) -> Comparison:
     changes = [b - a for a, b in zip(first, second, strict=True)]
-    distance = max(map(abs, changes))
     if data.image_shape is None:
         most = heapq.nlargest(SHOWN_FEATURES, range(len(changes)), key=lambda k: abs(changes[k]))
         rows = tuple((feature_name(data, k), first[k], second[k]) for k in sorted(most))
-        return Comparison(distance, rows=rows)
+        return Comparison(rows=rows)
     least, span = data.values[0], data.values[-1] - data.values[0]
     shades = [[min(max((x - least) / span, ZERO), ONE) for x in point] for point in (first, second)]
     images = [_image(shade, data.image_shape, BLACK) for shade in shades]
-    images.append(_image([c / (distance or ONE) for c in changes], data.image_shape, ORANGE))
-    return Comparison(distance, images=tuple(images))
+    largest = max(map(abs, changes)) or ONE
+    images.append(_image([change / largest for change in changes], data.image_shape, ORANGE))
+    return Comparison(images=tuple(images))
 
 
-def _image(shades: list[mpq], shape: tuple[int, int], ink: np.ndarray) -> str:
+def _image(shades: list[mpq], shape: tuple[int, int], ink: NDArray[np.int64]) -> str:
     """0 is white, 1 is the ink and -1 is blue."""
     amounts = np.array(shades, dtype=np.float64).reshape(*shape, 1)
     pixels = WHITE + np.abs(amounts) * (np.where(amounts < 0, BLUE, ink) - WHITE)

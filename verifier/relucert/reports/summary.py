@@ -29,7 +29,7 @@ def _name(text: str) -> str:
 def _problem(run: Run) -> Rows:
     data, size = run.data, run.network.size
     shape = f"{counted(len(data), 'sample')}, {counted(data.features, 'feature')}"
-    pair = " and ".join(f"{i} ({_name(data.label(i))})" for i in data.separation.pair)
+    pair = " and ".join(f"{i} (label {_name(data.label(i))})" for i in data.separation.pair)
     layout = f"depth {size.depth:,}, width {size.width:,}, {counted(size.parameters, 'parameter')}"
     yield "covers", findings.coverage(run)
     yield "data", f"{_name(data.name)}: {shape}, {len(data.classes):,} classes"
@@ -76,8 +76,9 @@ def _witness(ball: BallResult) -> str:
     point = ball.witness or ()
     coordinates = [short(x) for x in point[:SHOWN_COORDINATES]]
     coordinates += ["…"] * (len(point) > SHOWN_COORDINATES)
-    found = "no label" if ball.found_label is None else f"the label {_name(ball.found_label)}"
-    return f"sample {ball.index} ({_name(ball.label)}) gets {found} at ({', '.join(coordinates)})"
+    found = "no label" if ball.found_label is None else f"label {_name(ball.found_label)}"
+    sample = f"sample {ball.index} (label {_name(ball.label)})"
+    return f"({', '.join(coordinates)}) gets {found}, in the ball of {sample}"
 
 
 def _unknown(run: Run) -> Rows:

@@ -52,4 +52,5 @@ def counted(number: int, noun: str) -> str:
 
 
 def duration(seconds: float) -> str:
-    return f"{seconds:,.1f} s" if seconds >= 1 else f"{float(f'{seconds * 1000:.3g}'):g} ms"
+    rounded = float(f"{seconds:.3g}")
+    return f"{rounded:,g} s" if rounded >= 1 else f"{rounded * 1000:g} ms"
