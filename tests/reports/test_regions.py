@@ -73,3 +73,10 @@ def test_regions_that_contradict_the_proof_are_left_out():
 def test_data_that_floats_cannot_hold_has_no_picture():
     assert region_pictures(proved_run(scale=mpq(10) ** 300), AMPLE) == []
     assert region_pictures(proved_run(scale=mpq(10) ** -300), AMPLE) == []
+
+
+def test_a_label_spelled_as_another_number_keeps_its_colour():
+    run = replace(proved_run(("1", "2")), network=threshold_network(("1.0", "2.0")))
+    [picture] = region_pictures(run, AMPLE)
+    assert picture.image is not None
+    assert [ink for ink, _ in picture.balls] == [ink for _, ink in picture.legend]

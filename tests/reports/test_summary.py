@@ -31,7 +31,7 @@ def test_the_least_margin_is_exact_only_when_a_point_attains_it():
 
 def test_failures_name_the_witness_and_the_reason():
     text = summary_text(undecided(refuted(proved_run(), found_label="left")))
-    assert text.startswith("REFUTED: the label fails somewhere in 1 of the 4 balls")
+    assert text.startswith("REFUTED: the label fails somewhere in at least 1 of the 4 balls")
     assert "(0.01, -0.99) gets label left, in the ball of sample 2 (label right)" in text
     assert "sample 3: z3 timed out" in text
     assert "margin" not in text

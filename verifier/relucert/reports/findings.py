@@ -57,7 +57,8 @@ def headline(run: Run) -> str:
         return f"the label holds everywhere in each of the {balls}"
     failing = len(balls_with(run, run.verdict))
     if run.verdict is Verdict.REFUTED:
-        return f"the label fails somewhere in {failing:,} of the {balls}"
+        at_least = "at least " if balls_with(run, Verdict.UNKNOWN) else ""
+        return f"the label fails somewhere in {at_least}{failing:,} of the {balls}"
     return f"no counterexample was found, but {failing:,} of the {balls} stayed undecided"
 
 

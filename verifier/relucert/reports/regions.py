@@ -9,6 +9,7 @@ from gmpy2 import mpq
 
 from relucert.model.results import BallResult, Run, Verdict
 from relucert.rationals import nearest_float
+from relucert.readers.labels import match_labels
 from relucert.reports.charts import Axis, Tick
 from relucert.reports.float_labels import (
     NO_LABEL,
@@ -30,7 +31,7 @@ PLANE_SIZE, LINE_SIZE = (480, 320), (480, 56)
 #: On a line, a ball is drawn as a bar that leaves this much above and below.
 LINE_INSET = 14
 SHOWN_WITNESSES = 200
-COLOURS = ("2f6db3", "d9822b", "3b9a6d", "8a5fb8", "b8527e", "2a9db0", "9a8a1e", "8c5a3c")
+COLOURS = ("2f6db3", "d9822b", "3b9a6d", "8a5fb8", "56657a", "2a9db0", "9a8a1e", "8c5a3c")
 TINT = 0.3
 
 TOO_LARGE = "The network is too large to draw its regions within the report's work budget."
@@ -90,8 +91,7 @@ def region_pictures(run: Run, budget: int) -> list[Picture]:
 
 def _picture(run: Run, points: Floats, view: View) -> Picture:
     window = view.window
-    labels = list(dict.fromkeys([*run.network.labels, *run.data.classes]))
-    cuts = _cuts(run, labels, *window.cuts(points, nearest_float(run.radius)))
+    cuts = _cuts(run, *window.cuts(points, nearest_float(run.radius)))
     grid, missing = _regions(run, view, cuts)
     present = {cut.label for cut in cuts}.union(() if grid is None else np.unique(grid).tolist())
     # With more features a witness lies outside the window's plane.
@@ -105,15 +105,15 @@ def _picture(run: Run, points: Floats, view: View) -> Picture:
         pair={i: _spot(window, window.place(points[i])) for i in run.data.separation.pair},
         witnesses=[_spot(window, doubles(point)) for point in witnesses[:SHOWN_WITNESSES]],
         legend=[
-            (None, "#ffffff") if k == NO_LABEL else (labels[k], colour(k))
+            (None, "#ffffff") if k == NO_LABEL else (run.network.labels[k], colour(k))
             for k in sorted(present, key=lambda k: (k == NO_LABEL, k))
         ],
         ticks=[Axis(mpq(a), mpq(b)).ticks() for a, b in zip(window.low, window.high, strict=True)],
     )
 
 
-def _cuts(run: Run, labels: list[str], low: Floats, high: Floats) -> list[_Cut]:
-    position = {label: k for k, label in enumerate(labels)}
+def _cuts(run: Run, low: Floats, high: Floats) -> list[_Cut]:
+    position = dict(zip(run.data.classes, match_labels(run.data, run.network), strict=True))
     seen = np.asarray((low <= high).all(axis=1))
     return [
         _Cut(ball, position[ball.label], low[ball.index], high[ball.index])
