@@ -10,13 +10,14 @@ from relucert.model.dataset import DataSet
 from relucert.model.separation import EqualPointsError
 from relucert.readers.arrays import from_arrays
 from relucert.readers.bundled import BUNDLED, read_bundled
+from relucert.readers.csv_file import read_csv, save_csv
 from relucert.readers.data_npz import read_data_npz, save_data
 from relucert.readers.files import located, reading
 from relucert.readers.idx import is_idx, read_idx
 from relucert.readers.labels import two_classes
 from relucert.readers.samples import Samples
 
-__all__ = ["DataSource", "load_data", "save_data"]
+__all__ = ["DataSource", "load_data", "save_csv", "save_data"]
 
 DataSource = DataSet | str | Path | tuple[Any, Any]
 
@@ -62,7 +63,7 @@ def _read_file(path: Path, label: str | int | None, labels: str | Path | None) -
         _refuse_options(label=label)
         return Samples(_read_images(path, labels))
     _refuse_options(labels=labels)
-    raise InputError("CSV files cannot be read yet")
+    return read_csv(path, label)
 
 
 def _read_images(path: Path, labels: str | Path | None) -> DataSet:
