@@ -42,4 +42,4 @@ def scan_in_numpy(columns: NDArray[Any], targets: Codes, windows: Windows) -> ND
         inside &= (offsets <= windows.span[:, part, None]).all(axis=1)
         if not inside.any():
             break
-    return windows.rows[inside.any(axis=1)]
+    return windows.rows[np.flatnonzero(inside.any(axis=1))]

@@ -55,6 +55,12 @@ def write_archive(path: Path, arrays: Mapping[str, NDArray[Any]]) -> None:
 class Archive(zipfile.ZipFile):
     """An array's stated size is checked before any of it is unpacked."""
 
+    def __init__(self, path: Path) -> None:
+        try:
+            super().__init__(path)
+        except (NotImplementedError, ValueError) as error:
+            raise zipfile.BadZipFile(error) from None
+
     def names(self) -> list[str]:
         return [name.removesuffix(".npy") for name in self.namelist()]
 
@@ -67,7 +73,7 @@ class Archive(zipfile.ZipFile):
             except InputError:
                 raise
             except (ValueError, RuntimeError, SyntaxError, tokenize.TokenError) as error:
-                raise InputError(f"cannot be read: {str(error).splitlines()[0][:100]}") from None
+                raise InputError(f"cannot be read: {str(error)[:100]!r}") from None
 
     def _unpack(self, entry: zipfile.ZipInfo, most: int) -> NDArray[Any]:
         check_limit(entry.file_size, MAX_ARRAY_BYTES, "bytes")

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from relucert.errors import InputError
 from relucert.readers.files import read_bytes
+from relucert.readers.limits import MAX_FEATURES, check_limit
 
 _QUOTED = re.compile(r'"[^"]*"')
 _SAMPLE_LINES = 20
@@ -66,6 +67,7 @@ def _rows(text: str, separator: str) -> Iterator[Row]:
     number = 1
     try:
         for record in reader:
+            check_limit(len(record) - 1, MAX_FEATURES, f"features in row {number}")
             cells = list(map(str.strip, record))
             while cells and not cells[-1]:
                 cells.pop()

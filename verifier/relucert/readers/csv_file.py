@@ -33,6 +33,7 @@ _HEAD_ROWS = 100
 # What a spreadsheet would run as a formula or turn into a number or a date. An apostrophe in
 # front keeps it text. Text that already has one there gets another, so reading can undo it.
 _ACTIVE = re.compile(r"'*(?:[-=+@].*|[0-9.][-+0-9.,/:eE ]*)", re.DOTALL)
+_CONTROL = re.compile(r"[\x00-\x1f]")
 _PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,14}")
 
 
@@ -87,11 +88,14 @@ def _check_row(row: Row, layout: Layout) -> None:
     if len(row.cells) != layout.width or any(row.cells[: layout.margin]):
         cause = "empty or missing cell" if len(row.cells) < layout.width else "extra cell"
         raise InputError(
-            f"row {row.number} has {len(row.cells)} cells, but the table has {layout.width} "
+            f"row {row.number} has {len(row.cells)} cell{'s' * (len(row.cells) > 1)}, but the table has {layout.width} "
             f"columns; look for an {cause}, or a wrong separator"
         )
-    if re.search("[\r\n]", row.cells[layout.label]):
-        raise InputError(f"row {row.number}: the label runs over several lines; check its quotes")
+    if _CONTROL.search(label := row.cells[layout.label]):
+        raise InputError(
+            f"row {row.number}: the label {label[:40]!r} holds a line break or a control "
+            "character; remove that, and check the row's quotes"
+        )
 
 
 def save_csv(data: DataSet, path: str | Path) -> None:
@@ -114,7 +118,7 @@ def save_csv(data: DataSet, path: str | Path) -> None:
 
 
 def _quoted(text: str, *, is_name: bool) -> str:
-    if text != text.strip() or len(text.splitlines()) != 1:
+    if text != text.strip() or len(text.splitlines()) != 1 or _CONTROL.search(text):
         raise InputError(f"a CSV cannot keep the blank space of {text[:40]!r}; rename it")
     # A label may be a plain integer. As a column's name, one would make the header a sample.
     is_safe = not _ACTIVE.fullmatch(text) or (_PLAIN_INTEGER.fullmatch(text) and not is_name)

@@ -60,7 +60,7 @@ def find_layout(head: Sequence[Row], label: str | int | None) -> Layout:
     is_named = _is_name(label) and any(_same(cell, str(label)) for cell in first.cells)
     header = first if is_named or not any(map(is_number, first.cells)) else None
     for k, row in enumerate(head[:top]):
-        if _resembles_data(row, least=width - 1 if header else 1):
+        if _resembles_data(row, width - 1, is_above_header=header is not None):
             top, header = k, None
             break
     if header:
@@ -81,13 +81,14 @@ def _same(cell: str, name: str) -> bool:
     return cell.casefold() == name.strip().casefold()
 
 
-def _resembles_data(row: Row, least: int) -> bool:
-    """By its words, so that a row with the wrong separator is caught too."""
+def _resembles_data(row: Row, features: int, *, is_above_header: bool) -> bool:
+    """By its words, so that a row with a wrong or a lost separator is caught too."""
     numbers = [is_number(word) for word in _WORD.findall(" ".join(row.cells))]
-    if sum(numbers) < least:
-        return False
-    is_mostly_numbers = 2 * sum(numbers) + numbers[0] > len(numbers)
-    return is_mostly_numbers or is_number(row.cells[0])
+    is_mostly_numbers = 2 * sum(numbers) > len(numbers)
+    if not is_above_header:
+        return is_mostly_numbers or bool(re.match(r"[-+−.]*[0-9]", row.cells[0]))
+    starts_with_number = len(row.cells) > 1 and is_number(row.cells[0])
+    return starts_with_number or (is_mostly_numbers and sum(numbers) >= features)
 
 
 def _label_column(label: str | int | None, header: Row | None, margin: int, width: int) -> int:
@@ -147,15 +148,13 @@ def _check_header(layout: Layout, header: Row, labels: set[str]) -> None:
     name = header.cells[layout.label]
     spoilt = [_SPOILT_NUMBER.fullmatch(n) and not _NAME_WITH_DIGITS.fullmatch(n) for n in names]
     if name in labels:
-        # As in `x1,x2,y` above the labels y and n: so many slips in one row are not credible.
-        is_header = not any(spoilt) and not any(map(is_number, names))
-        is_header &= layout.is_label_named or len(set(names)) > 1
+        is_header = layout.is_label_named and not any(spoilt) and not any(map(is_number, names))
     else:
         is_header = layout.is_label_named or not all(spoilt) or name.lower() in _LABEL_NAMES
     if not is_header:
         raise InputError(
             f"row {header.number}: {names[0][:40]!r} is not a finite number, and the row looks "
-            "like data; correct it, or rename its columns if it is a header"
+            "like data; correct it, or if it is a header, name its label column with --label"
         )
 
 

@@ -38,7 +38,9 @@ def parse_document(content: bytes, format_name: str) -> Document:
     if found != format_name:
         raise InputError(f"'format' must be '{format_name}', but is {shown(found)}")
     version = field(document, "version")
-    if type(version) is not int or version != VERSION:
+    if type(version) is not int:
+        raise InputError(f"the version is {shown(version)}, but must be the integer {VERSION}")
+    if version != VERSION:
         raise InputError(
             f"the version is {shown(version)}, but this relucert reads version {VERSION} "
             f"of {format_name}; a newer file needs a newer relucert"
