@@ -1,7 +1,6 @@
 """Networks as ONNX: a chain of Gemm and Relu nodes."""
 
 import os
-import secrets
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 from relucert.errors import InputError
 from relucert.model.float_weights import FloatType, round_weights
 from relucert.model.network import Matrix, Network
+from relucert.readers.files import writing
 from relucert.readers.onnx.metadata import rule_metadata
 
 if TYPE_CHECKING:
@@ -31,16 +31,8 @@ def write_onnx(
 ) -> None:
     """Write `round_weights(network, dtype)`. If that fails, an older file stays as it was."""
     content = onnx_model(network, dtype).SerializeToString()
-    target = Path(path)
-    draft = target.parent / f".{secrets.token_hex(8)}.onnx"
-    try:
-        try:
-            draft.write_bytes(content)
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"{target}: cannot write it: {error.strerror}") from error
+    with writing(Path(path)) as stream:
+        stream.write(content)
 
 
 def onnx_model(network: Network, dtype: FloatType = "float32") -> "ModelProto":

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from relucert.errors import InputError
 from relucert.model.decision import Decision
 from relucert.model.network import Network
+from relucert.readers.files import reading
 from relucert.readers.onnx.chain import read_chain
 from relucert.readers.onnx.lowering import lower
 from relucert.readers.onnx.metadata import stored_rule
@@ -24,7 +24,7 @@ def read_onnx(path: str | os.PathLike[str], *, classifier: bool = True) -> Netwo
     """
     from relucert.readers.onnx.loading import load_graph
 
-    try:
+    with reading(Path(path)):
         graph = load_graph(Path(path))
         body, tail = split_tail(graph) if classifier else (graph, ())
         network, shape = read_chain(body) or lower(body)
@@ -32,8 +32,6 @@ def read_onnx(path: str | os.PathLike[str], *, classifier: bool = True) -> Netwo
         if rule is None and network.outputs > 1:
             rule = Decision.ARGMAX, tuple(map(str, range(network.outputs)))
         return network if rule is None else Network(network.values, network.layers, *rule)
-    except InputError as error:
-        raise InputError(" ".join(f"{path}: {error}".splitlines())) from error
 
 
 def is_plain_float32(path: str | os.PathLike[str]) -> bool:
@@ -43,8 +41,6 @@ def is_plain_float32(path: str | os.PathLike[str]) -> bool:
     """
     from relucert.readers.onnx.loading import load_graph
 
-    try:
+    with reading(Path(path)):
         graph = load_graph(Path(path))
         return graph.inputs[0].dtype == np.float32 and read_chain(graph) is not None
-    except InputError as error:
-        raise InputError(" ".join(f"{path}: {error}".splitlines())) from error

@@ -28,6 +28,10 @@ INTEGER_TYPES: Mapping[int, np.dtype[Any]] = {
 }
 
 
+def one_line(message: object) -> str:
+    return " ".join(str(message).split())
+
+
 def check_size(shape: Iterable[int]) -> None:
     """Refuse an array before it is allocated."""
     count = math.prod(max(int(size), 1) for size in shape)
@@ -74,7 +78,7 @@ class Node:
     attributes: Mapping[str, Any]
 
     def refusal(self, cause: object) -> InputError:
-        return InputError(f"node '{self.name}' ({self.operator}): {cause}")
+        return InputError(one_line(f"node '{self.name}' ({self.operator}): {cause}"))
 
 
 @dataclass(frozen=True)

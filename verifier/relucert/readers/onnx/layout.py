@@ -126,17 +126,13 @@ def _pad(call: Call) -> Value:
     fill = call.scalar(2, "value")
     if mode != "constant":
         return _moved(call, lambda array: np.pad(array, added, mode))
-    return call.circuit.rearranged(
-        [call[0], np.zeros(()) if fill is None else fill],
-        lambda array, value: np.pad(
-            array[kept].astype(_holding(array, value)), added, constant_values=value
-        ),
-    )
 
+    def filled(array: Array, value: Array) -> Array:
+        # A computed fill value is a rational, which a float array would round.
+        inner = array[kept].astype(object if value.dtype == object else array.dtype)
+        return np.pad(inner, added, constant_values=value)
 
-def _holding(array: Array, fill: Array) -> np.dtype[np.generic]:
-    """A type that holds a computed fill value without rounding it."""
-    return fill.dtype if fill.dtype == object else array.dtype
+    return call.circuit.rearranged([call[0], np.zeros(()) if fill is None else fill], filled)
 
 
 # These keep the row-major order of the elements.

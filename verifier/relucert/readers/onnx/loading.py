@@ -20,6 +20,7 @@ from relucert.readers.onnx.graph import (
     Node,
     SparseArray,
     check_size,
+    one_line,
 )
 
 OLDEST_OPSET = 7
@@ -56,10 +57,10 @@ def _load_model(path: Path) -> onnx.ModelProto:
     try:
         model = onnx.load(path, format="protobuf")
         return onnx.inliner.inline_local_functions(model) if model.functions else model
-    except OSError as error:
-        raise InputError(f"cannot read it: {error.strerror or error}") from error
+    except OSError:
+        raise
     except onnx.checker.ValidationError as error:
-        raise InputError(f"cannot load a part of the model: {error}") from error
+        raise InputError(f"cannot load a part of the model: {one_line(error)}") from error
     except Exception as error:  # Protobuf's errors vary with its implementation.
         raise InputError(
             f"not an ONNX model ({error}); if it is compressed, unpack it first"
@@ -75,7 +76,7 @@ def _opset(model: onnx.ModelProto) -> int:
         raise InputError(
             f"operator set {opset} is outside {OLDEST_OPSET} to {newest}; export with one of those"
         )
-    return opset
+    return int(opset)
 
 
 def _define(defined: set[str], name: str) -> None:
@@ -166,7 +167,7 @@ def _check_schema(
         raise InputError(f"operator set {opset} has no such operator")
     schema = onnx.defs.get_schema(operator, opset)
     for name, kind in kinds:
-        if name not in schema.attributes or int(schema.attributes[name].type) != kind:
+        if name not in schema.attributes or schema.attributes[name].type.value != kind:
             raise InputError(f"operator set {opset} has no attribute '{name}' of this type for it")
     if len(dict(kinds)) != len(kinds):
         raise InputError("an attribute is given twice")

@@ -85,7 +85,7 @@ def _meaning(
     scores, attributes = math.prod(shape), node.attributes
 
     def spans_classes(default_axis: int) -> bool:
-        axis = attributes.get("axis", default_axis)
+        axis: int = attributes.get("axis", default_axis)
         if scores == 1:  # The pair was joined along the last axis.
             return axis in (-1, len(shape) - 1)
         return -len(shape) <= axis < len(shape) and shape[axis] == scores

@@ -63,8 +63,8 @@ def _windows(call: Call, kernel: Sequence[int], ceil: bool = False) -> Array:
     check_size([*shape[:2], *(size + sum(pad) + ceil * stride for size, pad, _, stride in axes)])
     cells = np.pad(positions(call[0]), [(0, 0), (0, 0), *pads], constant_values=PADDING)
     cells = np.pad(cells, [(0, 0), (0, 0), *extras], constant_values=OVERHANG)
-    view = sliding_window_view(cells, spans, axis=tuple(range(2, rank + 2)))  # type: ignore[call-overload]
-    view = view[(..., *(slice(None, None, step) for step in (*strides, *dilations)))]
+    view = sliding_window_view(cells, spans, axis=tuple(range(2, rank + 2)))
+    view = view[tuple(slice(None, None, step) for step in (1, 1, *strides, *dilations))]
     check_size(view.shape)
     windows: Array = view.reshape(*view.shape[: rank + 2], -1)
     return windows

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from relucert.errors import InputError
 from relucert.model.query import Property
+from relucert.readers.files import reading
 from relucert.readers.vnnlib.boxes import queries
 from relucert.readers.vnnlib.declarations import (
     NumberedVariables,
@@ -36,19 +37,14 @@ class VnnlibFile:
 
 def read_vnnlib(path: str | os.PathLike[str]) -> VnnlibFile:
     """The property, which is violated by a point that meets every assertion."""
-    try:
+    with reading(Path(path)):
         return _interpret(parse(_text(Path(path))))
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
 
 
 def _text(path: Path) -> str:
-    try:
-        # A stray byte is harmless in a comment, and is reported anywhere else.
-        with path.open(encoding="utf-8-sig", errors="replace") as file:
-            text = file.read(MAX_CHARACTERS + 1)
-    except OSError as error:
-        raise InputError(f"cannot read it: {error.strerror}") from error
+    # A stray byte is harmless in a comment, and is reported anywhere else.
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        text = file.read(MAX_CHARACTERS + 1)
     if len(text) > MAX_CHARACTERS:
         raise InputError(f"it is longer than the limit of {MAX_CHARACTERS:,} characters")
     if "\0" in text:
