@@ -49,6 +49,7 @@ SAME = {
     "padding": CLEAN.replace(",", " , "),
     "BOM, no header": "\ufeff" + BODY,
     "UTF-16": CLEAN.encode("utf-16"),
+    "Windows-1252": CLEAN.encode("cp1252"),
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
     "empty rows": "\n" + CLEAN.replace("\n", "\n,,\n\n"),

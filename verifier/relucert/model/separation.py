@@ -1,8 +1,8 @@
 """λ, the least ℓ∞ distance between two points with different labels.
 
-No float takes part. The values rise, so those within a distance d of a value are a run of codes,
-and bisection in rationals finds its ends. A point is then within d of a sample exactly when each
-of its codes lies in that sample's window, which is a test on narrow integers.
+The values rise, so those within a distance d of a value are a run of codes, whose ends are found
+exactly. A point is then within d of a sample if and only if each of its codes lies in that
+sample's window, which is a test on narrow integers.
 """
 
 from collections.abc import Iterator, Sequence
@@ -16,6 +16,7 @@ from gmpy2 import mpq
 from numpy.typing import NDArray
 
 from relucert.errors import InputError
+from relucert.model.number_line import NumberLine
 from relucert.model.values import Codes
 from relucert.model.windows import Scan, Windows, scan_in_numpy
 
@@ -44,7 +45,7 @@ def find_separation(values: Sequence[mpq], codes: Codes, targets: Codes) -> Sepa
     """`values` rise strictly. One class only, or λ = 0, is an InputError."""
     if len(np.unique(targets)) < 2:
         raise InputError("there is one class only; λ needs two or more")
-    points = _Points(np.array(values, dtype=object), _columns(codes, len(values)), targets)
+    points = _Points(NumberLine(values), _columns(codes, len(values)), targets)
     best = points.nearest(0, np.flatnonzero(targets != targets[0]))
     with _scanner(points) as scan:
         for batch in _batches(len(codes), _BATCH_WORK // points.columns.nbytes):
@@ -65,7 +66,7 @@ def find_separation(values: Sequence[mpq], codes: Codes, targets: Codes) -> Sepa
 class _Points:
     """`columns` is features × samples. A sample is compared with the later ones only."""
 
-    values: NDArray[np.object_]
+    line: NumberLine
     columns: NDArray[Any]
     targets: Codes
 
@@ -73,10 +74,9 @@ class _Points:
         """The codes closer than `distance` to each coordinate, or as close when `closed`."""
         codes = self.columns.T[rows]
         distinct = np.unique(codes)
-        centres = self.values[distinct]
-        first = np.searchsorted(self.values, centres - distance, "left" if closed else "right")
-        end = np.searchsorted(self.values, centres + distance, "right" if closed else "left")
-        low, span = np.empty((2, len(self.values)), dtype=codes.dtype)
+        first = self.line.rank(distinct, -distance, "left" if closed else "right")
+        end = self.line.rank(distinct, distance, "right" if closed else "left")
+        low, span = np.empty((2, len(self.line.values)), dtype=codes.dtype)
         low[distinct], span[distinct] = first, end - 1 - first
         return Windows(rows, low[codes], span[codes])
 
@@ -115,7 +115,8 @@ class _Points:
         return others[windows.hold(self.columns.take(others, axis=1))]
 
     def distance(self, first: int, second: int) -> mpq:
-        return abs(self.values[self.columns[:, first]] - self.values[self.columns[:, second]]).max()
+        values = self.line.values
+        return abs(values[self.columns[:, first]] - values[self.columns[:, second]]).max()
 
 
 def _columns(codes: Codes, distinct: int) -> NDArray[Any]:

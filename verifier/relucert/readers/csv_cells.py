@@ -33,7 +33,8 @@ def read_rows(path: Path) -> tuple[str, Iterator[Row]]:
 def _decode(content: bytes) -> str:
     import chardet
 
-    encoding = chardet.detect(content, max_bytes=len(content) + 1)["encoding"]
+    era = chardet.EncodingEra.MODERN_WEB  # Else a short Windows file passes for an old Mac one.
+    encoding = chardet.detect(content, encoding_era=era, max_bytes=len(content) + 1)["encoding"]
     try:
         return content.decode(encoding or "utf-8")
     except (UnicodeError, LookupError):

@@ -88,8 +88,8 @@ def _check_row(row: Row, layout: Layout) -> None:
     if len(row.cells) != layout.width or any(row.cells[: layout.margin]):
         cause = "empty or missing cell" if len(row.cells) < layout.width else "extra cell"
         raise InputError(
-            f"row {row.number} has {len(row.cells)} cell{'s' * (len(row.cells) > 1)}, but the table has {layout.width} "
-            f"columns; look for an {cause}, or a wrong separator"
+            f"row {row.number} has {len(row.cells)} cell{'s' * (len(row.cells) > 1)}, but the "
+            f"table has {layout.width} columns; look for an {cause}, or a wrong separator"
         )
     if _CONTROL.search(label := row.cells[layout.label]):
         raise InputError(
