@@ -196,7 +196,20 @@ def test_headers_that_resemble_data(read, text, label):
 def test_saved_files_read_back_equal_and_hold_no_formula(tmp_path):
     r = random.Random(0)
     numbers = ["1/3", "-1e-40", "1.234", "1e300", 0.1, 7]
-    texts = ["=1+1", "-1", "+a", "@x", "007", "1/2", "'=2", "'q'", 'a,"b";c', "é", "label", "2.0"]
+    texts = [
+        "=1+1",
+        "-1",
+        "+a",
+        "@x",
+        "007",
+        "1/2",
+        "'=2",
+        "'q'",
+        'a,"b";c',
+        "é\tx",
+        "label",
+        "2.0",
+    ]
     path = tmp_path / "saved.csv"
     for _ in range(60):
         features = r.randrange(3)

@@ -33,7 +33,7 @@ _HEAD_ROWS = 100
 # What a spreadsheet would run as a formula or turn into a number or a date. An apostrophe in
 # front keeps it text. Text that already has one there gets another, so reading can undo it.
 _ACTIVE = re.compile(r"'*(?:[-=+@].*|[0-9.][-+0-9.,/:eE ]*)", re.DOTALL)
-_CONTROL = re.compile(r"[\x00-\x1f]")
+_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f]")
 _PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,14}")
 
 
