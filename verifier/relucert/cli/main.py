@@ -43,7 +43,7 @@ def _run(words: Sequence[str]) -> int:
         if words and words[0] == name:
             module = importlib.import_module(f"relucert.cli.{name.replace('-', '_')}")
             module.add_arguments(command)
-            command.set_defaults(run=module.run)
+            command.set_defaults(run=module.run, command=("relucert", *words))
     arguments = parser.parse_args(words)
     return int(arguments.run(arguments))
 

@@ -113,7 +113,9 @@ class Form:
             for weight, run in groupby(self.weights):
                 part = self.variables[start : start + len(tuple(run))]
                 start += len(part)
-                ends = [weight * sum(filter(None, map(b.__getitem__, part))) for b in (lower, upper)]
+                ends = [
+                    weight * sum(filter(None, map(b.__getitem__, part))) for b in (lower, upper)
+                ]
                 low, high = low + min(ends), high + max(ends)
             return low, high
         for variable, weight in zip(self.variables, self.weights, strict=False):

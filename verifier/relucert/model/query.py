@@ -1,7 +1,7 @@
 """What the prover is asked: is there a point in this box that meets one of these cases?"""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from gmpy2 import mpq
 
@@ -74,6 +74,14 @@ class Query:
 
     def is_met(self, x: Sequence[mpq], y: Sequence[mpq]) -> bool:
         return x in self.box and any(all(c.holds(x, y) for c in case) for case in self.cases)
+
+    def below(self, level: mpq) -> "Query":
+        """The query whether, in some case, every constraint's value is less than the level."""
+        cases = (
+            tuple(replace(c, constant=c.constant - level, strict=True) for c in case)
+            for case in self.cases
+        )
+        return Query(self.box, tuple(cases))
 
 
 @dataclass(frozen=True)

@@ -141,3 +141,12 @@ def conjunction(case: Case, outputs: Sequence[Form]) -> Conjunction:
         )
         for constraint in case
     )
+
+
+def depths(graph: Graph) -> list[int]:
+    """For each variable, the number of nodes on its longest path from an input."""
+    depth: list[int] = []
+    for sides in graph.sides:
+        sources = (max(map(depth.__getitem__, side.variables), default=0) for side in sides or ())
+        depth.append(max(sources, default=-1) + 1)
+    return depth

@@ -1,0 +1,60 @@
+"""`relucert verify`."""
+
+import argparse
+from contextlib import suppress
+from pathlib import Path
+
+from relucert.cli import options, solving, status
+from relucert.reports.text import short
+from relucert.verifying import DEFAULT_SECONDS, Verification, verify
+
+_MOST_SHOWN = 12
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("network", metavar="NETWORK", type=Path, help=".onnx, .json or .npz")
+    parser.add_argument("property", metavar="PROPERTY", type=Path, help="a VNN-LIB file")
+    solving.add_options(parser, DEFAULT_SECONDS, "in all")
+    parser.add_argument("--result", type=Path, metavar="FILE", help="write a VNN-COMP result file")
+    options.add_json(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    try:
+        found = verify(
+            arguments.network,
+            arguments.property,
+            backend=arguments.backend,
+            presolve=arguments.presolve,
+            jobs=arguments.jobs,
+            timeout=arguments.timeout,
+            out=arguments.out,
+            result=arguments.result,
+        )
+    except Exception:
+        # A result file from an earlier call must not pass for this one's.
+        with suppress(OSError):
+            if arguments.result:
+                arguments.result.write_text("error\n")
+        raise
+    if arguments.json:
+        options.print_json(found.document())
+    else:
+        print(found.status, *_explanation(found), sep="\n")
+    return status.OF_VERDICT[found.verdict]
+
+
+def _explanation(found: Verification) -> list[str]:
+    if found.reason is not None:
+        return [f"Unknown: {found.reason}."]
+    if found.witness is None or found.outputs is None:
+        return ["Proved: no input meets the assertions, in real arithmetic on these weights."]
+    lines = ["Refuted: this input meets the assertions, in real arithmetic on these weights."]
+    for name, point in (("X", found.witness), ("Y", found.outputs)):
+        shown = ", ".join(map(short, point[:_MOST_SHOWN]))
+        lines.append(f"  {name} = ({shown}{', …' * (len(point) > _MOST_SHOWN)})")
+    if found.replays_in_onnxruntime:
+        lines.append("It meets them in onnxruntime too.")
+    elif found.replays_in_onnxruntime is not None:
+        lines.append("No witness was found that also meets them in onnxruntime.")
+    return lines

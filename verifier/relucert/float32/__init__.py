@@ -1,0 +1,1 @@
+"""Float32 execution: witnesses that really fail, and the largest radius that is proved."""

@@ -1,0 +1,66 @@
+"""Forms as rows of doubles, for the code that bounds many boxes at once."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from relucert.model.backend import Floats, Indices
+from relucert.model.form import Form
+from relucert.model.query import Box
+from relucert.presolve.graph import Graph
+from relucert.rationals import float_above, float_below, nearest_float
+
+#: Error allowed per term, relative to the magnitudes summed. The true error is below 2⁻⁵². The
+#: rest is the room that docs/certificate.md leaves to a checker's own rounding.
+ERROR_PER_TERM = 2.0**-46
+#: Covers numbers and products that underflow.
+TINY = 2.0**-500
+
+
+class FloatRows(NamedTuple):
+    """Compressed rows. Each number is the nearest double; `constant_sizes` is 0 only for 0."""
+
+    indptr: Indices
+    indices: Indices
+    weights: Floats
+    constants: Floats
+    constant_sizes: Floats
+
+    @classmethod
+    def of(cls, forms: Sequence[Form], position: Mapping[int, int]) -> "FloatRows":
+        indptr = np.cumsum([0, *(len(form.weights) for form in forms)], dtype=np.int64)
+        variables = chain.from_iterable(form.variables for form in forms)
+        weights = chain.from_iterable(form.weights for form in forms)
+        constants = np.array([nearest_float(form.constant) for form in forms])
+        is_nonzero = np.array([bool(form.constant) for form in forms])
+        return cls(
+            indptr,
+            np.fromiter(map(position.__getitem__, variables), np.int64, indptr[-1]),
+            np.fromiter(map(cache(nearest_float), weights), np.float64, indptr[-1]),
+            constants,
+            np.abs(constants) + TINY * is_nonzero,
+        )
+
+
+def needed_variables(graph: Graph) -> tuple[list[int], list[int]]:
+    """The inputs and rounding errors, and the nodes that the outputs depend on. Both rise."""
+    needed = {v for form in graph.outputs for v in form.variables}
+    for variable in range(len(graph) - 1, graph.inputs - 1, -1):
+        if variable in needed and (sides := graph.sides[variable]):
+            needed.update(sides[0].variables, sides[1].variables)
+    ordered = sorted(needed.union(range(graph.inputs)))
+    return [v for v in ordered if not graph.sides[v]], [v for v in ordered if graph.sides[v]]
+
+
+def hull_bounds(graph: Graph, variables: Iterable[int]) -> tuple[Floats, Floats]:
+    variables = list(variables)
+    return outward(Box(*(tuple(b[v] for v in variables) for b in (graph.lower, graph.upper))))
+
+
+def outward(box: Box) -> tuple[Floats, Floats]:
+    """Doubles that enclose the box."""
+    lower, upper = map(cache(float_below), box.lower), map(cache(float_above), box.upper)
+    return np.fromiter(lower, np.float64), np.fromiter(upper, np.float64)

@@ -1,0 +1,30 @@
+"""The caller's options, checked and turned into Settings."""
+
+from relucert.errors import InputError
+from relucert.model.backend import ExactSolver, FloatSolver
+from relucert.model.settings import Presolve, Settings
+from relucert.plugins import load_backend
+
+
+def checked_settings(
+    backend: str,
+    presolve: str,
+    timeout: float,
+    *,
+    exact_margin: bool = False,
+    float32: bool = False,
+) -> Settings:
+    if presolve not in tuple(Presolve):
+        raise InputError(f"--presolve must be one of {', '.join(Presolve)}, not {presolve!r}")
+    if not 0 < timeout < float("inf"):
+        raise InputError(f"--timeout must be a positive number of seconds, not {timeout}")
+    if float32 and exact_margin:
+        raise InputError("a float32 margin depends on the order of summation; drop --exact-margin")
+    if float32 and presolve == Presolve.NONE:
+        raise InputError("--float32 bounds the rounding while it flattens; drop --presolve none")
+    plugin = load_backend(backend)
+    if not isinstance(plugin, ExactSolver | FloatSolver):
+        raise InputError(f"the back end '{backend}' needs the method find, or propose and relax")
+    if reason := plugin.unavailable():
+        raise InputError(f"the back end '{backend}' cannot run: {reason}")
+    return Settings(backend, Presolve(presolve), exact_margin, float32, float(timeout))
