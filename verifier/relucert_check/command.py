@@ -1,0 +1,33 @@
+"""The command line, shared by `relucert check` and `python -m relucert_check`."""
+
+import argparse
+import json
+import sys
+from pathlib import Path
+
+from relucert_check.checking import check
+from relucert_check.errors import CheckError
+
+VALID, FAILED, NO_FOLDER = 0, 1, 2
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", metavar="DIR", type=Path, help="a folder written by --out")
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    try:
+        established = check(arguments.folder)
+    except CheckError as error:
+        print(f"check failed: {error}", file=sys.stderr)
+        if arguments.json:
+            print(json.dumps({"valid": False, "error": str(error)}))
+        return FAILED if arguments.folder.is_dir() else NO_FOLDER
+    if arguments.json:
+        print(json.dumps({"valid": True, **established.to_json()}))
+    else:
+        print(established.statement)
+        for name, digest in established.sha256.items():
+            print(f"sha256 {digest}  {name}")
+    return VALID

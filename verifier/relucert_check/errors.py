@@ -1,0 +1,28 @@
+"""How a check fails."""
+
+import reprlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class CheckError(Exception):
+    """The folder establishes nothing. The message names the file, the entry and the step."""
+
+
+def require(condition: object, message: str) -> None:
+    if not condition:
+        raise CheckError(message)
+
+
+@contextmanager
+def within(place: str) -> Iterator[None]:
+    """Names the place in any failure inside."""
+    try:
+        yield
+    except CheckError as error:
+        raise CheckError(f"{place}: {error}") from None
+
+
+def show(value: object) -> str:
+    """A value from a file, made short and free of control characters."""
+    return reprlib.repr(value)

@@ -1,0 +1,90 @@
+"""What a valid certificate establishes, as values and in words."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from gmpy2 import mpq
+
+
+@dataclass(frozen=True)
+class Established:
+    """`total`, `proved` and `refuted` count balls or queries. `sha256` is by file name.
+
+    `least_margin` is the least lower bound on the proved balls, and `exact_margins` counts the
+    balls whose bound is also attained.
+    """
+
+    claim: str
+    total: int
+    proved: int
+    refuted: int
+    sha256: Mapping[str, str]
+    radius: mpq | None = None
+    float32: bool = False
+    least_margin: mpq | None = None
+    exact_margins: int = 0
+
+    @property
+    def verdict(self) -> Literal["proved", "refuted"]:
+        return "refuted" if self.refuted else "proved"
+
+    @property
+    def statement(self) -> str:
+        lines = self._of_balls() if self.claim == "balls" else self._of_property()
+        return "\n".join([*lines, self._scope()])
+
+    def _of_balls(self) -> list[str]:
+        balls = (
+            f"{self.total:,} closed l-inf balls of radius {self.radius} around data.npz's samples"
+        )
+        if self.refuted:
+            lines = [
+                "Certificate valid: the claim is REFUTED. The network is NOT robust.",
+                f"In {self.refuted:,} of the {balls}, there is a point where the sample's label "
+                "does not win.",
+            ]
+            if self.proved:
+                lines.append(f"At every point of the other {self.proved:,}, it wins.")
+        else:
+            lines = [
+                "Certificate valid: the claim is proved.",
+                f"The network gives the sample's label at every point of all {balls}.",
+            ]
+        if self.least_margin is not None:
+            lines.append(f"On the proved balls the margin is at least {self.least_margin}.")
+        if self.exact_margins:
+            lines.append(f"The margins of {self.exact_margins:,} balls are the exact worst case.")
+        return lines
+
+    def _of_property(self) -> list[str]:
+        if self.refuted:
+            return [
+                "Certificate valid: the property is REFUTED. It does NOT hold.",
+                "A point of one query's box in property.json meets one of that query's cases.",
+            ]
+        return [
+            "Certificate valid: the property is proved.",
+            f"No point of any query's box in property.json ({self.total:,} in all) meets one of "
+            "that query's cases.",
+        ]
+
+    def _scope(self) -> str:
+        if not self.float32:
+            return "This covers real arithmetic on the folder's weights, not float execution."
+        scope = (
+            "This covers float32 execution on float32 points, rounding to nearest with subnormals"
+        )
+        if self.refuted:
+            return f"{scope}: proofs in any order of summation, witnesses in order of column."
+        return f"{scope}, in any order of summation. It also covers real arithmetic."
+
+    def to_json(self) -> dict[str, Any]:
+        numbers = {"radius": self.radius, "least_margin": self.least_margin}
+        return {
+            "verdict": self.verdict,
+            **vars(self),
+            **{key: None if value is None else str(value) for key, value in numbers.items()},
+            "sha256": dict(self.sha256),
+            "statement": self.statement,
+        }

@@ -1,0 +1,43 @@
+"""report.json is no evidence, but it must not say anything other than what was established."""
+
+from typing import Any
+
+from relucert_check import parsing
+from relucert_check.errors import require, within
+from relucert_check.parsing import Folder, items, number
+from relucert_check.proof import Proof
+
+FILE = "report.json"
+
+
+def compare_report(folder: Folder, proof: Proof) -> None:
+    if not folder.has(FILE):
+        return
+    with within(FILE):
+        report = parsing.parse_json(folder.read(FILE, parsing.MAX_TEXT))
+        require(isinstance(report, dict), "is not a JSON object")
+        verdict = "refuted" if any("witness" in entry for entry in proof.entries) else "proved"
+        require(report.get("verdict") == verdict, f"the verdict is not the proof's, {verdict}")
+        if "radius" in report:
+            require(_exact(report["radius"]) == proof.radius, "the radius is not the proof's")
+        if "balls" in report:
+            balls = items(report["balls"], "balls", len(proof.entries))
+            for ball, entry in zip(balls, proof.entries, strict=True):
+                with within(f"ball {entry['index']}"):
+                    _compare_ball(ball, entry)
+
+
+def _compare_ball(ball: Any, entry: dict[str, Any]) -> None:
+    require(isinstance(ball, dict), "is not a JSON object")
+    verdict = "refuted" if "witness" in entry else "proved"
+    require(ball.get("index", entry["index"]) == entry["index"], "has another index")
+    require(ball.get("verdict", verdict) == verdict, f"the verdict is not the proof's, {verdict}")
+    for key in ("margin", "witness"):
+        if key in ball:
+            require(_exact(ball[key]) == _exact(entry.get(key)), f"the {key} is not the proof's")
+
+
+def _exact(value: object) -> object:
+    if isinstance(value, list):
+        return [number(x) for x in value]
+    return None if value is None else number(value)
