@@ -123,6 +123,21 @@ def test_neurons_spent(body, shape, expected, tmp_path):
     assert widths(assert_matches_runtime(saved(model_of(body, shape), tmp_path))) == expected
 
 
+@pytest.mark.parametrize("spread", [0, 25, 400])
+def test_dense_products_compose_exactly(spread, tmp_path):
+    generator = np.random.default_rng(spread)
+    a, b = generator.normal(size=(2, 66, 66)) * 2.0 ** generator.integers(
+        0, spread + 1, (2, 66, 66)
+    )
+    a[:, 1], b[:, 0], b[:2, 0] = a[:, 0], 0, [1, -1]
+    body = "p = Gemm(x, A, c) q = Div(p, d) y = MatMul(q, B)"
+    model = model_of(body, (1, 66), element="double", A=a, B=b, c=a[0], d=np.float64(3))
+    network = read_onnx(saved(model, tmp_path))
+    exact_a, exact_b, x = map(np.frompyfunc(mpq, 1, 1), (a, b, generator.normal(size=66)))
+    assert network.evaluate(x) == tuple((x @ exact_a + exact_a[0]) / 3 @ exact_b)
+    assert len(network.layers[0].matrix.entries) == 65 * 66  # The first row cancels.
+
+
 def test_a_plain_chain_keeps_even_its_idle_neurons(tmp_path):
     path = saved(model_of(TWO_LAYERS, W=f32([1, 0], [0, 0]), c=f32(1, 0)), tmp_path)
     network = assert_matches_runtime(path)

@@ -41,6 +41,7 @@ CONSTANTS = {
         ("y = Add(x, missing)", "no earlier node"),
         ("y = Relu<slope=0.5>(x)", "no attribute 'slope'"),
         ("y = Gemm<alpha=2>(x, W)", "no attribute 'alpha' of this type"),
+        ("y = ReduceSum<noop_with_empty_axes=4>(x)", "must be 0 or 1"),
         ("y = Relu(x, x)", "2 inputs"),
         ("c = Relu(x)", "defined twice"),
         ("y = Dropout(x, zero, yes)", "training mode"),

@@ -95,7 +95,8 @@ def test_version_2(read):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("", "X_0 is not declared"),
+        ("; nothing", "it is empty"),
+        ("(assert true)", "X_0 is not declared"),
         (DECLARED + "(declare-const X_2 Real)", "X_1 is not declared"),
         (DECLARED + "(declare-const X_00 Real)", "line 3: X_00 is declared twice"),
         (DECLARED + "(declare-const X_1 Int)", "line 3: expected a declaration"),

@@ -141,8 +141,8 @@ def _reduced(call: Call, kind: str, axes: tuple[int, ...], keep: bool) -> Value:
 
 
 def _reduce(call: Call, kind: str) -> Value:
-    axes, keep = call.integers(1, "axes"), call.attribute("keepdims", 1)
-    if call.attribute("noop_with_empty_axes") and not axes:
+    axes, keep = call.integers(1, "axes"), call.flag("keepdims", default=True)
+    if call.flag("noop_with_empty_axes") and not axes:
         return call[0]
     rank = call[0].ndim
     return _reduced(call, kind, normalize_axis_tuple(axes or list(range(rank)), rank), keep)

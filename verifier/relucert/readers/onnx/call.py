@@ -46,6 +46,13 @@ class Call:
         self._read.add(name)
         return self.node.attributes.get(name, default)
 
+    def flag(self, name: str, default: bool = False) -> bool:
+        """Runtimes differ on whether 2 is true, so only 0 and 1 are read."""
+        value = self.attribute(name, default)
+        if value not in (0, 1):
+            raise InputError(f"'{name}' must be 0 or 1, not {value}")
+        return bool(value)
+
     def required(self, name: str) -> Any:
         if name not in self.node.attributes:
             raise InputError(f"the attribute '{name}' is missing")

@@ -11,10 +11,13 @@ from relucert.errors import InputError
 from relucert.model.values import ValueTable
 from relucert.rationals import ONE, exact
 from relucert.readers.onnx.graph import Array, check_size
+from relucert.readers.onnx.limbs import Factor, limb_product
 
 # The codes that every `Numbers` starts with, after 0 for zero.
 PLUS, MINUS = 1, 2
 _PRODUCTS_AT_ONCE = 1_000_000
+# Limbs pay off once each stored number takes part in about this many products.
+_DENSE_REUSE = 16
 
 
 class Numbers(ValueTable):
@@ -137,6 +140,15 @@ class Forms:
         present = (sources >= 0) & (weights != 0)
         work = _offsets((np.append(self.lengths, 0)[sources] * present).sum(axis=1))
         check_size([work[-1]])
+        stored = len(self.codes) + np.count_nonzero(present)
+        if work[-1] > max(_PRODUCTS_AT_ONCE // 4, _DENSE_REUSE * stored):
+            left = Factor(
+                _offsets(present.sum(axis=1)), sources[present], weights[present], len(self)
+            )
+            width = int(self.columns.max()) + 1
+            right = Factor(_offsets(self.lengths), self.columns, self.codes, width)
+            if product := limb_product(left, right, numbers.values):
+                return _from_cells(product[0], numbers.codes(product[1]), len(sources), width)
         cuts = np.flatnonzero(np.diff(work[:-1] // _PRODUCTS_AT_ONCE)) + 1
         parts = [
             self._combined(numbers, sources[a:b], weights[a:b], present[a:b])
@@ -155,5 +167,10 @@ class Forms:
         factors = np.repeat(weights[present], terms.lengths)[order].astype(np.int32)
         runs = np.diff(starts, append=len(cells))
         codes = numbers.sums_of_products(factors, terms.codes[order], runs)
-        rows, columns = np.divmod(cells[order[starts[codes != 0]]], width)
-        return Forms(np.bincount(rows, minlength=len(sources)), columns, codes[codes != 0])
+        return _from_cells(cells[order[starts]], codes, len(sources), width)
+
+
+def _from_cells(cells: Array, codes: Array, height: int, width: int) -> Forms:
+    """From rising row-major positions in a matrix of this shape."""
+    rows, columns = np.divmod(cells[codes != 0], width)
+    return Forms(np.bincount(rows, minlength=height), columns, codes[codes != 0])

@@ -37,7 +37,7 @@ def _flatten(call: Call) -> Value:
 
 def _reshape(call: Call) -> Value:
     shape = call.required_integers(1)
-    if not call.attribute("allowzero"):
+    if not call.flag("allowzero"):
         shape = [size or call[0].shape[axis] for axis, size in enumerate(shape)]
     if min(shape, default=0) < -1:
         raise InputError(f"{shape} is not a shape")

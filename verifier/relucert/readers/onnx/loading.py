@@ -167,7 +167,8 @@ def _check_schema(
         raise InputError(f"operator set {opset} has no such operator")
     schema = onnx.defs.get_schema(operator, opset)
     for name, kind in kinds:
-        if name not in schema.attributes or schema.attributes[name].type.value != kind:
+        expected: Any = schema.attributes.get(name)
+        if expected is None or int(expected.type) != kind:
             raise InputError(f"operator set {opset} has no attribute '{name}' of this type for it")
     if len(dict(kinds)) != len(kinds):
         raise InputError("an attribute is given twice")

@@ -90,7 +90,7 @@ def _convolution(call: Call) -> Value:
 
 
 def _pool_windows(call: Call) -> Array:
-    kernel, ceil = call.required("kernel_shape"), bool(call.attribute("ceil_mode"))
+    kernel, ceil = call.required("kernel_shape"), call.flag("ceil_mode")
     if ceil and call.attribute("auto_pad") == "VALID":
         raise InputError("runtimes disagree on ceil_mode with auto_pad = VALID; leave one out")
     windows = _windows(call, kernel, ceil)
@@ -106,7 +106,7 @@ def _max_pool(call: Call) -> Value:
 
 def _average_pool(call: Call) -> Value:
     windows = _pool_windows(call)
-    counted = windows[:1, :1] >= (PADDING if call.attribute("count_include_pad") else 0)
+    counted = windows[:1, :1] >= (PADDING if call.flag("count_include_pad") else 0)
     shares = mpq(1) / counted.sum(axis=-1, keepdims=True).astype(object)
     return call.circuit.weighted_sum(call[0], windows, shares)
 

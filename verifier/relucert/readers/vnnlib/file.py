@@ -63,6 +63,8 @@ def _interpret(commands: list[Group]) -> VnnlibFile:
 
 
 def _check_commands(commands: list[Group]) -> None:
+    if not commands:
+        raise InputError("it is empty, or holds only comments")
     is_closed = False
     for command in commands:
         if command.head not in ("assert", *_DECLARING, *_SETTINGS, *_CLOSING):
