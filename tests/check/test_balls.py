@@ -159,6 +159,8 @@ def test_float32_refusals(tmp_path, weight, centre, entry, message):
     [
         {"verdict": "refuted"},
         {"radius": "1/2"},
+        {"covers": "float32"},
+        {"balls": [{"worst_point": ["3/4"]}]},
         {"balls": []},
         {"balls": [{"verdict": "unknown"}]},
         {"balls": [{"margin": "1"}]},

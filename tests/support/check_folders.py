@@ -26,6 +26,11 @@ def network(layers, decision=None, labels=None):
     return document | ({"decision": decision, "labels": labels} if decision else {})
 
 
+def write_network(folder, *parts):
+    (folder / "network.json").write_text(json.dumps(network(*parts)))
+    return folder / "network.json"
+
+
 def evaluate(layers, point):
     signal = [Fraction(x) for x in point]
     for depth, (rows, bias) in enumerate(layers, 1):
@@ -88,7 +93,7 @@ def write_property(folder, layers, queries, entries):
             for lower, upper, cases in queries
         ],
     }
-    (folder / "network.json").write_text(json.dumps(network(layers)))
+    write_network(folder, layers)
     (folder / "property.json").write_text(json.dumps(document))
     return write_proof(folder, {"claim": "property"}, entries)
 

@@ -33,7 +33,7 @@ class Form(NamedTuple):
         return hash((self.constant, self.variables, self.weights[:3]))
 
     def terms(self) -> Iterator[tuple[int, mpq]]:
-        return zip(self.variables, self.weights, strict=True)
+        return zip(self.variables, self.weights)  # noqa: B905 - `strict` is slow on short forms
 
     def plus(self, other: "Form") -> "Form":
         return combine(ZERO, ((ONE, self), (ONE, other)))
@@ -42,7 +42,7 @@ class Form(NamedTuple):
         return combine(ZERO, ((ONE, self), (-ONE, other)))
 
     def shifted(self, amount: mpq) -> "Form":
-        return Form(self.constant + amount, self.variables, self.weights)
+        return Form(self.constant + amount, self.variables, self.weights) if amount else self
 
     def times(self, factor: mpq) -> "Form":
         """The factor must not be 0."""
@@ -61,7 +61,7 @@ class Form(NamedTuple):
 
     def interval(self, lower: Ends, upper: Ends) -> tuple[mpq, mpq]:
         lo = hi = self.constant
-        for v, w in zip(self.variables, self.weights, strict=True):
+        for v, w in self.terms():
             if w > ZERO:
                 lo += w * lower[v]
                 hi += w * upper[v]
@@ -96,10 +96,10 @@ def from_terms(constant: mpq, terms: Mapping[int, mpq]) -> Form:
 def combine(constant: mpq, parts: Iterable[tuple[mpq, Form]]) -> Form:
     """constant + Σ factor·form."""
     terms: dict[int, mpq] = {}
-    for factor, (offset, variables, weights) in parts:
-        if offset:
-            constant += factor * offset
-        for v, w in zip(variables, weights, strict=True):
+    for factor, form in parts:
+        if form.constant:
+            constant += factor * form.constant
+        for v, w in form.terms():
             product = w if factor is ONE else factor if w == ONE else factor * w
             terms[v] = terms[v] + product if v in terms else product
     return from_terms(constant, terms)

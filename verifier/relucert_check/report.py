@@ -20,6 +20,8 @@ def compare_report(folder: Folder, proof: Proof) -> None:
         require(report.get("verdict") == verdict, f"the verdict is not the proof's, {verdict}")
         if "radius" in report:
             require(_exact(report["radius"]) == proof.radius, "the radius is not the proof's")
+        covers = "float32" if proof.float32 else "real"
+        require(report.get("covers", covers) == covers, f"the proof covers {covers} arithmetic")
         if "balls" in report:
             balls = items(report["balls"], "balls", len(proof.entries))
             for ball, entry in zip(balls, proof.entries, strict=True):
@@ -32,9 +34,9 @@ def _compare_ball(ball: Any, entry: dict[str, Any]) -> None:
     verdict = "refuted" if "witness" in entry else "proved"
     require(ball.get("index", entry["index"]) == entry["index"], "has another index")
     require(ball.get("verdict", verdict) == verdict, f"the verdict is not the proof's, {verdict}")
-    for key in ("margin", "witness"):
+    for key, own in (("margin", "margin"), ("witness", "witness"), ("worst_point", "worst")):
         if key in ball:
-            require(_exact(ball[key]) == _exact(entry.get(key)), f"the {key} is not the proof's")
+            require(_exact(ball[key]) == _exact(entry.get(own)), f"the {key} is not the proof's")
 
 
 def _exact(value: object) -> object:

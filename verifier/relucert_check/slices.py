@@ -67,6 +67,8 @@ class Slice:
                         continue
                 yield self._settle(v)
             parts.append((w, forms[v]))
+        if len(parts) == 1:
+            return parts[0][1].times(parts[0][0]).shifted(form.constant)
         return combine(form.constant, parts)
 
     def _settle(self, v: int) -> Task[None]:
@@ -94,6 +96,9 @@ class Slice:
         if lo_a >= self._graph.hi[z]:
             return a
         b = yield from self._substitute(node.b)
+        lo_b, hi_b = self._interval(b)
+        if hi_b <= lo_a or lo_b > hi_a:  # what the gap would say, without forming it
+            return a if hi_b <= lo_a else b
         low, high = self._interval(b.minus(a))
         if hint:
             low, high = max(low, hint[0]), min(high, hint[1])
@@ -101,7 +106,6 @@ class Slice:
             return a
         if low >= 0:
             return b
-        lo_b, hi_b = self._interval(b)
         lo = max(lo_a, lo_b, self._interval(a.plus(b))[0] * HALF)
         return self._unit(z, Unit(a, b, low, high), lo, min(max(hi_a, hi_b), hi_a + high))
 
