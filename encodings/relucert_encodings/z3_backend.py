@@ -15,6 +15,9 @@ class Z3Backend:
     def unavailable(self) -> str | None:
         return missing_package("z3", "z3-solver")
 
+    def smt_text(self, part: Slice) -> str:
+        return smt_formula(part, part.cases)
+
     def find(self, part: Slice, case: Conjunction, seconds: float) -> dict[int, mpq] | None:
         import z3
 
