@@ -7,7 +7,7 @@ import jsonschema
 import pytest
 from gmpy2 import mpq
 
-from relucert import InputError
+from relucert import InputError, certify
 from relucert.model.results import PromiseCheck
 from relucert.model.settings import Settings
 from relucert.reports.document import run_document
@@ -45,6 +45,17 @@ def test_the_schema_describes_every_key(name, tmp_path):
     assert stored == run_document(RUNS[name], tmp_path)
     jsonschema.validate(stored, closed(SCHEMA))
     jsonschema.validate(run_document(RUNS[name]), closed(SCHEMA))
+
+
+@pytest.mark.parametrize(("radius", "verdict"), [("99%", "proved"), ("3/2", "refuted")])
+def test_a_real_run_follows_the_schema(radius, verdict, tmp_path):
+    run = proved_run()
+    certify(run.data, network=run.network, radius=radius, exact_margin=True, jobs=1, out=tmp_path)
+    stored = json.loads((tmp_path / "report.json").read_bytes())
+    jsonschema.validate(stored, closed(SCHEMA))
+    assert stored["verdict"] == verdict
+    assert stored["margin_is_exact"] == (verdict == "proved")
+    assert len(stored["files"]) == 3
 
 
 def test_values_are_exact():
