@@ -14,7 +14,7 @@ from relucert.model.float_weights import FloatType, round_weights
 from relucert.model.network import Network
 from relucert.model.results import Run
 from relucert.plugins import construction_name
-from relucert.readers.data import load_data
+from relucert.readers.data import DataSource, load_data
 from relucert.readers.networks import save_network
 from relucert.reports.document import run_document
 
@@ -52,7 +52,7 @@ class BuiltFile:
 
 
 def build_file(
-    data: object,
+    data: DataSource,
     out: str | Path,
     *,
     construction: object = None,
