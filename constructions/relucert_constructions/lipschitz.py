@@ -27,7 +27,7 @@ class Lipschitz:
         _require_two_classes(data)
         slope = 2 / data.separation.distance
         net = Builder(data.features)
-        shift = net.constant(coordinate_shifts(data))
+        shift = net.constant(coordinate_shifts(data, reach=data.separation.distance / 2))
         net.layer(value=LIFT, x=net.inputs + shift)
         for i, target in enumerate(data.targets.tolist()):
             sign = 1 if target else -1

@@ -23,7 +23,7 @@ class Robust:
     def build(self, data: DataSet, radius: mpq) -> Network:
         gap = data.separation.distance - 2 * radius
         net = Builder(data.features)
-        shift = net.constant(coordinate_shifts(data))
+        shift = net.constant(coordinate_shifts(data, reach=gap + radius))
         for i, target in enumerate(data.targets.tolist()):
             label = target + 1
             with net.scope(f"sample {i}"):

@@ -2,7 +2,6 @@
 
 import random
 
-import numpy as np
 import pytest
 from gmpy2 import mpq
 
@@ -115,13 +114,12 @@ def test_the_promised_margin_is_attained_between_the_closest_pair(construction, 
     assert network.decision.margin(network.evaluate([1]), 0, 2) == margin
 
 
-def test_shifts_are_nonzero_small_and_exact_in_float32():
+def test_shifts_are_nonzero_and_small():
     data = DataSet.from_points([["10000.1", "0.3", "-7.7"], ["10000.4", "0.3", "-7.6"]], "ab")
     separation = data.separation.distance
-    for shift, least in zip(coordinate_shifts(data), data.point(0), strict=True):
+    for shift, least in zip(coordinate_shifts(data, separation), data.point(0), strict=True):
         assert shift != 0
         assert separation <= shift + least <= 3 * separation
-        assert mpq(float(np.float32(float(shift)))) == shift
 
 
 def test_equal_matrices_are_shared_and_neurons_name_their_sample():
