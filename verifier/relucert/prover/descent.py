@@ -39,7 +39,8 @@ def region_minimum(part: Slice, form: Form, point: Assignment, deadline: Deadlin
     rows = []
     for unit in part.units:
         winner, loser = unit.first, unit.second
-        if winner.value(values) < loser.value(values):
+        # On a tie, a side that wins on the whole box must stay the winner: it gets no row.
+        if unit.gap_low >= ZERO or winner.value(values) < loser.value(values):
             winner, loser = loser, winner
         linear[unit.variable] = on_region(winner)
         if unit.gap_low < ZERO < unit.gap_high:

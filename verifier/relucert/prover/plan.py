@@ -10,7 +10,7 @@ from relucert.presolve.graph import Graph, depths
 from relucert.presolve.slicing import Facts, Slicer, TooLargeError
 
 # Terms that exact slices may meet in a whole run, or for each input on one box, before floats go first.
-_EXACT_TERMS = 3_000_000
+_EXACT_TERMS = 1_000_000
 _EXACT_TERMS_IF_DENSE = 100_000
 _EXACT_TERMS_PER_INPUT = 100
 _DENSE_TERMS_PER_NODE = 16

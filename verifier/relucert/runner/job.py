@@ -70,6 +70,9 @@ class Job:
         cases = [conjunction(case, tools.graph.outputs) for case in sample.query.cases]
         facts = Facts(tools.guards, sample.open_guards)
         plan = Plan.of(tools.graph, len(tasks), sample.query.box, facts, cases)
+        if tools.settings.float32 and not plan.relax_first:
+            # Exact slices are for exact margins, and rounding errors leave none to be had.
+            plan = replace(plan, filter_first=True)
         return cls(replace(tools, plan=plan), tasks)
 
     def run(

@@ -1,0 +1,44 @@
+"""Wall time and peak memory of a command, start-up and child processes included."""
+
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import psutil
+
+RELUCERT = (sys.executable, "-P", "-m", "relucert")
+
+
+@dataclass(frozen=True)
+class Measured:
+    """`status` is None after a time-out. `megabytes` sums the resident memory of all processes."""
+
+    status: int | None
+    output: str
+    seconds: float
+    megabytes: float
+
+
+def measure(command: Sequence[object], timeout: float = float("inf")) -> Measured:
+    with tempfile.TemporaryFile("w+") as output:
+        start = time.perf_counter()
+        process = psutil.Popen(list(map(str, command)), stdout=output, stderr=subprocess.DEVNULL)
+        status, peak = None, 0
+        while status is None and time.perf_counter() - start < timeout:
+            with suppress(psutil.Error):
+                family = [process, *process.children(recursive=True)]
+                peak = max(peak, sum(member.memory_info().rss for member in family))
+            with suppress(psutil.TimeoutExpired):
+                status = process.wait(0.1)
+        seconds = time.perf_counter() - start
+        if status is None:
+            for member in [*process.children(recursive=True), process]:
+                with suppress(psutil.Error):
+                    member.kill()
+            process.wait()
+        output.seek(0)
+        return Measured(status, output.read(), seconds, peak / 2**20)
