@@ -53,8 +53,6 @@ def load_construction(source: object) -> Construction:
         found = _load(CONSTRUCTION, construction_name(source), lambda: source)
     elif in_file := split_file_reference(source):
         found = _load(CONSTRUCTION, source, lambda: _attribute_of_file(*in_file))
-    elif source.endswith(".py"):
-        raise InputError(f"{source}: name the construction in the file, as in {source}:name")
     else:
         found = _load(CONSTRUCTION, source, _entry_point(CONSTRUCTION, source).load)
     return cast(Construction, found)
@@ -75,6 +73,11 @@ def installed_names(kind: str) -> list[str]:
     return sorted(entry_points(group=f"relucert.{kind}s").names)
 
 
+def require_installed(kind: str, name: str) -> None:
+    if name not in installed_names(kind):
+        raise _unknown(kind, name)
+
+
 def construction_name(source: object) -> str:
     """What a report calls the construction."""
     return source if isinstance(source, str) else getattr(source, "__name__", type(source).__name__)
@@ -92,11 +95,17 @@ def describe_error(error: BaseException) -> str:
     return text if isinstance(error, InputError) else f"{type(error).__name__}: {text}"
 
 
+def _unknown(kind: str, name: str) -> InputError:
+    if kind == CONSTRUCTION and name.endswith(".py"):
+        return InputError(f"{name}: name the construction in the file, as in {name}:name")
+    known = ", ".join(installed_names(kind))
+    return InputError(f"no {_NOUN[kind]} is called {name!r}; the installed ones are {known}")
+
+
 def _entry_point(kind: str, name: str) -> EntryPoint:
     found = {point.value: point for point in entry_points(group=f"relucert.{kind}s", name=name)}
     if not found:
-        known = ", ".join(installed_names(kind))
-        raise InputError(f"no {_NOUN[kind]} is called '{name}'; the installed ones are {known}")
+        raise _unknown(kind, name)
     if len(found) > 1:
         raise InputError(
             f"the {_NOUN[kind]} '{name}' is offered by {' and '.join(sorted(found))}; uninstall one"

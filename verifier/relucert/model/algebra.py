@@ -73,6 +73,7 @@ class Algebra:
         self.scale = cache(self._scale)
         self.take = cache(self._take)
         self.total = cache(self._total)
+        self.stack = cache(self._stack)
 
     def _zero(self, size: int) -> Linear:
         return _linear(size, (), (), ())
@@ -105,8 +106,19 @@ class Algebra:
         picked = np.arange(len(rows)) + (starts - np.cumsum(lengths) + lengths)[rows]
         return _linear(len(wanted), rows, linear.columns[picked], linear.entries[picked])
 
-    def _total(self, linear: Linear) -> Linear:
-        return self._merged(1, np.zeros_like(linear.rows), linear.columns, linear.entries)
+    def _total(self, linear: Linear, sizes: tuple[int, ...]) -> Linear:
+        """One row for each run of rows: their sum."""
+        run_of_row = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
+        return self._merged(len(sizes), run_of_row[linear.rows], linear.columns, linear.entries)
+
+    def _stack(self, parts: tuple[Linear, ...]) -> Linear:
+        starts = np.cumsum([0, *(part.size for part in parts)]).tolist()
+        return _linear(
+            starts[-1],
+            np.concatenate([part.rows + start for part, start in zip(parts, starts, strict=False)]),
+            np.concatenate([part.columns for part in parts]),
+            np.concatenate([part.entries for part in parts]),
+        )
 
     def _merged(self, size: int, rows: Indices, columns: Indices, entries: Codes) -> Linear:
         """Sort the triples, and add up those in the same place."""

@@ -98,12 +98,12 @@ class Builder:
 
     def output(
         self,
-        signal: Signal,
+        signal: Signal | Sequence[Signal],
         decision: Decision | str | None = None,
         labels: Iterable[object] = (),
     ) -> Network:
         """The network of the layers so far that computes this signal, with no ReLU after it."""
-        layers = (*self._layers, self._affine({"output": self.constant(signal)}))
+        layers = (*self._layers, self._affine({"output": as_signal(self._algebra, signal)}))
         rule = None if decision is None else Decision(decision)
         return Network(tuple(self._stored.values), layers, rule, tuple(map(str, labels)))
 
@@ -132,13 +132,9 @@ class Builder:
         parts = tuple([signal._linear for signal in signals])
         key = (self._width, parts)
         if key not in self._matrices:
-            lengths = np.concatenate([np.bincount(p.rows, minlength=p.size) for p in parts])
-            matrix = Matrix(
-                self._width,
-                np.append(0, np.cumsum(lengths)).astype(np.int32),
-                np.concatenate([part.columns for part in parts]),
-                self._store(np.concatenate([part.entries for part in parts]), 0),
-            )
+            whole = self._algebra.stack(parts)
+            indptr = np.searchsorted(whole.rows, np.arange(whole.size + 1)).astype(np.int32)
+            matrix = Matrix(self._width, indptr, whole.columns, self._store(whole.entries, 0))
             self._matrices[key] = self._by_digest.setdefault(matrix.digest, matrix)
         return self._matrices[key]
 
