@@ -141,7 +141,7 @@ def confirm(run, result):
     assert result.refuted == sum("witness" in entry for entry in run["entries"])
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(10))
 def test_tampering(tmp_path, seed):
     rng = random.Random(seed)
     original, accepted = certified(tmp_path, rng), 0

@@ -11,7 +11,7 @@ from relucert_check.blocks import Program
 from relucert_check.bounds import Intervals, Relaxation
 from relucert_check.claims import Balls
 from relucert_check.flattening import flatten
-from relucert_check.forms import Box
+from relucert_check.forms import Box, Form
 from relucert_check.guards import ClosedGuards, Guards
 from relucert_check.network import read_network
 from relucert_check.parsing import Folder
@@ -132,3 +132,9 @@ def test_float32_execution_lies_within_the_errors(tmp_path, seed):
         for form, y in zip(outputs, network.replay(point, float32=True), strict=True):
             lo, hi = model.substitute(form).interval(model.lo, model.hi)
             assert lo <= y <= hi < lo + mpq(1, 4)
+
+
+def test_a_long_form_with_runs_of_one_weight():
+    weights = (mpq(-3),) * 20 + (mpq(5),) + (mpq(1, 2),) * 20
+    form = Form(mpq(7), tuple(range(41)), weights)
+    assert form.interval([mpq(-1)] * 41, [mpq(2)] * 41) == (7 - 120 - 5 - 10, 7 + 60 + 10 + 20)

@@ -1,6 +1,7 @@
 """Exact affine forms and boxes."""
 
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from itertools import groupby
 from typing import Any, NamedTuple, TypeVar
 
 from gmpy2 import mpq
@@ -36,7 +37,8 @@ class Form(NamedTuple):
         return zip(self.variables, self.weights)  # noqa: B905 - `strict` is slow on short forms
 
     def plus(self, other: "Form") -> "Form":
-        return combine(ZERO, ((ONE, self), (ONE, other)))
+        longer, shorter = (self, other) if len(self.variables) > SHORT else (other, self)
+        return combine(ZERO, ((ONE, longer), (ONE, shorter)))
 
     def minus(self, other: "Form") -> "Form":
         return combine(ZERO, ((ONE, self), (-ONE, other)))
@@ -60,6 +62,8 @@ class Form(NamedTuple):
         return Form(self.constant * factor, self.variables, weights)
 
     def interval(self, lower: Ends, upper: Ends) -> tuple[mpq, mpq]:
+        if len(self.weights) > 4 * SHORT and self.weights[SHORT] is self.weights[SHORT + 1]:
+            return self._interval_by_runs(lower, upper)
         lo = hi = self.constant
         for v, w in self.terms():
             if w > ZERO:
@@ -68,6 +72,15 @@ class Form(NamedTuple):
             else:
                 lo += w * upper[v]
                 hi += w * lower[v]
+        return lo, hi
+
+    def _interval_by_runs(self, lower: Ends, upper: Ends) -> tuple[mpq, mpq]:
+        """The same interval, with one product for each run of equal weights."""
+        lo, hi, start = self.constant, self.constant, 0
+        for w, run in groupby(self.weights):
+            variables = self.variables[start : start + len(list(run))]
+            ends = [w * sum(filter(None, map(e.__getitem__, variables))) for e in (lower, upper)]
+            lo, hi, start = lo + min(ends), hi + max(ends), start + len(variables)
         return lo, hi
 
 
@@ -99,6 +112,9 @@ def combine(constant: mpq, parts: Iterable[tuple[mpq, Form]]) -> Form:
     for factor, form in parts:
         if form.constant:
             constant += factor * form.constant
+        if factor is ONE and not terms:
+            terms.update(form.terms())
+            continue
         for v, w in form.terms():
             product = w if factor is ONE else factor if w == ONE else factor * w
             terms[v] = terms[v] + product if v in terms else product
