@@ -10,7 +10,7 @@ from relucert import Milp
 
 
 def pyomo_model(milp: Milp) -> Any:
-    """Each unit z = max(A, B), with its own proved bounds l ≤ B − A ≤ u, has a binary δ and the rows
+    """Each unit z = max(A, B), with its own proved bounds l ≤ B − A ≤ u, has a binary δ and:
 
         z ≥ A,   z ≥ B,   z ≤ A + u·δ,   z ≤ B − l·(1 − δ).
 

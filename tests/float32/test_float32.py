@@ -3,7 +3,6 @@ import random
 import numpy as np
 import pytest
 from gmpy2 import mpq
-from support.plane_oracle import dense_layers, random_data, random_layers
 
 import relucert
 from relucert import Box, Network, Verdict
@@ -17,6 +16,7 @@ from relucert.model.float_weights import (
 from relucert.presolve.filter import Filter
 from relucert.presolve.flatten import flatten
 from relucert.runtime import Runtime
+from support.plane_oracle import dense_layers, random_data, random_layers
 
 
 def shuffled_run(layers, point, chance):

@@ -3,11 +3,11 @@ import random
 
 import pytest
 from gmpy2 import mpq
-from support.plane_oracle import random_layers
 
 from relucert import Box, Network
 from relucert.presolve.filter import Filter
 from relucert.presolve.flatten import flatten
+from support.plane_oracle import random_layers
 
 
 def exact_intervals(graph, box):

@@ -2,15 +2,16 @@ import random
 
 import pytest
 from gmpy2 import mpq
-from support.plane_oracle import disguised, random_data, random_layers
 
 import relucert
 from relucert import Box, Network
 from relucert.deadline import Deadline
 from relucert.model.form import Inequality
+from relucert.presolve.ball_index import Balls
 from relucert.presolve.flatten import flatten
-from relucert.presolve.guards import Balls, find_guards
+from relucert.presolve.guards import find_guards
 from relucert.presolve.slicing import Facts, Slicer
+from support.plane_oracle import disguised, random_data, random_layers
 
 
 def assert_slice_is_the_network(network, graph, box, facts, chance):

@@ -4,10 +4,10 @@ import random
 from fractions import Fraction
 
 import pytest
-from support.plane_oracle import random_data, random_layers, worst_margin
 
 import relucert
 from relucert import Network, Verdict
+from support.plane_oracle import random_data, random_layers, worst_margin
 
 LEVELS = ["auto", "none", "slice", "full"]
 BACKENDS = ["z3", "highs", "gurobi"]

@@ -5,10 +5,10 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from support.plane_oracle import dense_layers, disguised, random_data
 
 import relucert
 from relucert import Network, Verdict
+from support.plane_oracle import dense_layers, disguised, random_data
 
 WIDTH = Fraction(1, 10**30)
 DATA = random_data(random.Random(1), 18, 2, 2)

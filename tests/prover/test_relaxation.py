@@ -3,7 +3,6 @@ import random
 import numpy as np
 import pytest
 from gmpy2 import mpq
-from support.plane_oracle import corner_outputs, random_layers
 
 from relucert import Box, Network
 from relucert.deadline import Deadline
@@ -11,6 +10,7 @@ from relucert.presolve.flatten import flatten
 from relucert.presolve.float_rows import outward
 from relucert.prover.levels import Affine, Levels
 from relucert.prover.relaxation import Relaxed
+from support.plane_oracle import corner_outputs, random_layers
 
 
 @pytest.mark.parametrize("scale", [mpq(1), mpq(10) ** 140, mpq(10) ** -170, mpq(10) ** 400])

@@ -1,4 +1,4 @@
-"""Brute force over the ReLU phases of networks with two inputs. It shares nothing with the prover."""
+"""Brute force over the ReLU phases of networks with two inputs, and networks to try it on."""
 
 from fractions import Fraction
 

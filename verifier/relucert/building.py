@@ -11,7 +11,7 @@ from relucert.model.network import Network
 from relucert.model.results import PromiseCheck
 from relucert.plugins import load_construction
 from relucert.rationals import exact, readable
-from relucert.readers.data import load_data
+from relucert.readers.data import DataSource, load_data
 from relucert.readers.files import located
 from relucert.readers.labels import match_labels
 
@@ -19,7 +19,9 @@ DEFAULT_CONSTRUCTION = "robust"
 DEFAULT_RADIUS = "99%"
 
 
-def build(data: object, *, construction: object = None, radius: object = DEFAULT_RADIUS) -> Network:
+def build(
+    data: DataSource, *, construction: object = None, radius: object = DEFAULT_RADIUS
+) -> Network:
     """The construction's network for this data. It is not certified."""
     samples = load_data(data)
     plugin = load_construction(DEFAULT_CONSTRUCTION if construction is None else construction)

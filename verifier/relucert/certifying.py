@@ -23,7 +23,7 @@ from relucert.model.results import Run, Verdict
 from relucert.model.settings import DEFAULT_TIMEOUT
 from relucert.plugins import construction_name, load_construction
 from relucert.prover.answers import Outcome
-from relucert.readers.data import load_data
+from relucert.readers.data import DataSource, load_data
 from relucert.readers.data_npz import save_data
 from relucert.readers.labels import match_labels
 from relucert.readers.networks import load_network
@@ -34,7 +34,7 @@ from relucert.runner.settings import checked_settings
 
 
 def certify(
-    data: object,
+    data: DataSource,
     *,
     construction: object = None,
     network: Network | str | Path | None = None,

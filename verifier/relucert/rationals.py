@@ -80,5 +80,5 @@ def readable(value: mpq) -> str:
         if scaled.denominator == 1:
             digits = str(scaled.numerator).rjust(places + 1, "0")
             point = len(digits) - places
-            return "-" * (value < 0) + f"{digits[:point]}.{digits[point:]}".rstrip(".")
+            return ("-" if value < 0 else "") + f"{digits[:point]}.{digits[point:]}".rstrip(".")
     return str(value)

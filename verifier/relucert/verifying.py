@@ -17,6 +17,7 @@ from relucert.presolve.flatten import flatten
 from relucert.prover.answers import Outcome
 from relucert.prover.attempt import Task
 from relucert.prover.toolkit import Toolkit
+from relucert.rationals import ZERO
 from relucert.readers.files import writing
 from relucert.readers.networks import load_network
 from relucert.readers.property_json import load_property, save_property
@@ -81,6 +82,10 @@ def verify(
     deadline = Deadline(DEFAULT_SECONDS if timeout is None else timeout)
     settings = checked_settings(backend, presolve, deadline.seconds)
     claim, result_text = _read_property(property)
+    if not claim.queries:
+        # The bounds on the inputs contradict each other, which leaves no case to meet.
+        origin = (ZERO,) * claim.inputs
+        claim = replace(claim, queries=(Query(Box(origin, origin), ()),))
     with Dispatcher(len(claim.queries), jobs, timeout is not None) as dispatcher:
         is_onnx = not isinstance(network, Network) and Path(network).suffix.lower() == ".onnx"
         model = _read_network(network, is_onnx, claim)

@@ -2,11 +2,13 @@
 
 import argparse
 import importlib
+import io
+import re
 import sys
 import traceback
 from collections.abc import Sequence
 from importlib.metadata import version
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from relucert.cli import status
 from relucert.errors import InputError, UndecidedError
@@ -28,6 +30,11 @@ COMMANDS = {
 
 
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        # Python 3.11 takes -1/3 and -5% for flags, and would not name the real fault.
+        self._negative_number_matcher = re.compile(r"-\.?\d")
+
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message} (see '{self.prog} --help')")
 
@@ -49,6 +56,8 @@ def _run(words: Sequence[str]) -> int:
 
 
 def main(words: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         return _run(sys.argv[1:] if words is None else words)
     except (InputError, OSError) as error:

@@ -26,7 +26,7 @@ _SHARES = [
 def largest_float32_radius(
     problem: BallProblem, construction: Construction | None, is_proved: bool, progress: bool
 ) -> mpq | None:
-    """A construction is built again for each radius. The run's own radius counts if it is proved."""
+    """A construction is built again for each radius. The run's own radius counts if proved."""
     proved = [problem.radius] if is_proved else []
     ladder = [share * problem.data.separation.distance / 2 for share in _SHARES]
     ladder = [r for r in ladder if (r > problem.radius if is_proved else r < problem.radius)]
@@ -58,7 +58,7 @@ def _filter_proves(problem: BallProblem, construction: Construction | None) -> b
     for start in range(0, len(tasks), BATCH):
         queries = [tasks[index].query for index in range(start, min(start + BATCH, len(tasks)))]
         for query, filtered in zip(queries, sieve.run([q.box for q in queries]), strict=True):
-            floors = (filtered.floor(piece, query.box) for (piece,) in query.cases)
-            if not all(floor is not None and floor > 0 for floor in floors):
+            floor = filtered.margin_floor(query)
+            if floor is None or floor <= 0:
                 return False
     return True

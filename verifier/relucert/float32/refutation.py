@@ -65,4 +65,4 @@ def _candidates(box: Box, suspects: Sequence[Point]) -> Singles:
         near = np.array([[float(x)] for x in suspect], dtype=np.float32)
         nudges = random.integers(-2, 3, (len(lower), _RANDOM_POINTS // 3)) * np.spacing(near)
         points = [near, near + nudges, *points]
-    return np.clip(np.hstack(points), lower, upper).astype(np.float32)
+    return np.asarray(np.clip(np.hstack(points), lower, upper), dtype=np.float32)

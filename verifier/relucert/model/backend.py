@@ -33,7 +33,7 @@ class Milp:
 
 @dataclass(frozen=True, eq=False)
 class LpSolution:
-    """An optimum with its row duals, or no `values` and a dual ray. Either sign of duals will do."""
+    """An optimum with its row duals, or no `values` and a dual ray. Either sign will do."""
 
     values: Floats | None
     duals: Floats

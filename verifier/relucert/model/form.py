@@ -1,6 +1,7 @@
 """Sparse affine forms over numbered variables."""
 
 from array import array
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -14,6 +15,8 @@ Lookup = Sequence[mpq] | Mapping[int, mpq]
 
 # From this length on, a form is packed, and equal weights share their arithmetic.
 _LONG = 32
+# A bare variable is by far the commonest form, and is known by this very tuple.
+_UNIT_WEIGHT = (ONE,)
 
 
 class _PackedVariables(array):  # type: ignore[type-arg]
@@ -46,7 +49,7 @@ class Form:
 
     @classmethod
     def of(cls, variable: int) -> "Form":
-        return cls(ZERO, (variable,), (ONE,))
+        return cls(ZERO, (variable,), _UNIT_WEIGHT)
 
     @classmethod
     def from_terms(cls, constant: mpq, terms: Mapping[int, mpq]) -> "Form":
@@ -61,6 +64,10 @@ class Form:
         """constant + Σ factor·form."""
         terms: dict[int, mpq] = {}
         for factor, form in parts:
+            if form.weights is _UNIT_WEIGHT and form.constant is ZERO:
+                variable = form.variables[0]
+                terms[variable] = terms[variable] + factor if variable in terms else factor
+                continue
             if form.constant:
                 constant = constant + factor * form.constant
             for variable, weight in zip(form.variables, form.weights, strict=False):
@@ -74,6 +81,14 @@ class Form:
 
     def terms(self) -> Iterator[tuple[int, mpq]]:
         return zip(self.variables, self.weights, strict=False)
+
+    def runs(self) -> Iterator[tuple[mpq, Sequence[int]]]:
+        """The terms, with neighbours of equal weight taken together."""
+        start = 0
+        for weight, run in groupby(self.weights):
+            end = start + len(tuple(run))
+            yield weight, self.variables[start:end]
+            start = end
 
     def scaled(self, factor: mpq, shift: mpq = ZERO) -> "Form":
         """factor·self + shift, for a factor other than zero."""
@@ -94,10 +109,24 @@ class Form:
         short, long = (self, other) if len(self.weights) < len(other.weights) else (other, self)
         if not short.weights:
             return long.scaled(ONE, short.constant)
+        if len(short.weights) == 1 and len(long.weights) > _LONG:
+            return long._with_term(short.variables[0], short.weights[0], short.constant)
         terms = dict(long.terms())
         for variable, weight in short.terms():
             terms[variable] = terms[variable] + weight if variable in terms else weight
         return Form.from_terms(self.constant + other.constant, terms)
+
+    def _with_term(self, variable: int, weight: mpq, shift: mpq) -> "Form":
+        """For a long form: two copies of memory, where a merge would touch every term."""
+        variables, weights = _PackedVariables("i", self.variables), list(self.weights)
+        at = bisect_left(variables, variable)
+        if at < len(variables) and variables[at] == variable:
+            weight = weight + weights.pop(at)
+            del variables[at]
+        if weight:
+            variables.insert(at, variable)
+            weights.insert(at, weight)
+        return Form(self.constant + shift, variables, tuple(weights))
 
     def __sub__(self, other: "Form") -> "Form":
         return self + -other
@@ -108,11 +137,8 @@ class Form:
     def interval(self, lower: Lookup, upper: Lookup) -> Interval:
         """The least and the greatest value while each variable stays within its bounds."""
         low = high = self.constant
-        if len(self.weights) >= _LONG and 8 * len(set(self.weights)) < len(self.weights):
-            start = 0
-            for weight, run in groupby(self.weights):
-                part = self.variables[start : start + len(tuple(run))]
-                start += len(part)
+        if len(self.weights) >= _LONG and len(set(self.weights[:_LONG])) < _LONG // 4:
+            for weight, part in self.runs():
                 ends = [
                     weight * sum(filter(None, map(b.__getitem__, part))) for b in (lower, upper)
                 ]

@@ -140,7 +140,7 @@ class Network:
     ) -> "Network":
         """From (W, b) pairs, y = Wx + b, as NumPy arrays or nested lists of numbers or text."""
         table = ValueTable()
-        built = []
+        built: list[Layer] = []
         for weights, bias in layers:
             dense = np.asarray(weights, dtype=object)
             if dense.ndim != 2:

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numba
 import numpy as np
 from gmpy2 import mpq
+from numpy.typing import NDArray
 
 from relucert.model.backend import Floats, Indices
 from relucert.model.form import Form
-from relucert.model.query import Box, Constraint
+from relucert.model.query import Box, Query
 from relucert.presolve.float_rows import (
     ERROR_PER_TERM,
     TINY,
@@ -28,16 +29,15 @@ class Filtered:
     lower: Floats
     upper: Floats
     nodes: Indices
-    sides: Indices
+    sides: NDArray[np.int8]
 
-    def floor(self, constraint: Constraint, box: Box) -> mpq | None:
-        """A lower bound on the constraint's value. None after an overflow."""
-        ends = {k: (self.lower if w > 0 else self.upper)[k] for k, w in constraint.outputs.items()}
-        if not np.isfinite(list(ends.values())).all():
+    def margin_floor(self, ball: Query) -> mpq | None:
+        """A lower bound on every piece of the ball's margin. None after an overflow."""
+        if not np.isfinite([self.lower, self.upper]).all():
             return None
-        by_inputs = Form.from_terms(constraint.constant, constraint.inputs)
-        by_outputs = sum(w * mpq(ends[k]) for k, w in constraint.outputs.items())
-        return by_inputs.interval(box.lower, box.upper)[0] + by_outputs
+        lower, upper = (list(map(mpq, ends.tolist())) for ends in (self.lower, self.upper))
+        pieces = (Form.from_terms(piece.constant, piece.outputs) for (piece,) in ball.cases)
+        return min(piece.interval(lower, upper)[0] for piece in pieces)
 
     @property
     def winners(self) -> dict[int, int]:
@@ -77,7 +77,7 @@ def _propagate(
     constant_sizes: Floats,
     lower: Floats,
     upper: Floats,
-    sides: Indices,
+    sides: NDArray[np.int8],
     outputs: Floats,
 ) -> None:
     """Rows are the two sides of each node, then the outputs. The innermost loops run over boxes."""

@@ -83,7 +83,7 @@ class Graph:
             twin = self._nodes.get((NOTHING.key, (-second).key))
             if twin is not None:
                 self.twins[node], self.twins[twin] = twin, node
-        return Form(ZERO, (node,), (ONE if scale == ONE else scale,))
+        return Form.of(node).scaled(scale)
 
     def absolute(self, form: Form) -> Form:
         return Form.of(self._maximum_node(-form, form))
@@ -105,7 +105,7 @@ class Graph:
         node = self._maximum_node(*sides)
         if origin is not None and node == count:
             self.origins[node] = origin
-        return Form(shift, (node,), (ONE if scale == ONE else scale,))
+        return Form.of(node).scaled(scale, shift)
 
     def _maximum_node(self, first: Form, second: Form) -> int:
         second = self._shared(second)

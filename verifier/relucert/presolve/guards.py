@@ -1,20 +1,19 @@
-"""Guards: for each link of a long max chain, the boxes on which it can matter at all.
+"""Guards: for each link of a long max chain, the balls on which it can matter at all.
 
-Working back from "the second side wins" gives strict bounds on the inputs. On a box that misses
-those bounds the link equals its first side, and nothing below it needs a look. Sets of boxes are
-integers with one bit for each box, so one step serves all of them, exactly.
+Working back from "the second side wins" gives strict bounds on the inputs. On a ball that misses
+those bounds the link equals its first side, and nothing below it needs a look.
 """
 
-from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 from gmpy2 import mpq
 from numpy.typing import NDArray
 
 from relucert.model.form import Form
-from relucert.model.values import Codes
+from relucert.presolve.ball_index import BallIndex, Balls, Limits
 from relucert.presolve.flatten import collector_paused
 from relucert.presolve.graph import Graph
 from relucert.rationals import ZERO
@@ -23,16 +22,7 @@ from relucert.rationals import ZERO
 _LONG_CHAIN = 16
 _DEEPEST = 60
 _STEPS_PER_TERM = 20
-_CACHE_BYTES = 2**31
-
-
-@dataclass(frozen=True)
-class Balls:
-    """The closed balls of one radius around the points `values[codes[i]]`. Values rise."""
-
-    values: Sequence[mpq]
-    codes: Codes
-    radius: mpq
+_MOST_REMEMBERED = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -54,13 +44,13 @@ class Guards:
         for node in nodes:
             parent = _parent(graph, node)
             if parent in places and chains[places[parent][0]][-1] == parent:
-                chain = places[parent][0]
+                number = places[parent][0]
                 signs[node] = signs[parent] * int(graph.node_sides(node)[0].weights[0])
             else:
-                chain, signs[node] = len(chains), 1
+                number, signs[node] = len(chains), 1
                 chains.append([])
-            places[node] = chain, len(chains[chain])
-            chains[chain].append(node)
+            places[node] = number, len(chains[number])
+            chains[number].append(node)
         return cls(tuple(map(tuple, chains)), places, signs)
 
 
@@ -77,17 +67,18 @@ def find_guards(
     """The guarded nodes, and for each ball those of them that stay open on it."""
     count = len(balls.codes)
     nodes = _long_chain_links(graph)
-    sieve = _Sieve(graph, balls, set(nodes))
     members = []
-    try:
-        with collector_paused():
-            for node in nodes:
-                kept = sieve.form_above(graph.node_sides(graph.origins.get(node, node))[1], ZERO)
-                packed = np.frombuffer(kept.to_bytes(-(-count // 8), "little"), dtype=np.uint8)
-                members.append(np.flatnonzero(np.unpackbits(packed, bitorder="little")))
-                tick()
-    except _TooCostlyError:
-        members = []
+    if nodes:
+        index = BallIndex(balls)
+        tracer = _Tracer(graph, index, set(nodes))
+        try:
+            with collector_paused():
+                for node in nodes:
+                    gap = graph.node_sides(graph.origins.get(node, node))[1]
+                    members.append(index.within(tracer.form_above(gap, ZERO)))
+                    tick()
+        except _TooCostlyError:
+            members = []
     if not members:
         return NO_GUARDS, [np.empty(0, dtype=np.int32)] * count
     ball_of = np.concatenate(members)
@@ -116,68 +107,56 @@ def _long_chain_links(graph: Graph) -> list[int]:
     return sorted(links)
 
 
-class _Sieve:
-    """Each method returns a set that holds every ball on which its condition can be true."""
+class _Tracer:
+    """Each method returns limits on the inputs that hold wherever its condition does."""
 
-    def __init__(self, graph: Graph, balls: Balls, guarded: set[int]) -> None:
+    def __init__(self, graph: Graph, index: BallIndex, guarded: set[int]) -> None:
         self._graph = graph
-        self._balls = balls
+        self._index = index
         self._guarded = guarded
-        self._columns = np.ascontiguousarray(balls.codes.T) if guarded else balls.codes
-        self._all = (1 << len(balls.codes)) - 1
-        self._cache: dict[tuple[int, bool, mpq], int] = {}
-        self._most_cached = _CACHE_BYTES // (len(balls.codes) // 16 + 400)
-        terms = sum(len(sides[1].weights) for sides in graph.sides if sides) if guarded else 0
-        self._steps_left = _STEPS_PER_TERM * terms
+        self._known: dict[mpq, dict[int, Limits]] = {}
+        self._remembered = 0
+        self._steps_left = _STEPS_PER_TERM * sum(len(s[1].weights) for s in graph.sides if s)
 
-    def form_above(self, form: Form, level: mpq, depth: int = 0) -> int:
+    def form_above(self, form: Form, level: mpq, depth: int = 0) -> Limits:
         """form > level: no term may fall short of its best by the whole slack."""
-        graph, cache, everything = self._graph, self._cache, self._all
-        self._steps_left -= len(form.weights)
-        if depth > _DEEPEST or self._steps_left < 0:
-            raise _TooCostlyError
-        slack = graph.interval(form)[1] - level
+        if self._remembered > _MOST_REMEMBERED:
+            self._known, self._remembered = {}, 0
+        slack = self._graph.interval(form)[1] - level
         if slack <= ZERO:
-            return 0
-        kept = everything
-        last_weight = None
-        for variable, weight in form.terms():
-            if weight is not last_weight:
-                last_weight, above, step = weight, weight > ZERO, slack / weight
-            key = variable, above, (graph.upper if above else graph.lower)[variable] - step
-            found = cache.get(key)
-            if found is None:
-                if len(cache) > self._most_cached:
-                    cache.clear()
-                found = cache[key] = self._variable_beyond(*key, depth + 1)
-            if found is not everything:
-                kept = found if kept is everything else kept & found
-        return kept
+            return self._index.nowhere
+        found: list[Limits] = []
+        for weight, variables in form.runs():
+            step = slack / weight
+            known = self._known.setdefault(step, {})
+            for variable in [v for v in variables if v not in known]:
+                known[variable] = self._variable_within(variable, step, depth + 1)
+                self._remembered += 1
+            found += map(known.__getitem__, variables)
+        limits = found[0] if len(found) == 1 else tuple(chain.from_iterable(found))
+        self._steps_left -= len(found) + len(limits) // _DEEPEST
+        if self._steps_left < 0:
+            raise _TooCostlyError
+        return limits
 
-    def _variable_beyond(self, variable: int, above: bool, level: mpq, depth: int) -> int:
-        graph = self._graph
-        always = level < graph.lower[variable] if above else level > graph.upper[variable]
-        if always or variable in self._guarded:
-            return self._all
+    def _variable_within(self, variable: int, step: mpq, depth: int) -> Limits:
+        """The variable is within the step of its upper end, or of its lower end if that is < 0."""
+        graph, above = self._graph, step > ZERO
+        if depth > _DEEPEST:
+            raise _TooCostlyError
+        low, high = graph.lower[variable], graph.upper[variable]
+        if abs(step) > high - low or variable in self._guarded:
+            return ()
+        level = (high if above else low) - step
         sides = graph.sides[variable]
         if sides is None:
-            is_input = variable < graph.inputs
-            return self._input_beyond(variable, above, level) if is_input else self._all
+            return self._index.beyond(variable, above, level) if variable < graph.inputs else ()
         first, second = sides
         if not above:
-            kept = self.form_above(-second, -level, depth)
-            other = self._all if first is second else self.form_above(-first, -level, depth)
-            return kept if other is self._all else kept & other
+            limits = self.form_above(-second, -level, depth)
+            return limits if first is second else limits + self.form_above(-first, -level, depth)
         if first is second or graph.interval(first)[1] <= level:
             return self.form_above(second, level, depth)
         if graph.interval(second)[1] <= level:
             return self.form_above(first, level, depth)
-        return self._all
-
-    def _input_beyond(self, variable: int, above: bool, level: mpq) -> int:
-        values, radius, codes = self._balls.values, self._balls.radius, self._columns[variable]
-        if above:
-            reaches = codes >= bisect_right(values, level - radius)
-        else:
-            reaches = codes < bisect_left(values, level + radius)
-        return int.from_bytes(np.packbits(reaches, bitorder="little").tobytes(), "little")
+        return ()

@@ -12,7 +12,7 @@ from relucert.model.query import Box
 from relucert.model.slice import Slice, Unit
 from relucert.presolve.graph import SHORT_FORM, Graph
 from relucert.presolve.guards import NO_GUARDS, Guards
-from relucert.rationals import ONE, ZERO
+from relucert.rationals import ZERO
 
 
 @dataclass(frozen=True)
@@ -182,4 +182,4 @@ class Slicer:
         self._units.append(unit)
         self._lower[node] = max(interval[0], self._graph.lower[node])
         self._upper[node] = min(interval[1], self._graph.upper[node])
-        self._forms[node] = Form(ZERO, (node,), (ONE,))
+        self._forms[node] = Form.of(node)

@@ -50,8 +50,8 @@ def prove_ball(attempt: Attempt, goal: Goal) -> Outcome:
 def _by_filter(attempt: Attempt, goal: Goal) -> Outcome | None:
     if attempt.filtered is None:
         return None
-    floors = [attempt.filtered.floor(piece, attempt.query.box) for (piece,) in attempt.query.cases]
-    margin = None if None in floors else _claim(min(floors), goal)
+    floor = attempt.filtered.margin_floor(attempt.query)
+    margin = None if floor is None else _claim(floor, goal)
     if margin is None:
         return None
     steps = (("interval",),)

@@ -106,7 +106,7 @@ class BoxSearch:
                 part.steps.append(("relax", [(k, bounds.weights_of(k, lane)) for k in closed]))
             part.is_open = still_open[:, lane]
             if part.is_open.any() and not self._split(part, bounds.blame[:, lane]):
-                cases = [self._cases[k] for k in np.flatnonzero(part.is_open)]
+                cases = [self._cases[k] for k in np.flatnonzero(part.is_open).tolist()]
                 if part.depth == 0 and (met := self.attack(8)):
                     return met
                 answer = exact_leaf(self._exact_box(part), cases, self._gaps(relaxed, lane))

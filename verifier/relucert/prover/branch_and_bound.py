@@ -1,4 +1,4 @@
-"""Exact MILP. A float solver supplies relaxations and duals; every leaf is confirmed in rationals."""
+"""Exact MILP. A float solver supplies relaxations and duals, and rationals confirm each leaf."""
 
 from collections.abc import Mapping
 
@@ -94,7 +94,7 @@ class BranchAndBound:
         return unit if solution.values[-1] <= -_NEAR_ZERO else None
 
     def _loosest_unit(self, floats: FloatModel, solution: LpSolution, fixed: Fixed) -> int | None:
-        """The unit whose relaxation costs the bound most: its excess over max(A, B), by its duals."""
+        """The unit that costs the bound most: its excess over max(A, B), times its duals."""
         milp, units = floats.milp, self._model.switches
         if not units or solution.values is None:
             return None

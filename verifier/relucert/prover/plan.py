@@ -9,7 +9,7 @@ from relucert.model.query import Box
 from relucert.presolve.graph import Graph, depths
 from relucert.presolve.slicing import Facts, Slicer, TooLargeError
 
-# Terms that exact slices may meet in a whole run, or for each input on one box, before floats go first.
+# Floats go first once exact slices meet this many terms, in a whole run and per input on a box.
 _EXACT_TERMS = 1_000_000
 _EXACT_TERMS_IF_DENSE = 100_000
 _EXACT_TERMS_PER_INPUT = 100

@@ -11,8 +11,9 @@ from relucert.model.dataset import DataSet
 from relucert.model.network import Network
 from relucert.model.results import BallResult, Verdict
 from relucert.model.settings import Presolve, Settings
+from relucert.presolve.ball_index import Balls
 from relucert.presolve.flatten import flatten
-from relucert.presolve.guards import Balls, find_guards
+from relucert.presolve.guards import find_guards
 from relucert.prover.answers import Outcome
 from relucert.prover.toolkit import Toolkit
 from relucert.readers.labels import match_labels

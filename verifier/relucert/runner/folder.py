@@ -85,8 +85,14 @@ def open_run(folder: Path, identity: Mapping[str, object]) -> Iterator[Journal]:
         content = json.dumps({**_FORMAT, **identity}, indent=1).encode()
         with writing(folder / _IDENTITY) as stream:
             stream.write(content)
-        with (folder / _JOURNAL).open("a+b") as journal:
-            yield Journal(journal, hashlib.sha256(content).digest())
+        try:
+            with (folder / _JOURNAL).open("a+b") as journal:
+                yield Journal(journal, hashlib.sha256(content).digest())
+        except OSError as error:
+            cause = error.strerror or error
+            raise InputError(
+                f"{folder}: {cause}; mend that, and the same command goes on"
+            ) from None
 
 
 def store_network(network: Network, source: object, folder: Path) -> None:

@@ -70,7 +70,8 @@ class _Worker:
         assert self._process.stdout is not None
         with suppress(Exception), self._process.stdout as stream:
             while True:
-                inbox.put((self, *pickle.load(stream)))
+                kind, content = pickle.load(stream)
+                inbox.put((self, kind, content))
         inbox.put((self, "died", None))
 
 

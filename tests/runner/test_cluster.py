@@ -1,0 +1,38 @@
+"""A real Dask cluster on loopback."""
+
+import socket
+
+import psutil
+import pytest
+from distributed import LocalCluster
+
+import relucert
+from support.staged_runs import Stage
+
+
+def test_a_run_survives_the_loss_of_a_dask_worker(tmp_path):
+    stage = Stage(tmp_path)
+    _, expected, _ = stage.run(out=tmp_path / "local")
+    for marker in tmp_path.glob("reached-*"):
+        marker.unlink()
+    stage.cue("stall")
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(tmp_path)
+        with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:
+            process = stage.start("--scheduler", cluster.scheduler_address)
+            dask_worker = psutil.Process(stage.stalled_worker()).parent()
+            assert dask_worker.pid != process.pid
+            dask_worker.kill()
+            stage.clear("stall")
+            assert stage.finish(process)[:2] == (0, expected)
+            assert not [name for name in cluster.scheduler.worker_plugins if "relucert" in name]
+    assert relucert.check(stage.out).verdict == "proved"
+
+
+def test_a_scheduler_that_does_not_answer_is_bad_input(monkeypatch):
+    monkeypatch.setattr("relucert.runner.cluster._CONNECT_SECONDS", 0.3)
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        with pytest.raises(relucert.InputError, match="no Dask scheduler answers"):
+            relucert.certify("iris", scheduler=f"tcp://127.0.0.1:{silent.getsockname()[1]}")
