@@ -157,8 +157,9 @@ def test_a_rounded_model_warns_and_never_overstates_the_margin(tmp_path):
 
 
 def test_extreme_magnitudes_get_a_warning_or_a_refusal(tmp_path):
-    export = export_formulas(THREE, tmp_path, format="mps", radius="99.9999999999%")
-    assert any("magnitudes" in warning for warning in export.warnings)
+    for radius in ("99.9999999999%", "1e-8"):
+        export = export_formulas(THREE, tmp_path, format="mps", radius=radius)
+        assert any("magnitudes" in warning for warning in export.warnings)
     huge = Network.from_dense([([["1e400", 1]], [0])], "sign", "ab")
     with pytest.raises(InputError, match=r"sample 0: .* range of doubles"):
         export_formulas(TWO, tmp_path, format="lp", network=huge)

@@ -31,7 +31,7 @@ _SMT_BACKEND = "z3"
 _SMT_READING = "unsat: the label holds on the whole ball. sat: it fails at the model's inputs."
 _MILP_READING = (
     "The optimum is the ball's least margin, and the label holds on the whole ball if it is "
-    "positive. A floating-point solver's optimum is not a proof."
+    "positive. A floating-point solver's optimum is not a proof, and 'infeasible' is its error."
 )
 _ROUNDED = (
     "numbers were rounded to doubles. The rows were loosened to match, so a positive optimum "

@@ -18,10 +18,12 @@ OBJECTIVE = "margin"
 # A bound may be loosened, so it is cut to this many bits and then fits into a row of doubles.
 _BOUND_BITS = 12
 # Rows of integers up to this size stay integers, which are easier to read.
-_SMALL = 2**24
+_SMALL = 2**16
 # HiGHS drops coefficients up to the first of these, and refuses them from the second on.
 _DROPPED, _REFUSED = 1e-9, 1e15
 _WIDEST_ROW = 1e9
+# The usual tolerance of MILP solvers. A narrower ball is a mere point to them.
+_TOLERANCE = 1e-6
 
 
 @dataclass(frozen=True)
@@ -36,12 +38,8 @@ class MarginModel:
     binaries: frozenset[int]
     rows: tuple[Form, ...]
     objective: int
-    is_exact: bool
-
-    @property
-    def is_badly_scaled(self) -> bool:
-        ends = (end for interval in self.bounds.values() for end in interval)
-        return max(map(abs, ends)) >= _REFUSED or any(map(_is_badly_scaled, self.rows))
+    is_exact: bool = True
+    is_badly_scaled: bool = False
 
 
 def margin_model(part: Slice) -> MarginModel:
@@ -78,7 +76,13 @@ def margin_model(part: Slice) -> MarginModel:
     outer = {v: (_below(low), -_below(-high)) for v, (low, high) in bounds.items()}
     rows += [row for v in part.free for row in _faces(v, bounds[v], outer[v])]
     outer |= dict.fromkeys(binaries, (ZERO, ONE))
-    return _in_doubles(MarginModel(names, outer, binaries, tuple(rows), margin, True))
+    model = _in_doubles(MarginModel(names, outer, binaries, tuple(rows), margin))
+    is_badly_scaled = (
+        any(0 < part.upper[v] - part.lower[v] < _TOLERANCE for v in part.free)
+        or any(max(-low, high) >= _REFUSED for low, high in outer.values())
+        or any(map(_is_badly_scaled, model.rows))
+    )
+    return replace(model, is_badly_scaled=is_badly_scaled)
 
 
 def _renumbered(row: Form, numbers: Mapping[int, int]) -> Form:
@@ -114,8 +118,8 @@ def _short_above(value: mpq) -> mpq:
 
 
 def _below(value: mpq) -> mpq:
-    """A number of few bits, just below the value or equal to it, and of the same sign."""
-    step = mpq(2) ** (_exponent(value) - _BOUND_BITS)
+    """A number of few bits, at most the value. It is never tiny, or solvers would drop it."""
+    step = mpq(2) ** (max(_exponent(value), 0) - _BOUND_BITS)
     steps = value / step
     return f_div(steps.numerator, steps.denominator) * step
 
@@ -131,7 +135,7 @@ def _in_doubles(model: MarginModel) -> MarginModel:
     }
     rows, is_exact = [], True
     for row in map(_scaled, model.rows):
-        if not all(_finite(nearest_float(x)) == x for x in (row.constant, *row.weights)):
+        if not all(nearest_float(x) == x for x in {row.constant, *row.weights}):
             row, is_exact = _loosened(row, bounds), False
         rows.append(row)
     return replace(model, bounds=bounds, rows=tuple(rows), is_exact=is_exact)
