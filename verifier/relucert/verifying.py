@@ -41,6 +41,8 @@ class Verification:
     replays_in_onnxruntime: bool | None = None
     reason: str | None = None
     seconds: float = 0.0
+    #: The assertions contradict each other on their own, so `unsat` says nothing of the network.
+    vacuous: bool = False
 
     @property
     def status(self) -> str:
@@ -59,6 +61,7 @@ class Verification:
             "outputs": self.outputs and list(map(str, self.outputs)),
             "replays_in_onnxruntime": self.replays_in_onnxruntime,
             "reason": self.reason,
+            "vacuous": self.vacuous,
             "seconds": self.seconds,
         }
 
@@ -180,7 +183,8 @@ class _Problem:
         return replace(outcome, witness=point, outputs=self.network.evaluate(point))
 
     def conclusion(self, outcomes: Mapping[int, Outcome]) -> Verification:
-        found = Verification(Verdict.PROVED)
+        vacuous = not any(query.cases for query in self.claim.queries)
+        found = Verification(Verdict.PROVED, vacuous=vacuous)
         for _, outcome in sorted(outcomes.items()):
             if outcome.witness is not None:
                 replays = None

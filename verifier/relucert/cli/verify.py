@@ -47,6 +47,8 @@ def run(arguments: argparse.Namespace) -> int:
 def _explanation(found: Verification) -> list[str]:
     if found.reason is not None:
         return [f"Unknown: {found.reason}."]
+    if found.vacuous:
+        return ["Proved, but for any network: the assertions contradict each other. Check them."]
     if found.witness is None or found.outputs is None:
         return ["Proved: no input meets the assertions, in real arithmetic on these weights."]
     lines = ["Refuted: this input meets the assertions, in real arithmetic on these weights."]

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import operator
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -41,12 +42,25 @@ class DataSet:
     feature_names: tuple[str, ...] = ()
     image_shape: tuple[int, int] | None = None
 
+    def __post_init__(self) -> None:
+        """The hull and the guards compare codes, so a proof rests on their order."""
+        object.__setattr__(self, "values", tuple(map(exact, self.values)))
+        if not all(map(operator.lt, self.values, self.values[1:])):
+            raise InputError("a data set's values must rise strictly")
+        if self.codes.ndim != 2 or not self.codes.size or self.targets.shape != (len(self),):
+            raise InputError("a data set needs one or more points, and one label for each")
+        for codes, table in ((self.codes, self.values), (self.targets, self.classes)):
+            if codes.min() < 0 or codes.max() >= len(table):
+                raise InputError("a data set's codes must be positions in its values and classes")
+
     @classmethod
     def from_points(
         cls, points: Sequence[Sequence[object]], labels: Sequence[object], name: str = "data"
     ) -> "DataSet":
         """From rows of exact numbers or text, and one label for each row."""
         rows = [[exact(x) for x in point] for point in points]
+        if len(set(map(len, rows))) > 1:
+            raise InputError("the points differ in length")
         values = sorted({x for row in rows for x in row})
         code = {value: position for position, value in enumerate(values)}
         codes = np.array([[code[x] for x in row] for row in rows], dtype=np.int32)

@@ -100,8 +100,11 @@ class Network:
     labels: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
+        # Arithmetic on a rational and a float would round silently.
+        object.__setattr__(self, "values", tuple(map(exact, self.values)))
         self._check_layers()
         if self.decision is not None:
+            object.__setattr__(self, "decision", Decision(self.decision))
             self._check_labels(self.decision)
 
     def _check_layers(self) -> None:

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field, replace
 
 from gmpy2 import mpq
 
-from relucert.rationals import ZERO
+from relucert.errors import InputError
+from relucert.rationals import ZERO, exact
 
 Point = tuple[mpq, ...]
 
@@ -86,8 +87,45 @@ class Query:
 
 @dataclass(frozen=True)
 class Property:
-    """Queries on one network. The property holds when every one of them is proved."""
+    """Queries on one network. The property holds when every one of them is proved.
+
+    Its numbers are made exact here: arithmetic on a rational and a float would round silently.
+    """
 
     inputs: int
     outputs: int
     queries: tuple[Query, ...]
+
+    def __post_init__(self) -> None:
+        queries = []
+        for number, query in enumerate(self.queries):
+            try:
+                cases = tuple(tuple(map(self._constraint, case)) for case in query.cases)
+                queries.append(Query(self._box(query.box), cases))
+            except InputError as error:
+                raise InputError(f"query {number}: {error}") from None
+        object.__setattr__(self, "queries", tuple(queries))
+
+    def _box(self, box: Box) -> Box:
+        if not len(box.lower) == len(box.upper) == self.inputs:
+            raise InputError(f"the box must have a lower and an upper end for {self.inputs} inputs")
+        box = Box(tuple(map(exact, box.lower)), tuple(map(exact, box.upper)))
+        for index, (low, high) in enumerate(zip(box.lower, box.upper, strict=True)):
+            if low > high:
+                raise InputError(f"the lower bound of input {index} is above its upper bound")
+        return box
+
+    def _constraint(self, constraint: Constraint) -> Constraint:
+        return Constraint(
+            _exact_weights(constraint.outputs, self.outputs, "output"),
+            _exact_weights(constraint.inputs, self.inputs, "input"),
+            exact(constraint.constant),
+            bool(constraint.strict),
+        )
+
+
+def _exact_weights(weights: Mapping[int, mpq], count: int, kind: str) -> dict[int, mpq]:
+    for index in weights:
+        if index not in range(count):
+            raise InputError(f"there is no {kind} {index!r}: they run from 0 to {count - 1}")
+    return {int(index): exact(weight) for index, weight in weights.items()}

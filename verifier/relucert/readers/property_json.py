@@ -73,9 +73,6 @@ def load_property(path: str | Path) -> Property:
 def _read_query(entry: object, inputs: int, outputs: int) -> Query:
     query = as_object(entry, ("lower", "upper", "cases"))
     box = Box(_read_point(query, "lower", inputs), _read_point(query, "upper", inputs))
-    for index, (low, high) in enumerate(zip(box.lower, box.upper, strict=True)):
-        if low > high:
-            raise InputError(f"the lower bound of input {index} is above its upper bound")
     cases = tuple(
         tuple(_read_constraint(item, inputs, outputs) for item in as_list(case, "a case"))
         for case in as_list(field(query, "cases"), "'cases'")
