@@ -8,17 +8,15 @@ from dataclasses import dataclass
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 from gmpy2 import mpq
 
 from relucert.errors import InputError
+from relucert.model.backend import Backend, ExactSolver, FloatSolver
 from relucert.model.construction import Construction, Promise
 from relucert.model.dataset import DataSet
 from relucert.model.network import Network
-
-if TYPE_CHECKING:
-    from relucert.model.backend import Backend
 
 CONSTRUCTION = "construction"
 BACKEND = "backend"
@@ -58,9 +56,9 @@ def load_construction(source: object) -> Construction:
     return cast(Construction, found)
 
 
-def load_backend(name: str) -> "Backend":
+def load_backend(name: str) -> Backend:
     """The installed back end of this name. Its solver may still be `unavailable()`."""
-    return cast("Backend", _load(BACKEND, name, _entry_point(BACKEND, name).load))
+    return cast(Backend, _load(BACKEND, name, _entry_point(BACKEND, name).load))
 
 
 def installed() -> tuple[Plugin, ...]:
@@ -133,8 +131,8 @@ def _as_construction(plugin: Any) -> object:
 
 
 def _as_backend(plugin: object) -> object:
-    if not callable(getattr(plugin, "unavailable", None)):
-        raise InputError("it lacks the method unavailable")
+    if not isinstance(plugin, ExactSolver | FloatSolver):
+        raise InputError("it needs the method unavailable, and either find, or propose and relax")
     return plugin
 
 

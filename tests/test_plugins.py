@@ -1,0 +1,100 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from relucert import InputError, Promise
+from relucert.cli.main import main
+from relucert.plugins import load_backend, load_construction
+from relucert_constructions.robust import Robust
+from support.fake_plugins import add_construction
+
+EXAMPLE = Path(__file__).parents[1] / "docs" / "example-plugin"
+
+
+def test_a_name_a_class_and_an_object_all_give_a_construction():
+    instance = Robust()
+    assert load_construction(instance) is instance
+    assert type(load_construction("robust")) is type(load_construction(Robust)) is Robust
+
+
+def test_a_function_promises_nothing():
+    construction = load_construction(lambda data, radius: (data, radius))
+    assert construction.build(1, 2) == (1, 2)
+    assert construction.promise(1, 2) == Promise()
+
+
+def test_a_file_is_read_again_after_an_edit_that_keeps_its_size_and_time(tmp_path):
+    path = tmp_path / "my: file.py"
+    for digit in (1, 2):
+        path.write_text(
+            "from dataclasses import dataclass\n"
+            "@dataclass\nclass Mine:\n    depth: 'int' = 0\n"
+            f"    def build(self, data, radius): return {digit}\n    promise = build\n"
+        )
+        os.utime(path, (0, 0))
+        assert load_construction(f"{path}:Mine").build(None, None) == digit
+
+
+@pytest.mark.parametrize(
+    ("text", "reference", "message"),
+    [
+        ("", "nameless", "no construction is called 'nameless'.*robust"),
+        ("", "mine.py", "mine.py:name"),
+        ("", "absent.py:f", "No such file"),
+        ("g = 1", "mine.py:f", "defines no 'f'"),
+        ("f = 1", "mine.py:f", "build and promise"),
+        ("def f(:", "mine.py:f", "SyntaxError.*line 1"),
+        ("raise SystemExit(0)", "mine.py:f", "SystemExit"),
+    ],
+)
+def test_what_cannot_be_loaded_is_bad_input(tmp_path, monkeypatch, text, reference, message):
+    monkeypatch.chdir(tmp_path)
+    Path("mine.py").write_text(text)
+    with pytest.raises(InputError, match=message):
+        load_construction(reference)
+
+
+def test_back_ends_load_by_name():
+    assert load_backend("z3").unavailable() is None
+    with pytest.raises(InputError, match=r"no back end is called 'cplex'.*highs"):
+        load_backend("cplex")
+
+
+def test_a_broken_plugin_is_listed_and_does_not_stop_the_others(tmp_path, monkeypatch, capsys):
+    add_construction(monkeypatch, tmp_path, "broken", "import not_installed_anywhere")
+    assert main(["plugins", "--json"]) == 0
+    listed = {plugin["name"]: plugin for plugin in json.loads(capsys.readouterr().out)["plugins"]}
+    assert "not_installed_anywhere" in listed["broken"]["error"]
+    for name in ("robust", "lipschitz", "shallow", "z3", "highs", "gurobi"):
+        assert listed[name]["error"] is None
+        assert listed[name]["summary"]
+    assert main(["plugins"]) == 0
+    assert "ERROR: the construction 'broken' failed to load" in capsys.readouterr().out
+    with pytest.raises(InputError, match="not_installed_anywhere"):
+        load_construction("broken")
+
+
+def test_two_packages_may_not_share_a_name(tmp_path, monkeypatch):
+    add_construction(monkeypatch, tmp_path, "robust", "plugin = print")
+    with pytest.raises(InputError, match="uninstall one"):
+        load_construction("robust")
+
+
+def test_the_example_package_installs_and_passes_its_gate(tmp_path, monkeypatch, capsys):
+    site, suite = tmp_path / "site", tmp_path / "gate.toml"
+    install = ["install", "--no-index", "--no-deps", "--no-build-isolation", "--target", site]
+    subprocess.run([sys.executable, "-m", "pip", *install, EXAMPLE], check=True)
+    everyone = '[[case]]\nname = "pair"\nrows = [[0, "a"], [1, "b"]]\nconstruction = "*"\n'
+    suite.write_text((EXAMPLE / "gate.toml").read_text() + everyone)
+    capsys.readouterr()
+    assert main(["gate", str(suite)]) == 2
+
+    monkeypatch.syspath_prepend(site)
+    assert main(["gate", str(suite), "--json"]) == 0
+    cases = {case["name"]: case for case in json.loads(capsys.readouterr().out)["cases"]}
+    assert cases["iris"]["after"]["depth"] == 3
+    assert cases["pair/boxes"]["after"]["margin"] == "1"

@@ -1,0 +1,1 @@
+"""The regression gate: suite → trials → comparison with the baseline → counterexamples → report."""

@@ -1,0 +1,82 @@
+"""Run a suite against its baseline."""
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from relucert.gate.baseline import baseline_path, read_baseline, write_baseline
+from relucert.gate.comparison import Comparison, compare
+from relucert.gate.counterexample import Counterexample, counterexamples
+from relucert.gate.suite import Case, read_suite
+from relucert.gate.trial import Status, Trial, try_case
+
+DEFAULT_SUITE = Path("reports/gate.toml")
+# A broken network can take the solver a long time for each ball. So once a construction has failed,
+# its cases with more coordinates than this are left out: the gate is red either way.
+LARGE_CASE = 1000
+
+
+@dataclass(frozen=True)
+class GateResult:
+    suite: Path
+    cases: tuple[Comparison, ...]
+    counterexamples: Mapping[str, Counterexample]
+    had_baseline: bool
+    update_wanted: bool
+    #: The baseline was written, which accepts every regression.
+    updated: bool
+    seconds: float
+
+    def failures(self, case: Comparison) -> tuple[str, ...]:
+        return case.faults + (() if self.updated else case.regressions)
+
+    @property
+    def passed(self) -> bool:
+        return not any(map(self.failures, self.cases))
+
+
+def run_gate(
+    suite: str | Path = DEFAULT_SUITE,
+    *,
+    update: bool = False,
+    out: str | Path | None = None,
+    jobs: int | None = None,
+    progress: bool = False,
+) -> GateResult:
+    """Certify every case, and compare the results with the baseline beside the suite.
+
+    `update` writes the baseline anew, but only if every case is proved and keeps its promises.
+    Counterexamples go to `out`, by default the folder runs/SUITE-NAME beside the suite.
+    """
+    start, suite = time.perf_counter(), Path(suite)
+    cases, path = read_suite(suite), baseline_path(suite)
+    had_baseline = path.exists()
+    baseline = read_baseline(path) if had_baseline else {}
+    trials = _try_all(cases, jobs, progress)
+    rows = compare(trials, baseline)
+    updated = update and not any(row.faults for row in rows)
+    if updated:
+        write_baseline({row.name: row.after for row in rows if row.trial}, path)
+    folder = suite.parent / "runs" / suite.stem if out is None else Path(out)
+    examples = counterexamples(trials, folder)
+    seconds = time.perf_counter() - start
+    return GateResult(suite, rows, examples, had_baseline, update, updated, seconds)
+
+
+def _try_all(cases: Sequence[Case], jobs: int | None, progress: bool) -> list[Trial]:
+    """The smallest cases run first. The trials come back in the suite's order."""
+    from tqdm import tqdm
+
+    trials: dict[str, Trial] = {}
+    failed: set[str] = set()
+    by_size = sorted(cases, key=lambda case: case.data.codes.size)
+    for case in tqdm(by_size, unit="case", leave=False, disable=None if progress else True):
+        if case.title in failed and case.data.codes.size > LARGE_CASE:
+            trial = Trial(case, Status.NOT_RUN, f"{case.title} has already failed on less data")
+        else:
+            trial = try_case(case, jobs)
+        if trial.failed:
+            failed.add(case.title)
+        trials[case.name] = trial
+    return [trials[case.name] for case in cases]

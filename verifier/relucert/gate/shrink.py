@@ -1,0 +1,89 @@
+"""Cut a failing case down to a few points and features that fail in the same way."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from relucert.deadline import Deadline
+from relucert.errors import InputError
+from relucert.gate.trial import Trial, try_case
+from relucert.model.dataset import DataSet
+from relucert.model.results import Verdict
+from relucert.readers.data import load_data
+from relucert.reports.findings import balls_with
+
+MAX_SECONDS = 10.0
+
+
+def shrink(trial: Trial) -> Trial:
+    """No one sample or feature of the result can go, unless the time ran out first.
+
+    A construction keeps its share of λ/2, as λ changes with the points and most faults need a tight
+    radius. A given network keeps its radius and its features.
+    """
+    search = _Search(trial)
+    for samples in _suspects(trial):
+        if search.keep_samples(samples):
+            break
+    size = None
+    while size != (size := search.best.case.data.codes.size):
+        _remove_runs(len(search.best.case.data), search.keep_samples)
+        if trial.case.network is None:
+            _remove_runs(search.best.case.data.features, search.keep_features)
+    return search.best
+
+
+class _Search:
+    def __init__(self, trial: Trial) -> None:
+        self.best = trial
+        self._deadline = Deadline(MAX_SECONDS)
+
+    def keep_samples(self, samples: Sequence[int]) -> bool:
+        return self._attempt(samples, range(self.best.case.data.features))
+
+    def keep_features(self, features: Sequence[int]) -> bool:
+        return self._attempt(range(len(self.best.case.data)), features)
+
+    def _attempt(self, samples: Sequence[int], features: Sequence[int]) -> bool:
+        if self._deadline.elapsed > MAX_SECONDS or len(samples) < 2 or not features:
+            return False
+        case = self.best.case
+        try:
+            data = _part(case.data, samples, features)
+        except InputError:
+            return False
+        radius = case.radius
+        if case.network is None:
+            radius *= data.separation.distance / case.data.separation.distance
+        # may_decline keeps "this data does not suit me" from passing for the fault.
+        smaller = try_case(replace(case, data=data, radius=radius, may_decline=True), jobs=1)
+        if smaller.status is not self.best.status:
+            return False
+        self.best = smaller
+        return True
+
+
+def _part(data: DataSet, samples: Sequence[int], features: Sequence[int]) -> DataSet:
+    points = [[data.values[code] for code in data.codes[i, features]] for i in samples]
+    return load_data(DataSet.from_points(points, [data.label(i) for i in samples], data.name))
+
+
+def _suspects(trial: Trial) -> list[list[int]]:
+    """The closest pair with a refuted sample: often enough, and far quicker than halving."""
+    if trial.run is None:
+        return []
+    refuted = [ball.index for ball in balls_with(trial.run, Verdict.REFUTED)[:3]]
+    pair = trial.case.data.separation.pair
+    return [sorted({*pair, index}) for index in refuted or pair[:1]]
+
+
+def _remove_runs(count: int, keep: Callable[[Sequence[int]], bool]) -> None:
+    """Drop halves, then quarters, and so on down to single items, wherever `keep` agrees."""
+    length = count
+    while length > 1:
+        length, start = (length + 1) // 2, 0
+        while start < count:
+            rest = [*range(start), *range(start + length, count)]
+            if keep(rest):
+                count = len(rest)
+            else:
+                start += length

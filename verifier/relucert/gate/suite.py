@@ -1,0 +1,191 @@
+"""Read a suite file. Every fault of the file is found before any case runs."""
+
+import json
+import tomllib
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from gmpy2 import mpq
+
+from relucert.building import DEFAULT_CONSTRUCTION, DEFAULT_RADIUS, resolve_radius
+from relucert.errors import InputError
+from relucert.gate.random_data import random_data
+from relucert.model.dataset import DataSet
+from relucert.model.network import Network
+from relucert.model.settings import Presolve
+from relucert.plugins import (
+    BACKEND,
+    CONSTRUCTION,
+    installed_names,
+    require_installed,
+    split_file_reference,
+)
+from relucert.rationals import nearest_float, readable
+from relucert.readers.bundled import BUNDLED
+from relucert.readers.data import load_data
+from relucert.readers.documents import VERSION, Document, as_list, as_number, as_object, field
+from relucert.readers.files import located, read_bytes, reading
+from relucert.readers.labels import match_labels
+from relucert.readers.networks import load_network
+
+FORMAT = "relucert-suite"
+EVERY_CONSTRUCTION = "*"
+_DATA_KEYS = ("data", "rows", "random")
+_CASE_KEYS = (
+    *("name", *_DATA_KEYS, "label", "labels", "positive", "construction", "network", "radius"),
+    *("backend", "presolve", "exact_margin", "timeout"),
+)
+
+
+@dataclass(frozen=True)
+class Case:
+    """One data set, one radius, and either a construction or a network."""
+
+    name: str
+    data: DataSet
+    radius: mpq
+    #: The construction or network as the suite names it, and as a command line would.
+    title: str
+    argument: str
+    #: None for a construction.
+    network: Network | None
+    #: More arguments of `certify`.
+    options: dict[str, Any]
+    #: The suite asked for every construction, so this one may say that the data does not suit it.
+    may_decline: bool = False
+
+
+def read_suite(path: Path) -> tuple[Case, ...]:
+    with reading(path):
+        suite = as_object(_parse(read_bytes(path)), ("format", "version", "case"))
+        if (suite.get("format", FORMAT), suite.get("version", VERSION)) != (FORMAT, VERSION):
+            raise InputError(f"this relucert reads the format '{FORMAT}' in version {VERSION} only")
+        cases: list[Case] = []
+        for number, table in enumerate(as_list(suite.get("case", []), "[[case]]"), start=1):
+            named = f" ({table['name']!r})" if isinstance(table, dict) and "name" in table else ""
+            with located(f"case {number}{named}"):
+                cases += _expand(as_object(table, _CASE_KEYS), path.parent)
+        if not cases:
+            raise InputError("there are no cases; add a [[case]] with a name and data")
+        [(name, uses)] = Counter(case.name for case in cases).most_common(1)
+        if uses > 1:
+            raise InputError(f"{uses} cases are called {name!r}; give each its own name")
+        return tuple(cases)
+
+
+def _parse(content: bytes) -> Document:
+    try:
+        # A bare decimal stays text, so that 0.1 is 1/10.
+        toml = tomllib.loads(content.decode("utf-8-sig"), parse_float=lambda t: t.replace("_", ""))
+        # No key takes a date. As text, one gets the same messages as any other wrong value.
+        return dict(json.loads(json.dumps(toml, default=str)))
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"this is not valid TOML in UTF-8: {error}") from None
+
+
+def _expand(table: Document, folder: Path) -> Iterator[Case]:
+    """Each construction and radius of a list is a case, named "name/construction/radius"."""
+    name = _text(field(table, "name"), "name")
+    data, options = _data(table, name, folder), _options(table)
+    wanted, radii = table.get("construction"), table.get("radius", DEFAULT_RADIUS)
+    every = wanted == EVERY_CONSTRUCTION
+    for title, argument, network in _sources(table, data, folder):
+        for text in (_text(radius, "radius") for radius in _one_or_more(radii, "radius")):
+            parts = [name]
+            parts += [title] * (every or isinstance(wanted, list))
+            parts += [text] * isinstance(radii, list)
+            radius = _radius(text, data, for_construction=network is None)
+            yield Case("/".join(parts), data, radius, title, argument, network, options, every)
+
+
+def _data(table: Document, name: str, folder: Path) -> DataSet:
+    if sum(key in table for key in _DATA_KEYS) != 1:
+        raise InputError("give exactly one of the keys data, rows and random")
+    source: Any
+    if "random" in table:
+        source = random_data(table["random"], name)
+    elif "rows" in table:
+        rows = [as_list(row, "each of rows") for row in as_list(table["rows"], "rows")]
+        if any(len(row) < 2 for row in rows):
+            raise InputError("each of rows needs one or more numbers, then a label")
+        source = [row[:-1] for row in rows], [_text(row[-1], "a label") for row in rows]
+    else:
+        text = _text(table["data"], "data")
+        source = text if text.lower().replace("_", "-") in BUNDLED else folder / text
+    label, positive = table.get("label"), table.get("positive")
+    if isinstance(positive, list):
+        positive = [_text(item, "positive") for item in positive]
+    elif positive is not None:
+        positive = _text(positive, "positive")
+    return load_data(
+        source,
+        label=label if label is None or type(label) is int else _text(label, "label"),
+        labels=folder / _text(table["labels"], "labels") if "labels" in table else None,
+        positive=positive,
+    )
+
+
+def _sources(table: Document, data: DataSet, folder: Path) -> list[tuple[str, str, Network | None]]:
+    if "network" in table:
+        if "construction" in table:
+            raise InputError("give a construction or a network, not both")
+        title = _text(table["network"], "network")
+        network = load_network(folder / title)
+        match_labels(data, network)
+        return [(title, str(folder / title), network)]
+    wanted = table.get("construction", DEFAULT_CONSTRUCTION)
+    if wanted == EVERY_CONSTRUCTION:
+        wanted = installed_names(CONSTRUCTION)
+    titles = [_text(title, "construction") for title in _one_or_more(wanted, "construction")]
+    return [(title, _construction(title, folder), None) for title in titles]
+
+
+def _construction(title: str, folder: Path) -> str:
+    """It must exist. Whether its code runs is for the case to show."""
+    in_file = split_file_reference(title)
+    if in_file is None:
+        require_installed(CONSTRUCTION, title)
+        return title
+    path = folder / in_file[0]
+    if not path.is_file():
+        raise InputError(f"{path}: there is no such file; paths are relative to the suite")
+    return f"{path}:{in_file[1]}"
+
+
+def _radius(text: str, data: DataSet, *, for_construction: bool) -> mpq:
+    radius = resolve_radius(text, data)
+    if for_construction and 2 * radius >= data.separation.distance:
+        separation = readable(data.separation.distance)
+        raise InputError(f"the radius {text} is not below λ/2, as λ = {separation}; try 99%")
+    return radius
+
+
+def _options(table: Document) -> dict[str, Any]:
+    options = {key: table[key] for key in ("backend", "presolve", "exact_margin") if key in table}
+    if "backend" in options:
+        require_installed(BACKEND, _text(options["backend"], "backend"))
+    if options.get("presolve", Presolve.AUTO) not in list(Presolve):
+        raise InputError(f"presolve must be one of {', '.join(Presolve)}")
+    if not isinstance(options.get("exact_margin", False), bool):
+        raise InputError("exact_margin must be true or false")
+    if "timeout" in table:
+        with located("timeout"):
+            options["timeout"] = nearest_float(as_number(table["timeout"]))
+            if not 0 < options["timeout"] <= 1e6:
+                raise InputError("give the seconds for each ball, above 0 and up to 1e6")
+    return options
+
+
+def _one_or_more(value: object, what: str) -> list[Any]:
+    if value == []:
+        raise InputError(f"the list for {what} is empty, so the case would check nothing")
+    return value if isinstance(value, list) else [value]
+
+
+def _text(value: object, what: str) -> str:
+    if type(value) not in (str, int) or value == "":
+        raise InputError(f"{what} must be text in quotes, not {repr(value)[:40]}")
+    return str(value)

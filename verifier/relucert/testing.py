@@ -1,0 +1,32 @@
+"""Assertions for users' own test suites."""
+
+from typing import Any
+
+from relucert.certifying import certify
+from relucert.gate.trial import Status, status_of
+from relucert.gate.witness import witness_lines
+from relucert.model.results import Run
+from relucert.rationals import exact, readable
+from relucert.readers.data import DataSource
+
+__all__ = ["assert_certified"]
+
+
+def assert_certified(data: DataSource, *, margin: object = None, **options: Any) -> Run:
+    """Raise AssertionError unless every ball is proved and every promise is kept.
+
+    `margin` is a further demand on the least proved margin. The other arguments are those of
+    `relucert.certify`, whose result is returned.
+    """
+    __tracebackhide__ = True  # pytest then shows the caller's line.
+    wanted = None if margin is None else exact(margin)
+    run = certify(data, **options)
+    status, reason = status_of(run)
+    if status is not Status.PROVED:
+        raise AssertionError("\n".join([f"{status}: {reason}", *witness_lines(run)]))
+    if wanted is not None and run.margin < wanted:
+        remedy = "" if run.settings.exact_margin else "; exact_margin=True finds the true one"
+        raise AssertionError(
+            f"the proved margin {readable(run.margin)} is below {readable(wanted)}{remedy}"
+        )
+    return run
