@@ -81,6 +81,7 @@ def exact_optimum_is(path, low, high):
         for entry in range(starts[k], starts[k + 1]):
             sums[rows[entry]] += real(weights[entry]) * column
     solver.add([total <= real(limit) for total, limit in zip(sums, lp.row_upper_, strict=True)])
+    solver.add([s >= real(x) for s, x in zip(sums, lp.row_lower_, strict=True) if x > -np.inf])
     margin = z3.Real("margin")
     return (solver.check(margin < real(low)), solver.check(margin <= real(high))) == (
         z3.unsat,
@@ -143,17 +144,34 @@ def test_an_exact_model_has_exactly_the_margin(tmp_path, kind, network, presolve
         assert all(Decimal(number) == Decimal(float(number)) for number in numbers)
 
 
-def test_a_rounded_model_warns_and_never_overstates_the_margin(tmp_path):
+@pytest.mark.parametrize("presolve", ["none", "slice"])
+def test_a_rounded_model_warns_and_never_overstates_the_margin(tmp_path, presolve):
     random = np.random.default_rng(0)
     shapes = [(3, 2), (3, 3)]
     layers = [(random.normal(size=shape), random.normal(size=shape[0])) for shape in shapes]
     network = Network.from_dense(layers, "argmax", "abc")
-    export = export_formulas(THREE, tmp_path, format="lp", network=network, radius="1")
+    options = {"format": "lp", "network": network, "radius": "1", "presolve": presolve}
+    export = export_formulas(THREE, tmp_path, **options)
     assert "in 4 of 4 files numbers were rounded" in export.warnings[0]
     for ball in certified(THREE, network, "1").balls:
         path = tmp_path / f"ball_{ball.index}.lp"
         assert "Warning: numbers were rounded" in path.read_text()
         assert exact_optimum_is(path, ball.margin - mpq(1, 10**12), ball.margin)
+
+
+@pytest.mark.parametrize("kind", ["lp", "mps"])
+@pytest.mark.parametrize("weight", [mpq(1, 3), mpq(3**40 + 1, 3**40)])
+def test_a_stable_neuron_is_one_equation_unless_it_must_be_rounded(tmp_path, kind, weight):
+    data = [[1], [3]], ["a", "b"]
+    network = Network.from_dense([([[weight]], [0]), ([[1]], [-2])], "sign", "ab")
+    options = {"format": kind, "network": network, "radius": "1/2", "presolve": "none"}
+    balls = export_formulas(data, tmp_path, **options).manifest["balls"]
+    for ball, margin in zip(balls, [2 - weight * 3 / 2, weight * 5 / 2 - 2], strict=True):
+        path = tmp_path / ball["file"]
+        lp = read_with_highs(path).getLp()
+        assert ball["exact"] == (weight == mpq(1, 3))
+        assert np.equal(lp.row_lower_, lp.row_upper_).sum() == ball["exact"]
+        assert exact_optimum_is(path, margin - (0 if ball["exact"] else mpq(1, 10**12)), margin)
 
 
 def test_extreme_magnitudes_get_a_warning_or_a_refusal(tmp_path):

@@ -16,6 +16,7 @@ from relucert.model.network import Network
 from relucert.model.settings import Presolve
 from relucert.model.slice import Slice
 from relucert.plugins import load_backend
+from relucert.presolve.flatten import collector_paused
 from relucert.prover.attempt import Attempt
 from relucert.readers.data import DataSource, load_data
 from relucert.readers.files import located
@@ -72,7 +73,7 @@ def export_formulas(
     balls = []
     with drafting(folder) as draft, stage("writing balls", len(subject.data), progress) as tick:
         for index, part in enumerate(parts):
-            with located(f"sample {index}"):
+            with located(f"sample {index}"), collector_paused():
                 text, ball = _formula(subject, index, part, writer or format)
             name = f"ball_{index:0{len(str(len(subject.data) - 1))}}.{format}"
             draft.write(name, text)

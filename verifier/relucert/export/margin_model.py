@@ -1,34 +1,26 @@
 """A ball's whole question as one MILP, whose optimum is the ball's least margin."""
 
-import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import reduce
 
-from gmpy2 import f_div, gcd, lcm, mpq, mpz
+from gmpy2 import mpq
 
-from relucert.errors import InputError
-from relucert.model.form import Form, Interval
+from relucert.export.doubles import REFUSED, Row, in_doubles, short_above, widened
+from relucert.model.form import Form, Inequality, Interval
 from relucert.model.slice import Slice, Unit
 from relucert.prover.big_m import BigM
-from relucert.rationals import ONE, ZERO, float_below, nearest_float
+from relucert.rationals import ONE, ZERO
 
 OBJECTIVE = "margin"
 
-# A bound may be loosened, so it is cut to this many bits and then fits into a row of doubles.
-_BOUND_BITS = 12
-# Rows of integers up to this size stay integers, which are easier to read.
-_SMALL = 2**16
-# HiGHS drops coefficients up to the first of these, and refuses them from the second on.
-_DROPPED, _REFUSED = 1e-9, 1e15
-_WIDEST_ROW = 1e9
 # The usual tolerance of MILP solvers. A narrower ball is a mere point to them.
 _TOLERANCE = 1e-6
+_MINUS_ONE = (-ONE,)
 
 
 @dataclass(frozen=True)
 class MarginModel:
-    """Minimise the column `objective`, subject to `row ≤ 0`. Every number is a double.
+    """Minimise the column `objective`, subject to `row ≤ 0` and `equation = 0`, all in doubles.
 
     If a row had to be rounded it was loosened too, so the optimum never exceeds the least margin.
     """
@@ -37,23 +29,25 @@ class MarginModel:
     bounds: Mapping[int, Interval]
     binaries: frozenset[int]
     rows: tuple[Form, ...]
+    equations: tuple[Form, ...]
     objective: int
-    is_exact: bool = True
-    is_badly_scaled: bool = False
+    is_exact: bool
+    is_badly_scaled: bool
 
 
 def margin_model(part: Slice) -> MarginModel:
-    """The units' big-M rows, and the margin t as the least of the pieces P_k:
+    """Big-M rows for open units, equations for the others, and the margin t as the least piece P_k:
 
         t ≥ P_k − M_k·(1 − s_k),   Σ s_k ≥ 1,   with a binary s_k for each piece.
 
     Each of the slice's cases must be one piece. All its free variables become columns.
     """
-    units = tuple(map(_with_short_gaps, part.units))
-    big_m = BigM.of(replace(part, units=units), tuple(piece for (piece,) in part.cases))
-    bounds = {v: (part.lower[v], part.upper[v]) for v in part.free}
-    bounds |= {u.variable: big_m.bounds[u.variable] for u in big_m.part.units}
-    # Numbers from here on are new: BigM's own may belong to inputs that it left out.
+    needed = part.restricted(part.cases).units
+    variables = (*part.free, *(unit.variable for unit in needed))
+    bounds = {v: (part.lower[v], part.upper[v]) for v in variables}
+    equations = [_equation(unit) for unit in needed if not _is_open(unit)]
+    big_m = _big_m(replace(part, free=variables, units=tuple(filter(_is_open, needed))))
+    # Numbers from here on are new: BigM's own may belong to variables that it left out.
     shift = max(bounds) + 1
     switches = {switch: switch + shift for switch in big_m.switches.values()}
     names = {v: f"v{v}" for v in bounds}
@@ -73,16 +67,50 @@ def margin_model(part: Slice) -> MarginModel:
         names |= {margin + 1 + k: f"piece{k}" for k in range(len(pieces))}
 
     binaries = frozenset(names.keys() - bounds.keys())
-    outer = {v: (_below(low), -_below(-high)) for v, (low, high) in bounds.items()}
+    outer = {v: widened(*interval) for v, interval in bounds.items()}
     rows += [row for v in part.free for row in _faces(v, bounds[v], outer[v])]
     outer |= dict.fromkeys(binaries, (ZERO, ONE))
-    model = _in_doubles(MarginModel(names, outer, binaries, tuple(rows), margin))
-    is_badly_scaled = (
+    exact, pairs = _equations_in_doubles(equations, outer)
+    written = [*(in_doubles(row, outer) for row in rows), *pairs]
+    is_risky = (
         any(0 < part.upper[v] - part.lower[v] < _TOLERANCE for v in part.free)
-        or any(max(-low, high) >= _REFUSED for low, high in outer.values())
-        or any(map(_is_badly_scaled, model.rows))
+        or any(max(-low, high) >= REFUSED for low, high in outer.values())
+        or any(row.is_badly_scaled for row in (*written, *exact))
     )
-    return replace(model, is_badly_scaled=is_badly_scaled)
+    is_exact = all(row.is_exact for row in written)
+    forms = tuple(row.form for row in written), tuple(row.form for row in exact)
+    return MarginModel(names, outer, binaries, *forms, margin, is_exact, is_risky)
+
+
+def _is_open(unit: Unit) -> bool:
+    return bool(unit.gap_low < ZERO < unit.gap_high)
+
+
+def _equation(unit: Unit) -> Form:
+    """A unit with a side that always wins equals that side."""
+    winner = unit.first if unit.gap_high <= ZERO else unit.second
+    return winner + Form(ZERO, (unit.variable,), _MINUS_ONE)
+
+
+def _big_m(part: Slice) -> BigM:
+    """BigM keeps what its case depends on, so the case here names every unit."""
+    units = tuple(map(_with_short_gaps, part.units))
+    total = Form.from_terms(ZERO, {unit.variable: ONE for unit in units})
+    return BigM.of(replace(part, units=units), (Inequality(total),))
+
+
+def _equations_in_doubles(
+    equations: list[Form], bounds: Mapping[int, Interval]
+) -> tuple[list[Row], list[Row]]:
+    """Those that stay exact, and two loosened inequalities for each of the others."""
+    exact, pairs = [], []
+    for equation in equations:
+        row = in_doubles(equation, bounds)
+        if row.is_exact:
+            exact.append(row)
+        else:
+            pairs += [row, in_doubles(-equation, bounds)]
+    return exact, pairs
 
 
 def _renumbered(row: Form, numbers: Mapping[int, int]) -> Form:
@@ -95,7 +123,7 @@ def _least_of(pieces: list[Form], slacks: list[mpq], margin: int) -> Iterator[Fo
         return
     selectors = range(margin + 1, margin + 1 + len(pieces))
     for piece, slack, selector in zip(pieces, slacks, selectors, strict=True):
-        big_m = _short_above(slack)
+        big_m = short_above(slack)
         yield piece + Form.from_terms(-big_m, {margin: -ONE, selector: big_m})
     yield Form.from_terms(ONE, dict.fromkeys(selectors, -ONE))
 
@@ -109,68 +137,4 @@ def _faces(variable: int, exact: Interval, outer: Interval) -> Iterator[Form]:
 
 
 def _with_short_gaps(unit: Unit) -> Unit:
-    return unit._replace(gap_low=-_short_above(-unit.gap_low), gap_high=_short_above(unit.gap_high))
-
-
-def _short_above(value: mpq) -> mpq:
-    is_short = max(abs(value.numerator), value.denominator) <= 2**_BOUND_BITS
-    return value if is_short else -_below(-value)
-
-
-def _below(value: mpq) -> mpq:
-    """A number of few bits, at most the value. It is never tiny, or solvers would drop it."""
-    step = mpq(2) ** (max(_exponent(value), 0) - _BOUND_BITS)
-    steps = value / step
-    return f_div(steps.numerator, steps.denominator) * step
-
-
-def _exponent(value: mpq) -> int:
-    return int(value.numerator.bit_length() - value.denominator.bit_length())
-
-
-def _in_doubles(model: MarginModel) -> MarginModel:
-    bounds = {
-        v: (_finite(float_below(low)), -_finite(float_below(-high)))
-        for v, (low, high) in model.bounds.items()
-    }
-    rows, is_exact = [], True
-    for row in map(_scaled, model.rows):
-        if not all(nearest_float(x) == x for x in {row.constant, *row.weights}):
-            row, is_exact = _loosened(row, bounds), False
-        rows.append(row)
-    return replace(model, bounds=bounds, rows=tuple(rows), is_exact=is_exact)
-
-
-def _scaled(row: Form) -> Form:
-    """The row in coprime integers, times a power of two that centres large ones around 1."""
-    numbers = {row.constant, *row.weights}
-    factor = mpq(
-        reduce(lcm, (x.denominator for x in numbers), mpz(1)),
-        reduce(gcd, (x.numerator for x in numbers), mpz(0)),
-    )
-    if max(map(abs, numbers)) * factor > _SMALL:
-        exponents = [_exponent(weight * factor) for weight in set(row.weights)]
-        factor /= mpq(2) ** ((min(exponents) + max(exponents)) // 2)
-    return row.scaled(factor)
-
-
-def _loosened(row: Form, bounds: Mapping[int, Interval]) -> Form:
-    """The nearest doubles as weights, and a constant that makes up for the difference."""
-    weights = {v: _finite(nearest_float(weight)) for v, weight in row.terms()}
-    error = sum(abs(w - weights[v]) * max(map(abs, bounds[v])) for v, w in row.terms())
-    return Form.from_terms(_finite(float_below(row.constant - error)), weights)
-
-
-def _finite(value: float) -> mpq:
-    if not math.isfinite(value):
-        raise InputError(
-            "the model has a number past the range of doubles; use --format smt2, or more presolve"
-        )
-    return mpq(value)
-
-
-def _is_badly_scaled(row: Form) -> bool:
-    sizes = list(map(abs, row.weights))
-    least, most = min(sizes), max(sizes)
-    too_large = max(most, abs(row.constant)) >= _REFUSED
-    return bool(least <= _DROPPED or too_large or most >= _WIDEST_ROW * least)
+    return unit._replace(gap_low=-short_above(-unit.gap_low), gap_high=short_above(unit.gap_high))
