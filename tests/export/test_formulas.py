@@ -247,6 +247,22 @@ def test_too_much_text_is_refused(tmp_path, monkeypatch):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.parametrize("presolve", LEVELS)
+def test_chosen_balls_are_written_as_in_a_full_export(tmp_path, presolve):
+    options = {"format": "lp", "presolve": presolve}
+    every = export_formulas(THREE, tmp_path, **options).manifest
+    some = export_formulas(THREE, tmp_path, balls=np.array([3, 1, 3]), **options).manifest
+    assert json.loads(json.dumps(some["balls"])) == every["balls"][1::2]
+    assert some["sha256"] == {name: every["sha256"][name] for name in ("ball_1.lp", "ball_3.lp")}
+
+
+@pytest.mark.parametrize("balls", ["150", "-1", "1;2", ""])
+def test_balls_that_do_not_exist_are_refused(tmp_path, capsys, balls):
+    assert main(["export", "iris", "--format=lp", f"--balls={balls}", f"--out={tmp_path}"]) == 2
+    assert "--balls" in capsys.readouterr().err
+    assert not list(tmp_path.iterdir())
+
+
 def test_the_command(tmp_path, capsys):
     words = ["export", "iris", "--format", "LP", "--out", str(tmp_path)]
     assert main([*words, "--seed", "1"]) == 2

@@ -34,10 +34,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--out", type=Path, required=True, metavar="DIR", help="new, empty, or an earlier export"
     )
     options.add_json(parser)
-    parser.add_argument_group(", ".join(FORMATS)).add_argument(
+    group = parser.add_argument_group(", ".join(FORMATS))
+    group.add_argument(
         "--presolve",
         choices=[level.value for level in LEVELS],
         help="none writes the whole network (default: slice)",
+    )
+    group.add_argument(
+        "--balls", type=_indices, metavar="I[,I]", help="only these samples, counted from 0"
     )
     group = parser.add_argument_group(_BENCHMARK)
     for name, (kind, metavar, text) in _BENCHMARK_OPTIONS.items():
@@ -64,12 +68,19 @@ def run(arguments: argparse.Namespace) -> int:
     return status.UNKNOWN if export.manifest.get("left_out") else status.OK
 
 
+def _indices(text: str) -> list[int]:
+    try:
+        return [int(word) for word in text.split(",")]
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a list such as 0,70,127") from None
+
+
 def _flag(name: str) -> str:
     return f"--{name.replace('_', '-')}"
 
 
 def _format_options(arguments: argparse.Namespace) -> dict[str, Any]:
-    values = {name: getattr(arguments, name) for name in ("presolve", *_BENCHMARK_OPTIONS)}
+    values = {name: getattr(arguments, name) for name in ("presolve", "balls", *_BENCHMARK_OPTIONS)}
     given = {name: value for name, value in values.items() if value is not None}
     for name in given:
         if (name in _BENCHMARK_OPTIONS) != (arguments.format == _BENCHMARK):

@@ -1,6 +1,7 @@
 """Each ball's question as a file for any other solver."""
 
-from collections.abc import Iterator, Sequence
+import operator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -53,11 +54,13 @@ def export_formulas(
     network: Network | str | Path | None = None,
     radius: object = DEFAULT_RADIUS,
     presolve: str = "slice",
+    balls: Iterable[int] | None = None,
     progress: bool = False,
 ) -> Export:
     """Write one smt2, lp or mps file for each ball, and manifest.json. Nothing is solved.
 
     With `presolve` none a file holds every neuron; with slice or full, what that level leaves.
+    `balls` are the indices of the samples to write, all by default.
     """
     if format not in FORMATS:
         raise InputError(f"the format must be one of {', '.join(FORMATS)}, not {format!r}")
@@ -65,19 +68,21 @@ def export_formulas(
         raise InputError(f"--presolve must be one of {', '.join(LEVELS)}, not {presolve!r}")
     folder, level = Path(out), Presolve(presolve)
     replaceable_files(folder)
-    subject = Subject.of(load_data(data), construction, network, radius)
+    samples = load_data(data)
+    indices = _chosen(balls, len(samples))
+    subject = Subject.of(samples, construction, network, radius)
     if level is Presolve.NONE:
-        _check_whole_size(subject)
+        _check_whole_size(len(indices), subject.network.size.parameters)
     writer = _smt_writer() if format == "smt2" else None
-    parts = _slices(subject, level, progress)
-    balls = []
-    with drafting(folder) as draft, stage("writing balls", len(subject.data), progress) as tick:
-        for index, part in enumerate(parts):
+    parts = _slices(subject, indices, level, progress)
+    entries = []
+    with drafting(folder) as draft, stage("writing balls", len(indices), progress) as tick:
+        for index, part in zip(indices, parts, strict=True):
             with located(f"sample {index}"), collector_paused():
                 text, ball = _formula(subject, index, part, writer or format)
             name = f"ball_{index:0{len(str(len(subject.data) - 1))}}.{format}"
             draft.write(name, text)
-            balls.append({"file": name, **ball})
+            entries.append({"file": name, **ball})
             tick()
         return draft.publish(
             {
@@ -86,18 +91,24 @@ def export_formulas(
                 "presolve": level.value,
                 "reading": _SMT_READING if writer else _MILP_READING,
                 "inputs": [f"v{j}" for j in range(subject.data.features)],
-                "warnings": _warnings(balls),
-                "balls": balls,
+                "warnings": _warnings(entries),
+                "balls": entries,
             }
         )
 
 
-def _check_whole_size(subject: Subject) -> None:
-    balls, parameters = len(subject.data), subject.network.size.parameters
+def _chosen(balls: Iterable[int] | None, samples: int) -> list[int]:
+    indices = sorted(set(map(operator.index, range(samples) if balls is None else balls)))
+    if not indices or indices[0] < 0 or indices[-1] >= samples:
+        raise InputError(f"--balls must name samples between 0 and {samples - 1}")
+    return indices
+
+
+def _check_whole_size(balls: int, parameters: int) -> None:
     if balls * parameters > MAX_WHOLE_PARAMETERS:
         raise InputError(
             f"{balls:,} files of {parameters:,} parameters each are past the limit of "
-            f"{MAX_WHOLE_PARAMETERS:,} in all; use --presolve slice, or fewer samples"
+            f"{MAX_WHOLE_PARAMETERS:,} in all; use --presolve slice, or choose some with --balls"
         )
 
 
@@ -108,12 +119,14 @@ def _smt_writer() -> SmtWriter:
     return backend
 
 
-def _slices(subject: Subject, level: Presolve, progress: bool) -> Iterator[Slice]:
+def _slices(
+    subject: Subject, indices: Sequence[int], level: Presolve, progress: bool
+) -> Iterator[Slice]:
     """What `certify` would give its solver, with all inputs kept so that a model names a point."""
     job = subject.problem(level).job(progress=progress)
     inputs = tuple(range(subject.data.features))
-    for start in range(0, len(job.tasks), BATCH):
-        tasks = [job.tasks[index] for index in range(len(job.tasks))[start : start + BATCH]]
+    for start in range(0, len(indices), BATCH):
+        tasks = [job.tasks[index] for index in indices[start : start + BATCH]]
         filtered = None
         if level is Presolve.SLICE:
             filtered = job.tools.filter.run([task.query.box for task in tasks])
