@@ -67,6 +67,7 @@ def test_an_unchanged_suite_passes_and_gives_the_same_files(gate):
     first = BASELINE.read_bytes()
     assert json.loads(first)["cases"]["line"] == {
         **{"margin": "1", "depth": 2, "width": 2, "parameters": 4, "radius": "1/2"},
+        "promise": {},
         "data": load_data(([-1, 1], ["a", "b"])).digest[:12],
     }
     status, output = gate("--markdown", "a.md")

@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--junit", metavar="FILE", type=Path, help="write JUnit XML")
     add("--markdown", metavar="FILE", type=Path, help="write a Markdown summary")
     add("--out", metavar="DIR", help="for counterexamples (default: under runs/ beside the suite)")
-    add("--jobs", metavar="N", type=int, help="processes for each case (default: all cores)")
+    add("--jobs", metavar="N", type=int, help="processes for each case (default: by its size)")
     options.add_json(parser)
 
 

@@ -10,6 +10,7 @@ from gmpy2 import mpq
 from relucert.errors import InputError
 from relucert.gate.trial import Status, Trial
 from relucert.model.network import Size
+from relucert.rationals import ZERO
 from relucert.readers.documents import (
     VERSION,
     Document,
@@ -32,10 +33,12 @@ _EVERY_CLASS = ""
 
 @dataclass(frozen=True)
 class Record:
-    """A proved case. `margins` has each class's least proved margin, and `data` is a digest."""
+    """A proved case. `margins` has a proved margin for each class, and `data` is a digest."""
 
     margins: Mapping[str, mpq]
     size: Size
+    #: The bounds that the construction promised, by name.
+    promise: Mapping[str, mpq]
     radius: mpq
     data: str
 
@@ -60,11 +63,13 @@ def record_of(trial: Trial) -> Record | None:
     run = trial.run
     if run is None or run.margin is None:
         return None
-    margins: dict[str, mpq] = {}
-    for ball in run.balls:
-        margins[ball.label] = min(margins.get(ball.label, ball.margin), ball.margin)
-    in_order = {label: margins[label] for label in run.data.classes}
-    return Record(in_order, run.network.size, run.radius, run.data.digest[:_DIGEST_LENGTH])
+    # Without exact margins, what a ball has beyond the least one is an accident of the prover.
+    margins = dict.fromkeys(run.data.classes, run.margin)
+    if run.settings.exact_margin:
+        for label in margins:
+            margins[label] = min(b.margin or ZERO for b in run.balls if b.label == label)
+    promise = {check.name: mpq(check.promised) for check in run.promises}
+    return Record(margins, run.network.size, promise, run.radius, run.data.digest[:_DIGEST_LENGTH])
 
 
 def write_baseline(baseline: Baseline, path: Path) -> None:
@@ -77,15 +82,21 @@ def write_baseline(baseline: Baseline, path: Path) -> None:
 
 
 def read_baseline(path: Path) -> Baseline:
-    with reading(path):
-        cases = field(parse_document(read_bytes(path), FORMAT), "cases")
-        if not isinstance(cases, dict):
-            raise InputError("'cases' must be an object; delete the file and run with --update")
-        baseline = {}
-        for name, entry in cases.items():
-            with located(f"case {name!r}"):
-                baseline[name] = None if entry == Status.DECLINED else _record(entry)
-        return baseline
+    try:
+        with reading(path):
+            return _records(field(parse_document(read_bytes(path), FORMAT), "cases"))
+    except InputError as error:
+        raise InputError(f"{error}; restore the file, or delete it and run --update") from None
+
+
+def _records(cases: object) -> Baseline:
+    if not isinstance(cases, dict):
+        raise InputError("'cases' must be an object")
+    baseline = {}
+    for name, entry in cases.items():
+        with located(f"case {name!r}"):
+            baseline[name] = None if entry == Status.DECLINED else _record(entry)
+    return baseline
 
 
 def _entry(record: Record | None) -> Document | str:
@@ -95,18 +106,21 @@ def _entry(record: Record | None) -> Document | str:
     return {
         "margin": margins if len(set(margins.values())) > 1 else number_text(record.margin),
         **asdict(record.size),
+        "promise": {key: number_text(bound) for key, bound in record.promise.items()},
         "radius": number_text(record.radius),
         "data": record.data,
     }
 
 
 def _record(entry: object) -> Record:
-    keys = as_object(entry, ("margin", *SIZE_KEYS, "radius", "data"))
+    keys = as_object(entry, ("margin", *SIZE_KEYS, "promise", "radius", "data"))
+    promise = as_object(field(keys, "promise"), ("margin", *SIZE_KEYS))
     margin = field(keys, "margin")
     margins = margin if isinstance(margin, dict) and margin else {_EVERY_CLASS: margin}
     return Record(
         {label: as_number(value) for label, value in margins.items()},
         Size(*(as_integer(field(keys, key), key, 0, 2**63) for key in SIZE_KEYS)),
+        {key: as_number(bound) for key, bound in promise.items()},
         as_number(field(keys, "radius")),
         as_texts([field(keys, "data")], "data")[0],
     )

@@ -1,7 +1,8 @@
 """Each case before and after: what got worse, and what is worth an update."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from relucert.gate.baseline import SIZE_KEYS, Baseline, Record, record_of
 from relucert.gate.trial import Status, Trial
@@ -35,6 +36,11 @@ class Comparison:
         return Status.PROVED.value
 
 
+class _Change(NamedTuple):
+    is_worse: bool
+    text: str
+
+
 def compare(trials: Sequence[Trial], baseline: Baseline) -> tuple[Comparison, ...]:
     accepting = {trial.case.title for trial in trials if trial.status is not Status.DECLINED}
     rows = [_compare(t, baseline, declines_all=t.case.title not in accepting) for t in trials]
@@ -55,8 +61,10 @@ def _compare(trial: Trial, baseline: Baseline, *, declines_all: bool) -> Compari
     if trial.status is Status.NOT_RUN:
         return row
     if before and after:
-        worse, better = _changes(before, after)
-        return replace(row, regressions=tuple(worse), improvements=tuple(better))
+        changes = list(_changes(before, after))
+        worse = tuple(change.text for change in changes if change.is_worse)
+        better = tuple(change.text for change in changes if not change.is_worse)
+        return replace(row, regressions=worse, improvements=better)
     if before:
         return replace(row, regressions=(f"it was proved, and is now declined: {trial.reason}",))
     if after or name not in baseline:
@@ -64,26 +72,42 @@ def _compare(trial: Trial, baseline: Baseline, *, declines_all: bool) -> Compari
     return row
 
 
-def _changes(before: Record, after: Record) -> tuple[list[str], list[str]]:
+def _changes(before: Record, after: Record) -> Iterator[_Change]:
     # Other data or another radius could hide any regression, so the change needs a decision.
     if before.data != after.data:
-        return ["the data is not the baseline's"], []
-    if before.radius != after.radius:
-        return [f"the radius changed from {short(before.radius)} to {short(after.radius)}"], []
-    worse, better = [], []
-    margins = [(label, before.margin_of(label), new) for label, new in after.margins.items()]
-    if shrunk := [margin for margin in margins if margin[2] < margin[1]]:
-        label, old, new = min(shrunk, key=lambda margin: margin[2])
-        worse.append(
-            f"the margin of class {label!r} shrank by {short(old - new)}, "
-            f"from {short(old)} to {short(new)}"
-        )
-    elif any(new > old for _, old, new in margins):
-        better.append("a margin grew")
+        yield _Change(True, "the data is not the baseline's")
+    elif before.radius != after.radius:
+        radii = f"from {short(before.radius)} to {short(after.radius)}"
+        yield _Change(True, f"the radius changed {radii}")
+    else:
+        yield from _margin_changes(before, after)
+        yield from _size_changes(before, after)
+        yield from _promise_changes(before, after)
+
+
+def _margin_changes(before: Record, after: Record) -> Iterator[_Change]:
+    margins = [(new, before.margin_of(label), label) for label, new in after.margins.items()]
+    if shrunk := [(new, old, label) for new, old, label in margins if new < old]:
+        new, old, label = min(shrunk)
+        by = f"by {short(old - new)}, from {short(old)} to {short(new)}"
+        yield _Change(True, f"the margin of class {label!r} shrank {by}")
+    elif any(new > old for new, old, _ in margins):
+        yield _Change(False, "a margin grew")
+
+
+def _size_changes(before: Record, after: Record) -> Iterator[_Change]:
     for key in SIZE_KEYS:
         old, new = getattr(before.size, key), getattr(after.size, key)
-        if new > old:
-            worse.append(f"{key} grew from {old:,} to {new:,}")
-        elif new < old:
-            better.append(f"{key} fell from {old:,} to {new:,}")
-    return worse, better
+        if new != old:
+            verb = "grew" if new > old else "fell"
+            yield _Change(new > old, f"{key} {verb} from {old:,} to {new:,}")
+
+
+def _promise_changes(before: Record, after: Record) -> Iterator[_Change]:
+    """A weaker promise is a weaker theorem, even where the network is the same."""
+    for key in ("margin", *SIZE_KEYS):
+        old, new = before.promise.get(key), after.promise.get(key)
+        if old != new:
+            weaker = new is None or (old is not None and (new < old) == (key == "margin"))
+            old_text, new_text = ("none" if bound is None else short(bound) for bound in (old, new))
+            yield _Change(weaker, f"the promised {key} went from {old_text} to {new_text}")

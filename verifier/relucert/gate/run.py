@@ -2,9 +2,10 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from relucert.errors import InputError
 from relucert.gate.baseline import baseline_path, read_baseline, write_baseline
 from relucert.gate.comparison import Comparison, compare
 from relucert.gate.counterexample import Counterexample, counterexamples
@@ -14,7 +15,9 @@ from relucert.gate.trial import Status, Trial, try_case
 DEFAULT_SUITE = Path("reports/gate.toml")
 # A broken network can take the solver a long time for each ball. So once a construction has failed,
 # its cases with more coordinates than this are left out: the gate is red either way.
-LARGE_CASE = 1000
+LARGE_CASE = 200
+# With fewer coordinates, starting worker processes usually costs more than they save.
+_WORTH_WORKERS = 10_000
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,13 @@ class GateResult:
     def passed(self) -> bool:
         return not any(map(self.failures, self.cases))
 
+    def as_recorded(self) -> "GateResult":
+        """After an update, what the next run will find. Otherwise this result itself."""
+        if not self.updated:
+            return self
+        cases = tuple(Comparison(c.name, c.trial, c.after, c.after) for c in self.cases if c.trial)
+        return replace(self, cases=cases, had_baseline=True, update_wanted=False, updated=False)
+
 
 def run_gate(
     suite: str | Path = DEFAULT_SUITE,
@@ -49,6 +59,8 @@ def run_gate(
     `update` writes the baseline anew, but only if every case is proved and keeps its promises.
     Counterexamples go to `out`, by default the folder runs/SUITE-NAME beside the suite.
     """
+    if jobs is not None and jobs < 1:
+        raise InputError(f"--jobs must be at least 1, not {jobs}")
     start, suite = time.perf_counter(), Path(suite)
     cases, path = read_suite(suite), baseline_path(suite)
     had_baseline = path.exists()
@@ -72,10 +84,11 @@ def _try_all(cases: Sequence[Case], jobs: int | None, progress: bool) -> list[Tr
     failed: set[str] = set()
     by_size = sorted(cases, key=lambda case: case.data.codes.size)
     for case in tqdm(by_size, unit="case", leave=False, disable=None if progress else True):
-        if case.title in failed and case.data.codes.size > LARGE_CASE:
+        size = case.data.codes.size
+        if case.title in failed and size > LARGE_CASE:
             trial = Trial(case, Status.NOT_RUN, f"{case.title} has already failed on less data")
         else:
-            trial = try_case(case, jobs)
+            trial = try_case(case, jobs or (1 if size < _WORTH_WORKERS else None))
         if trial.failed:
             failed.add(case.title)
         trials[case.name] = trial

@@ -5,10 +5,9 @@ from dataclasses import replace
 
 from relucert.deadline import Deadline
 from relucert.errors import InputError
+from relucert.gate.case_data import subset
 from relucert.gate.trial import Trial, try_case
-from relucert.model.dataset import DataSet
 from relucert.model.results import Verdict
-from relucert.readers.data import load_data
 from relucert.reports.findings import balls_with
 
 MAX_SECONDS = 10.0
@@ -48,7 +47,7 @@ class _Search:
             return False
         case = self.best.case
         try:
-            data = _part(case.data, samples, features)
+            data = subset(case.data, samples, features)
         except InputError:
             return False
         radius = case.radius
@@ -60,11 +59,6 @@ class _Search:
             return False
         self.best = smaller
         return True
-
-
-def _part(data: DataSet, samples: Sequence[int], features: Sequence[int]) -> DataSet:
-    points = [[data.values[code] for code in data.codes[i, features]] for i in samples]
-    return load_data(DataSet.from_points(points, [data.label(i) for i in samples], data.name))
 
 
 def _suspects(trial: Trial) -> list[list[int]]:

@@ -12,30 +12,23 @@ from gmpy2 import mpq
 
 from relucert.building import DEFAULT_CONSTRUCTION, DEFAULT_RADIUS, resolve_radius
 from relucert.errors import InputError
-from relucert.gate.random_data import random_data
+from relucert.gate.case_data import DATA_KEYS, as_text, case_data
 from relucert.model.dataset import DataSet
 from relucert.model.network import Network
-from relucert.model.settings import Presolve
-from relucert.plugins import (
-    BACKEND,
-    CONSTRUCTION,
-    installed_names,
-    require_installed,
-    split_file_reference,
-)
+from relucert.model.settings import DEFAULT_TIMEOUT, Presolve
+from relucert.plugins import CONSTRUCTION, installed_names, require_installed, split_file_reference
 from relucert.rationals import nearest_float, readable
-from relucert.readers.bundled import BUNDLED
-from relucert.readers.data import load_data
 from relucert.readers.documents import VERSION, Document, as_list, as_number, as_object, field
 from relucert.readers.files import located, read_bytes, reading
 from relucert.readers.labels import match_labels
 from relucert.readers.networks import load_network
+from relucert.runner.settings import checked_settings
 
 FORMAT = "relucert-suite"
 EVERY_CONSTRUCTION = "*"
-_DATA_KEYS = ("data", "rows", "random")
+MOST_COORDINATES_FOR_EXACT_MARGINS = 1000
 _CASE_KEYS = (
-    *("name", *_DATA_KEYS, "label", "labels", "positive", "construction", "network", "radius"),
+    *("name", *DATA_KEYS, "construction", "network", "radius"),
     *("backend", "presolve", "exact_margin", "timeout"),
 )
 
@@ -88,12 +81,13 @@ def _parse(content: bytes) -> Document:
 
 def _expand(table: Document, folder: Path) -> Iterator[Case]:
     """Each construction and radius of a list is a case, named "name/construction/radius"."""
-    name = _text(field(table, "name"), "name")
-    data, options = _data(table, name, folder), _options(table)
+    name = as_text(field(table, "name"), "name")
+    data = case_data(table, name, folder)
+    options = _options(table, data)
     wanted, radii = table.get("construction"), table.get("radius", DEFAULT_RADIUS)
     every = wanted == EVERY_CONSTRUCTION
     for title, argument, network in _sources(table, data, folder):
-        for text in (_text(radius, "radius") for radius in _one_or_more(radii, "radius")):
+        for text in (as_text(radius, "radius") for radius in _one_or_more(radii, "radius")):
             parts = [name]
             parts += [title] * (every or isinstance(wanted, list))
             parts += [text] * isinstance(radii, list)
@@ -101,45 +95,18 @@ def _expand(table: Document, folder: Path) -> Iterator[Case]:
             yield Case("/".join(parts), data, radius, title, argument, network, options, every)
 
 
-def _data(table: Document, name: str, folder: Path) -> DataSet:
-    if sum(key in table for key in _DATA_KEYS) != 1:
-        raise InputError("give exactly one of the keys data, rows and random")
-    source: Any
-    if "random" in table:
-        source = random_data(table["random"], name)
-    elif "rows" in table:
-        rows = [as_list(row, "each of rows") for row in as_list(table["rows"], "rows")]
-        if any(len(row) < 2 for row in rows):
-            raise InputError("each of rows needs one or more numbers, then a label")
-        source = [row[:-1] for row in rows], [_text(row[-1], "a label") for row in rows]
-    else:
-        text = _text(table["data"], "data")
-        source = text if text.lower().replace("_", "-") in BUNDLED else folder / text
-    label, positive = table.get("label"), table.get("positive")
-    if isinstance(positive, list):
-        positive = [_text(item, "positive") for item in positive]
-    elif positive is not None:
-        positive = _text(positive, "positive")
-    return load_data(
-        source,
-        label=label if label is None or type(label) is int else _text(label, "label"),
-        labels=folder / _text(table["labels"], "labels") if "labels" in table else None,
-        positive=positive,
-    )
-
-
 def _sources(table: Document, data: DataSet, folder: Path) -> list[tuple[str, str, Network | None]]:
     if "network" in table:
         if "construction" in table:
             raise InputError("give a construction or a network, not both")
-        title = _text(table["network"], "network")
+        title = as_text(table["network"], "network")
         network = load_network(folder / title)
         match_labels(data, network)
         return [(title, str(folder / title), network)]
     wanted = table.get("construction", DEFAULT_CONSTRUCTION)
     if wanted == EVERY_CONSTRUCTION:
         wanted = installed_names(CONSTRUCTION)
-    titles = [_text(title, "construction") for title in _one_or_more(wanted, "construction")]
+    titles = [as_text(title, "construction") for title in _one_or_more(wanted, "construction")]
     return [(title, _construction(title, folder), None) for title in titles]
 
 
@@ -163,14 +130,19 @@ def _radius(text: str, data: DataSet, *, for_construction: bool) -> mpq:
     return radius
 
 
-def _options(table: Document) -> dict[str, Any]:
-    options = {key: table[key] for key in ("backend", "presolve", "exact_margin") if key in table}
-    if "backend" in options:
-        require_installed(BACKEND, _text(options["backend"], "backend"))
-    if options.get("presolve", Presolve.AUTO) not in list(Presolve):
-        raise InputError(f"presolve must be one of {', '.join(Presolve)}")
-    if not isinstance(options.get("exact_margin", False), bool):
+def _options(table: Document, data: DataSet) -> dict[str, Any]:
+    # A lower bound moves with the prover's methods. The exact margin moves only with the network.
+    exact = table.get("exact_margin", data.codes.size <= MOST_COORDINATES_FOR_EXACT_MARGINS)
+    if not isinstance(exact, bool):
         raise InputError("exact_margin must be true or false")
+    # Constructions are tight by design, and float relaxations are slow to settle a tight bound.
+    presolve = Presolve.AUTO if "network" in table else Presolve.FULL
+    options: dict[str, Any] = {"exact_margin": exact, "presolve": presolve.value}
+    options |= {key: as_text(table[key], key) for key in ("backend", "presolve") if key in table}
+    if options["presolve"] not in list(Presolve):
+        raise InputError(f"presolve must be one of {', '.join(Presolve)}")
+    if "backend" in options:
+        checked_settings(options["backend"], Presolve.AUTO, DEFAULT_TIMEOUT)
     if "timeout" in table:
         with located("timeout"):
             options["timeout"] = nearest_float(as_number(table["timeout"]))
@@ -183,9 +155,3 @@ def _one_or_more(value: object, what: str) -> list[Any]:
     if value == []:
         raise InputError(f"the list for {what} is empty, so the case would check nothing")
     return value if isinstance(value, list) else [value]
-
-
-def _text(value: object, what: str) -> str:
-    if type(value) not in (str, int) or value == "":
-        raise InputError(f"{what} must be text in quotes, not {repr(value)[:40]}")
-    return str(value)

@@ -26,7 +26,8 @@ def gate_text(result: GateResult) -> str:
 
 
 def gate_markdown(result: GateResult) -> str:
-    """It holds no timings, so a passing run of the same code gives the same file."""
+    """It holds no timings, so an update and every run of the same code give the same file."""
+    result = result.as_recorded()
     lines = [f"# Gate: {_escaped(result.suite.name)}", "", f"{_verdict(result)}.", ""]
     for hint in _hints(result):
         lines += [_escaped(hint), ""]
@@ -103,4 +104,4 @@ def _table_row(cells: Sequence[str]) -> str:
 
 
 def _escaped(text: str) -> str:
-    return re.sub(r"([\\`*_\[\]<>|&~#$!@]|:(?=//))", r"\\\1", printable(text))
+    return re.sub(r"([\\`*_\[\]<>|&~#$!@]|:(?=//)|(?<=www)\.)", r"\\\1", printable(text))

@@ -20,6 +20,7 @@ from relucert.model.dataset import DataSet
 from relucert.model.network import Network
 from relucert.model.results import Run, Verdict
 from relucert.plugins import describe_error, load_construction
+from relucert.rationals import exact
 from relucert.reports.findings import balls_with, headline, promised_bound, unknown_reasons
 from relucert.reports.text import short
 
@@ -104,9 +105,9 @@ def _checked(promise: object) -> Promise:
     if not isinstance(promise, Promise):
         raise InputError(f"the construction promised {type(promise).__name__}, not a Promise")
     for name, bound in vars(promise).items():
-        if not isinstance(bound, numbers.Real | mpq | None):
-            raise InputError(f"the promised {name} is {type(bound).__name__}, not a number")
-    return promise
+        if not isinstance(bound, (numbers.Real if name == "margin" else numbers.Integral) | None):
+            raise InputError(f"the promised {name} cannot be a {type(bound).__name__}")
+    return promise if promise.margin is None else replace(promise, margin=exact(promise.margin))
 
 
 def _of_error(case: Case, error: BaseException) -> Trial:
