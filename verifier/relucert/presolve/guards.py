@@ -74,8 +74,7 @@ def find_guards(
         try:
             with collector_paused():
                 for node in nodes:
-                    gap = graph.node_sides(graph.origins.get(node, node))[1]
-                    members.append(index.within(tracer.form_above(gap, ZERO)))
+                    members.append(index.within(tracer.active(graph.origins.get(node, node))))
                     tick()
         except _TooCostlyError:
             members = []
@@ -118,11 +117,17 @@ class _Tracer:
         self._remembered = 0
         self._steps_left = _STEPS_PER_TERM * sum(len(s[1].weights) for s in graph.sides if s)
 
-    def form_above(self, form: Form, level: mpq, depth: int = 0) -> Limits:
-        """form > level: no term may fall short of its best by the whole slack."""
+    def active(self, relu: int) -> Limits:
+        """A ReLU's upper end is that of its argument."""
+        return self._near_its_best(self._graph.node_sides(relu)[1], self._graph.upper[relu], 0)
+
+    def _form_above(self, form: Form, level: mpq, depth: int) -> Limits:
+        return self._near_its_best(form, self._graph.interval(form)[1] - level, depth)
+
+    def _near_its_best(self, form: Form, slack: mpq, depth: int) -> Limits:
+        """The form is less than the slack below its upper end, and so is each of its terms."""
         if self._remembered > _MOST_REMEMBERED:
             self._known, self._remembered = {}, 0
-        slack = self._graph.interval(form)[1] - level
         if slack <= ZERO:
             return self._index.nowhere
         found: list[Limits] = []
@@ -153,10 +158,10 @@ class _Tracer:
             return self._index.beyond(variable, above, level) if variable < graph.inputs else ()
         first, second = sides
         if not above:
-            limits = self.form_above(-second, -level, depth)
-            return limits if first is second else limits + self.form_above(-first, -level, depth)
+            limits = self._form_above(-second, -level, depth)
+            return limits if first is second else limits + self._form_above(-first, -level, depth)
         if first is second or graph.interval(first)[1] <= level:
-            return self.form_above(second, level, depth)
+            return self._form_above(second, level, depth)
         if graph.interval(second)[1] <= level:
-            return self.form_above(first, level, depth)
+            return self._form_above(first, level, depth)
         return ()
