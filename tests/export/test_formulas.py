@@ -174,6 +174,15 @@ def test_a_stable_neuron_is_one_equation_unless_it_must_be_rounded(tmp_path, kin
         assert exact_optimum_is(path, margin - (0 if ball["exact"] else mpq(1, 10**12)), margin)
 
 
+def test_the_bounds_are_tight_enough_for_the_relaxation_to_prove_the_optimum(tmp_path):
+    data = relucert.load_data("iris", positive="0")
+    export_formulas(data, tmp_path, format="lp", construction="lipschitz", balls=[0])
+    highs = read_with_highs(tmp_path / "ball_000.lp")
+    highs.setOptionValue("solve_relaxation", True)
+    highs.run()
+    assert highs.getObjectiveValue() == pytest.approx(0.01, abs=1e-7)
+
+
 def test_extreme_magnitudes_get_a_warning_or_a_refusal(tmp_path):
     for radius in ("99.9999999999%", "1e-8"):
         export = export_formulas(THREE, tmp_path, format="mps", radius=radius)

@@ -17,8 +17,10 @@ from relucert.rationals import float_below, nearest_float
 # HiGHS drops coefficients up to the first of these, and refuses them from the second on.
 _DROPPED, REFUSED = 1e-9, mpq(10**15)
 _WIDEST_ROW = 1e9
-# A bound may be loosened, so it is cut to this many bits and then fits into a row of doubles.
-_BOUND_BITS = 12
+# A big-M may be loosened, so it is cut to this many bits and then fits into a row of doubles.
+_BIG_M_BITS = 12
+# The columns' bounds often prove the optimum. Looser ones leave a gap that no solver can close.
+_BOUND_BITS = 30
 # Rows of integers up to this size stay integers, which are easier to read.
 _SMALL = 2**16
 _CACHED = 2**15
@@ -43,17 +45,18 @@ def in_doubles(row: Form, bounds: Mapping[int, Interval]) -> Row:
 
 @lru_cache(maxsize=_CACHED)
 def widened(low: mpq, high: mpq) -> Interval:
-    return _finite(nearest_float(_below(low))), _finite(nearest_float(-_below(-high)))
+    low, high = _below(low, _BOUND_BITS), -_below(-high, _BOUND_BITS)
+    return _finite(nearest_float(low)), _finite(nearest_float(high))
 
 
 def short_above(value: mpq) -> mpq:
-    is_short = max(abs(value.numerator), value.denominator) <= 2**_BOUND_BITS
-    return value if is_short else -_below(-value)
+    is_short = max(abs(value.numerator), value.denominator) <= 2**_BIG_M_BITS
+    return value if is_short else -_below(-value, _BIG_M_BITS)
 
 
-def _below(value: mpq) -> mpq:
+def _below(value: mpq, bits: int) -> mpq:
     """A double of few bits, at most the value. It is never tiny, or solvers would drop it."""
-    step = mpq(2) ** (max(_exponent(value), 0) - _BOUND_BITS)
+    step = mpq(2) ** (max(_exponent(value), 0) - bits)
     steps = value / step
     return f_div(steps.numerator, steps.denominator) * step
 
