@@ -24,6 +24,8 @@ COMMANDS = {
     "reduce": "solve an NP-hard problem through robust memorization",
     "min-width": "find the least width of a robust one-hidden-layer network",
     "collide": "find two inputs that a narrow network cannot tell apart",
+    "width-data": "write the data set on which no narrow network is robust",
+    "norm": "build the ℓ∞ norm as a network, and prove it on all inputs",
     "lipschitz": "bound a network's global Lipschitz constant",
     "plugins": "list the installed constructions and back ends",
 }

@@ -1,0 +1,52 @@
+"""`relucert norm`."""
+
+import argparse
+from dataclasses import asdict
+from pathlib import Path
+
+from relucert.cli import options, searching, solving, status
+from relucert.errors import InputError
+from relucert.model.results import Verdict
+from relucert.paper.norm_proof import prove_linf_norm
+from relucert.readers.networks import save_network
+from relucert.reports.text import counted
+from relucert.verifying import DEFAULT_SECONDS
+from relucert_constructions.norm import linf_norm_network
+
+MAX_DIMENSION = 4096
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("inputs", metavar="DIMENSION", type=int)
+    parser.add_argument(
+        "--save", type=Path, metavar="FILE", help="write the network: .json, .npz or .onnx"
+    )
+    solving.add_options(parser, DEFAULT_SECONDS, "in all")
+    options.add_json(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if not 1 <= arguments.inputs <= MAX_DIMENSION:
+        raise InputError(f"the dimension must be 1 to {MAX_DIMENSION:,}, not {arguments.inputs}")
+    network = linf_norm_network(arguments.inputs)
+    if arguments.save:
+        save_network(network, arguments.save)
+    names = ("backend", "presolve", "jobs", "timeout", "out")
+    found = prove_linf_norm(network, **{name: getattr(arguments, name) for name in names})
+    size = network.size
+    if arguments.json:
+        options.print_json({**found.document(), "inputs": network.inputs, "network": asdict(size)})
+        return status.OF_VERDICT[found.verdict]
+    shape = f"depth {size.depth}, width {size.width:,}, {counted(size.parameters, 'parameter')}"
+    rows = [("network", shape)]
+    if found.verdict is Verdict.PROVED:
+        rows.append(
+            ("rests on", "an exact proof on [−1, 1]ⁿ; with no bias, both sides scale alike")
+        )
+    elif found.reason:
+        rows.append(("reason", found.reason))
+    files = {"saved as": arguments.save, "certificate": arguments.out}
+    rows += [(name, str(path)) for name, path in files.items() if path]
+    claim = f"F(x) = ‖x‖∞ on all of Rⁿ, for n = {network.inputs}"
+    searching.print_answer(f"{found.verdict.upper()}: {claim}", rows)
+    return status.OF_VERDICT[found.verdict]

@@ -1,0 +1,1 @@
+"""The paper's hardness results, width bound and norm gadget, on the user's own input."""
