@@ -81,6 +81,13 @@ def test_the_command_says_when_the_theorem_is_lost(tmp_path, table, capsys):
     assert path.exists()
 
 
+def test_a_sparse_file_names_the_tools_that_cannot_load_it(tmp_path, table, capsys, monkeypatch):
+    assert build_file(DATA, tmp_path / "dense.onnx").warnings == ()
+    monkeypatch.setattr(onnx_file, "MAX_DENSE_BYTES", 0)
+    assert main(["build", table, "--out", str(tmp_path / "net.onnx")]) == 0
+    assert "Marabou and OMLT do not" in capsys.readouterr().err
+
+
 def test_the_command_prints_json(tmp_path, table, capsys):
     assert main(["build", table, "--out", str(tmp_path / "net.onnx"), "--json"]) == 0
     document = json.loads(capsys.readouterr().out)

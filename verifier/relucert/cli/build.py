@@ -2,6 +2,7 @@
 
 import argparse
 import shlex
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -47,6 +48,8 @@ def run(arguments: argparse.Namespace) -> int:
         options.print_json(built.document())
     else:
         print(*_lines(built, arguments), sep="\n")
+    for warning in built.warnings:
+        print(f"relucert: warning: {warning}", file=sys.stderr)
     return status.OK if built.run is None else status.OF_VERDICT[built.run.verdict]
 
 

@@ -12,7 +12,7 @@ from gmpy2 import mpq
 from relucert.building import DEFAULT_RADIUS
 from relucert.errors import InputError, UndecidedError
 from relucert.export.folder import Draft, Export, drafting, replaceable_files
-from relucert.export.onnx_file import write_onnx
+from relucert.export.onnx_file import loading_warnings, write_onnx
 from relucert.export.subject import Subject
 from relucert.model.dataset import DataSet
 from relucert.model.float_weights import round_weights
@@ -85,7 +85,7 @@ def export_benchmark(
                 "fault_width": str(width),
                 "reading": _READING,
                 "inputs": [f"X_{j}" for j in range(whole.features)],
-                "warnings": _warnings(kept, left_out),
+                "warnings": loading_warnings(subject.network) + _warnings(kept, left_out),
                 "instances": kept,
                 "left_out": left_out,
             }

@@ -15,7 +15,7 @@ OBJECTIVE = "margin"
 
 # The usual tolerance of MILP solvers. A narrower ball is a mere point to them.
 _TOLERANCE = 1e-6
-_MINUS_ONE = (-ONE,)
+_MINUS_ONE = -ONE
 
 
 @dataclass(frozen=True)
@@ -72,9 +72,10 @@ def margin_model(part: Slice) -> MarginModel:
     outer |= dict.fromkeys(binaries, (ZERO, ONE))
     exact, pairs = _equations_in_doubles(equations, outer)
     written = [*(in_doubles(row, outer) for row in rows), *pairs]
+    lows, highs = zip(*outer.values(), strict=True)
     is_risky = (
         any(0 < part.upper[v] - part.lower[v] < _TOLERANCE for v in part.free)
-        or any(max(-low, high) >= REFUSED for low, high in outer.values())
+        or max(-min(lows), max(highs)) >= REFUSED
         or any(row.is_badly_scaled for row in (*written, *exact))
     )
     is_exact = all(row.is_exact for row in written)
@@ -89,7 +90,10 @@ def _is_open(unit: Unit) -> bool:
 def _equation(unit: Unit) -> Form:
     """A unit with a side that always wins equals that side."""
     winner = unit.first if unit.gap_high <= ZERO else unit.second
-    return winner + Form(ZERO, (unit.variable,), _MINUS_ONE)
+    if winner.variables and winner.variables[-1] > unit.variable:
+        return winner - Form.of(unit.variable)
+    # Most units come this way, and need no merge.
+    return Form(winner.constant, (*winner.variables, unit.variable), (*winner.weights, _MINUS_ONE))
 
 
 def _big_m(part: Slice) -> BigM:

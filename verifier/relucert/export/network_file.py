@@ -9,7 +9,7 @@ from gmpy2 import mpq
 from relucert.building import DEFAULT_CONSTRUCTION, DEFAULT_RADIUS, build, resolve_radius
 from relucert.certifying import certify
 from relucert.errors import InputError
-from relucert.export.onnx_file import write_onnx
+from relucert.export.onnx_file import loading_warnings, write_onnx
 from relucert.model.float_weights import FloatType, round_weights
 from relucert.model.network import Network
 from relucert.model.results import Run
@@ -35,6 +35,10 @@ class BuiltFile:
     #: The certification of the rounded weights, in real arithmetic.
     run: Run | None = None
 
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return tuple(loading_warnings(self.network, self.dtype)) if self.dtype else ()
+
     def document(self) -> dict[str, Any]:
         size = self.network.size
         return {
@@ -46,6 +50,7 @@ class BuiltFile:
             "radius": str(self.radius),
             "network": {"depth": size.depth, "width": size.width, "parameters": size.parameters},
             "dtype": self.dtype,
+            "warnings": list(self.warnings),
             "verdict": self.run and self.run.verdict.value,
             "report": self.run and run_document(self.run),
         }

@@ -58,6 +58,16 @@ def onnx_model(network: Network, dtype: FloatType = "float32") -> "ModelProto":
     return model
 
 
+def loading_warnings(network: Network, dtype: FloatType = "float32") -> list[str]:
+    """What keeps other tools from loading the file of this rounded network."""
+    if not _sparse_matrices(network, np.dtype(dtype).itemsize):
+        return []
+    return [
+        f"the matrices would take over {MAX_DENSE_BYTES // 2**20} MiB, so they are stored "
+        "sparsely; onnxruntime and relucert read that, but Marabou and OMLT do not"
+    ]
+
+
 def _sparse_matrices(network: Network, item_bytes: int) -> set[Matrix]:
     """The matrices to store sparsely. Refuses a network that no choice makes small enough."""
     dense = {
