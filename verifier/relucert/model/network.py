@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from gmpy2 import mpq
@@ -17,6 +17,12 @@ from relucert.model.decision import Decision
 from relucert.model.query import Point
 from relucert.model.values import Codes, ValueTable
 from relucert.rationals import ONE, ZERO, exact
+
+if TYPE_CHECKING:
+    from relucert.model.integer_replay import IntegerReplay
+
+# With fewer parameters, a replay in rationals takes less time than loading the compiled loop.
+_WORTH_COMPILING = 300_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -191,6 +197,12 @@ class Network:
     def _value_array(self) -> NDArray[np.object_]:
         return np.array(self.values, dtype=object)
 
+    @cached_property
+    def _integer_replay(self) -> "IntegerReplay":
+        from relucert.model.integer_replay import IntegerReplay
+
+        return IntegerReplay(self.values, self.layers)
+
     def activations(self, point: Sequence[object]) -> Iterator[NDArray[np.object_]]:
         """Each layer's exact values at the point, after its ReLU."""
         if len(point) != self.inputs:
@@ -214,6 +226,10 @@ class Network:
 
     def evaluate(self, point: Sequence[object]) -> Point:
         """The exact outputs at the point."""
+        if self.size.parameters >= _WORTH_COMPILING and len(point) == self.inputs:
+            outputs = self._integer_replay.outputs(tuple(map(exact, point)))
+            if outputs is not None:
+                return outputs
         return tuple(deque(self.activations(point), maxlen=1)[0])
 
     def classify(self, point: Sequence[object]) -> str | None:
