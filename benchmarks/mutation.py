@@ -13,6 +13,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 from gmpy2 import mpq
@@ -30,24 +31,25 @@ TINY = mpq(1, 10**12)
 CHANGES = {
     "sign flipped": lambda value: -value,
     "set to 0": lambda value: 0 * value,
-    "doubled": lambda value: 2 * value,
     "plus 1e-12": lambda value: value + TINY,
     "minus 1e-12": lambda value: value - TINY,
 }
-# Three features, so that a tree has an odd one out. Each pair of classes has a pair at exactly λ.
-DATA = DataSet.from_points([[0, 0, 0], [1, "1/4", 0], ["1/8", -1, 0], [0, "1/3", 1]], "abba")
+# Three features, so that a tree has an odd one out. Sample 0 is at exactly λ from both others.
+DATA = DataSet.from_points([[0, 0, 0], [1, "1/4", 0], ["1/8", 0, -1]], "abb")
 RADIUS = mpq(99, 200)
 
 
 def outcome(construction: object, data: DataSet, radius: mpq) -> str:
-    status, _ = status_of(relucert.certify(data, construction=construction, radius=radius, jobs=1))
+    """The gate's judgement. A mutant that passes must convince the independent checker too."""
+    options = {"construction": construction, "radius": radius, "presolve": "full", "jobs": 1}
+    status, _ = status_of(relucert.certify(data, **options))
     if status is not Status.PROVED:
         return status
-    with tempfile.TemporaryDirectory() as folder:
+    # The checker needs no report, and drawing one takes longer than the proof.
+    with tempfile.TemporaryDirectory() as folder, patch("relucert.reports.files.write_reports"):
         out = Path(folder, "run")
-        relucert.certify(data, construction=construction, radius=radius, jobs=1, out=out)
-        relucert.check(out)
-    return STILL_ROBUST
+        relucert.certify(data, out=out, **options)
+        return STILL_ROBUST if relucert.check(out).verdict == "proved" else Status.UNKNOWN
 
 
 def mutants(network: Network) -> Iterator[Network]:

@@ -1,12 +1,13 @@
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from relucert import InputError, Promise
+from relucert import InputError, Network, Promise, certify
 from relucert.cli.main import main
 from relucert.plugins import load_backend, load_construction
 from relucert_constructions.robust import Robust
@@ -97,4 +98,22 @@ def test_the_example_package_installs_and_passes_its_gate(tmp_path, monkeypatch,
     assert main(["gate", str(suite), "--json"]) == 0
     cases = {case["name"]: case for case in json.loads(capsys.readouterr().out)["cases"]}
     assert cases["iris"]["after"]["depth"] == 3
-    assert cases["pair/boxes"]["after"]["margin"] == "1"
+    assert cases["pair/boxes"]["after"]["margin"] == cases["own-back-end"]["after"]["margin"] == "1"
+
+    # The fault lies inside the ball, where only the solver finds it.
+    notch = [([[1], [1], [1]], ["-0.36", "-0.37", "-0.38"]), ([[200, -400, 200]], [-1])]
+    network = Network.from_dense(notch, "sign", "ab")
+    run = certify(([0, 9], ["a", "b"]), network=network, radius=1, backend="terms")
+    assert (run.balls[0].verdict, run.balls[0].closed_by) == ("refuted", "terms")
+
+
+def test_the_guide_shows_code_that_works(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    guide = (EXAMPLE.parent / "plugins.md").read_text(encoding="utf-8")
+    construction, user_test = re.findall(r"```python\n(.*?)```", guide, re.DOTALL)
+    Path("mine.py").write_text(construction, encoding="utf-8")
+    Path("two.csv").write_text("0,0,a\n1,3,b\n")
+    assert main(["certify", "two.csv", "--construction", "mine.py:nearest"]) == 0
+    names = {}
+    exec(user_test, names)
+    names["test_nearest"]()

@@ -98,6 +98,57 @@ def test_a_regression_fails_until_it_is_accepted(gate, change, message):
     assert gate("--update")[0] == gate()[0] == 0
 
 
+@pytest.mark.parametrize(
+    ("promise", "status", "message"),
+    [
+        ("Promise(margin=0.25, width=3)", 1, "promised margin went from 0.5 to 0.25"),
+        ("Promise(margin=0.5, width=4)", 1, "promised width went from 3 to 4"),
+        ("Promise(margin=0.5)", 1, "promised width went from 3 to none"),
+        ("Promise(margin=1, width=2, depth=2)", 0, "better"),
+    ],
+)
+def test_only_a_weaker_promise_is_a_regression(gate, promise, status, message):
+    edit(promise="Promise(margin=mpq(1, 2), width=3)")
+    assert gate("--update")[0] == 0
+    edit(promise=promise)
+    found, output = gate()
+    assert found == status
+    assert message in output
+
+
+def test_the_recorded_margin_is_the_true_one_where_intervals_are_loose(gate):
+    # On the ball of a, F is greatest at the kink x = −3/4, where it is −1/2.
+    layers = [([[1], [1], [1]], [9, "3/4", 0]), ([[1, -2, 8]], ["-35/4"])]
+    save_network(Network.from_dense(layers, "sign", "ab"), "net.json")
+    Path("gate.toml").write_text(
+        SUITE.replace('construction = "mine.py:Mine"', 'network = "net.json"')
+    )
+    assert gate("--update")[0] == 0
+    assert json.loads(BASELINE.read_text())["cases"]["line"]["margin"] == {"a": "1/2", "b": "9/4"}
+
+
+def test_an_update_writes_the_markdown_of_the_next_run(gate):
+    Path("gate.toml").write_text(SUITE.replace("line", "other"))
+    gate("--update", "--markdown", "a.md")
+    gate("--markdown", "b.md")
+    assert Path("a.md").read_text() == Path("b.md").read_text()
+
+
+def test_no_jobs_is_bad_input(gate):
+    assert gate("--jobs", "0")[0] == 2
+
+
+def test_large_cases_are_left_out_after_a_failure(gate):
+    large = f"rows = {[[x, 'ab'[x > 0]] for x in range(-101, 102, 1) if x]}"
+    Path("gate.toml").write_text(
+        f'{SUITE}[[case]]\nname = "large"\nconstruction = "mine.py:Mine"\n{large}'
+    )
+    edit(bias=1)
+    status, output = gate("--json")
+    assert status == 1
+    assert [case["status"] for case in json.loads(output)["cases"]] == ["refuted", "not run"]
+
+
 def test_a_margin_counts_even_where_it_is_not_the_least(gate):
     edit(scale=4, bias=1)
     assert gate("--update")[0] == 0

@@ -5,6 +5,7 @@ import inspect
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from types import ModuleType
@@ -101,6 +102,12 @@ def _unknown(kind: str, name: str) -> InputError:
 
 
 def _entry_point(kind: str, name: str) -> EntryPoint:
+    return _entry_point_on(tuple(sys.path), kind, name)
+
+
+# The search reads every installed package's metadata, which takes longer than a small proof.
+@cache
+def _entry_point_on(_path: tuple[str, ...], kind: str, name: str) -> EntryPoint:
     found = {point.value: point for point in entry_points(group=f"relucert.{kind}s", name=name)}
     if not found:
         raise _unknown(kind, name)
