@@ -1,11 +1,14 @@
 """report.html for `relucert radius`."""
 
+import json
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from gmpy2 import mpq
 
+from relucert.analysis.radii import Radii, SampleRadius
+from relucert.analysis.radius_text import failure_text, radii_document
 from relucert.model.dataset import DataSet
 from relucert.model.network import Network
 from relucert.rationals import ZERO
@@ -38,6 +41,15 @@ class _Radius:
         return "≥ " * self.is_bound + number
 
 
+def write_radius_reports(found: Radii, folder: Path) -> None:
+    """Write report.html and report.json into a folder that holds the certificate."""
+    radii = [ball.lower for ball in found.balls]
+    unknown = [ball.index for ball in found.balls if not ball.is_exact]
+    subject = found.data, found.network, found.source
+    write_radius_report(*subject, radii, unknown, folder, found.command, found.balls)
+    replace_text(folder / "report.json", json.dumps(radii_document(found)) + "\n")
+
+
 def write_radius_report(
     data: DataSet,
     network: Network,
@@ -46,6 +58,7 @@ def write_radius_report(
     unknown: Collection[int],
     folder: Path | str,
     command: Sequence[str] = (),
+    details: Sequence[SampleRadius] = (),
 ) -> None:
     """A radius of None says that no point is mislabelled. For `unknown` it is a lower bound."""
     undecided = set(unknown)
@@ -69,7 +82,9 @@ def write_radius_report(
         reaching=sum(row.unbounded or 2 * row.value >= separation for row in rows),
         undecided=len(bounds),
         accuracy=accuracy_chart(exact, bounds, len(rows), separation),
-        columns=_columns(data, rows),
+        columns=[*_columns(data, rows), *_detail_columns(details)],
+        certified=sum(ball.certified is not None for ball in details),
+        is_attained=not details or details[rows.index(min(rows))].attained,
     )
     replace_text(Path(folder) / "report.html", page)
 
@@ -83,3 +98,13 @@ def _columns(data: DataSet, rows: list[_Radius]) -> list[Column]:
         column("Share of λ/2", "number", rows, lambda row: row.text(half)),
         column("Status", "choice", (row.status for row in rows)),
     ]
+
+
+def _detail_columns(balls: Sequence[SampleRadius]) -> list[Column]:
+    columns = []
+    if not all(ball.is_exact for ball in balls):
+        uppers = [_Radius(ball.upper is None, ball.upper or ZERO, False) for ball in balls]
+        columns.append(column("At most", "number", uppers, _Radius.text))
+    if balls:
+        columns.append(column("Nearest failure found", "text", map(failure_text, balls)))
+    return columns
