@@ -1,5 +1,6 @@
 """Kinds of fault that other verifiers' users have met, from the files to the checked verdict."""
 
+import json
 import re
 from fractions import Fraction
 
@@ -119,3 +120,42 @@ def test_a_trained_classifier_is_certified(tmp_path):
     for ball in run.balls:
         if ball.verdict == "proved":
             assert set(model.predict(points[ball.index] + corners)) == {labels[ball.index]}
+
+
+@pytest.mark.parametrize(
+    ("inputs", "fits"),
+    [
+        ({"A": [2, 3], "B": [1]}, True),
+        ({"P": [1, 2, 3], "Q": [1, 1]}, True),
+        ({"A": [6], "B": [1]}, True),
+        ({"X": [7]}, True),
+        ({"A": [3, 2], "B": [1]}, False),
+        ({"B": [2, 3], "A": [1]}, False),
+        ({"P": [1], "Q": [2, 3]}, False),
+    ],
+)
+def test_a_2_0_property_must_number_the_inputs_as_the_network_does(tmp_path, inputs, fits):
+    graph = """<ir_version: 8, opset_import: ["" : 13]>
+        g (float[2,3] A, float[1] B) => (float[2,3] y) { y = Sub(A, B) }"""
+    files = tmp_path / "net.onnx", tmp_path / "claim.vnnlib"
+    onnx.save(parser.parse_model(graph), files[0])
+    declared = "".join(f"(declare-input {name} Real {shape})" for name, shape in inputs.items())
+    elements = [f"{name}{list(at)}" for name, shape in inputs.items() for at in np.ndindex(*shape)]
+    files[1].write_text(
+        f"(declare-network f {declared} (declare-output Y Real [2,3])) (assert (> Y[0,0] 1))"
+        + "".join(f"(assert (<= 0 {element} 1))" for element in elements)
+    )
+    if fits:
+        assert relucert.verify(*files).status == "unsat"
+    else:
+        with pytest.raises(relucert.InputError, match=r"network has A \[2, 3\], B \[1\]"):
+            relucert.verify(*files)
+
+
+@pytest.mark.parametrize("change", [{"status": "unsat"}, {"witness": ["-0.75"]}])
+def test_the_report_must_agree_with_the_proof(tmp_path, change):
+    relucert.verify(*instance(tmp_path, "band", ["-1 0.5"], BAND), out=tmp_path / "run")
+    report = tmp_path / "run" / "report.json"
+    report.write_text(json.dumps(json.loads(report.read_text()) | change))
+    with pytest.raises(relucert.CheckError, match="is not the proof's"):
+        relucert.check(tmp_path / "run")

@@ -111,3 +111,12 @@ def test_a_possible_overflow_is_unknown():
 def test_options_that_float32_cannot_honour_are_refused(options):
     with pytest.raises(relucert.InputError, match="drop --"):
         relucert.certify(random_data(random.Random(0), 4, 1, 2), float32=True, **options)
+
+
+def test_a_ball_without_a_float32_point_is_not_called_proved():
+    # Float32 has steps of 128 here, so both samples round to the threshold itself.
+    network = Network.from_dense([([[1]], [-1_700_000_000])], "sign", "01")
+    data = [[1_699_999_990], [1_700_000_010]], [0, 1]
+    run = relucert.certify(data, network=network, float32=True)
+    assert all(ball.verdict == "unknown" and "no float32" in ball.reason for ball in run.balls)
+    assert run.float32_radius is None

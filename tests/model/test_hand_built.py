@@ -56,6 +56,7 @@ def test_floats_and_text_in_a_network_are_made_exact():
     ("change", "cause"),
     [
         ({"values": (2, 1)}, "rise strictly"),
+        ({"classes": ("a", "a")}, "must all differ"),
         ({"codes": np.array([[0], [-1]])}, "positions"),
         ({"targets": np.array([0, 2])}, "positions"),
         ({"targets": np.array([0])}, "one label for each"),
@@ -64,3 +65,13 @@ def test_floats_and_text_in_a_network_are_made_exact():
 def test_a_malformed_data_set_is_refused(change, cause):
     with pytest.raises(InputError, match=cause):
         replace(DataSet.from_points([[1], [2]], "ab"), **change)
+
+
+def test_a_layer_without_neurons_is_refused():
+    with pytest.raises(InputError, match="layer 0 has no neurons"):
+        Network.from_dense([(np.empty((0, 1)), []), (np.empty((1, 0)), [1])])
+
+
+def test_a_promised_margin_is_made_exact():
+    assert relucert.Promise(margin="0.1").margin == mpq(1, 10)
+    assert isinstance(relucert.Promise(margin=0.1).margin, mpq)

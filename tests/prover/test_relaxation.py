@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from gmpy2 import mpq
 
-from relucert import Box, Network
+from relucert import Box, Form, Network
 from relucert.deadline import Deadline
 from relucert.presolve.flatten import flatten
 from relucert.presolve.float_rows import outward
@@ -30,3 +30,12 @@ def test_back_substitution_stays_below_the_true_minimum(scale):
         assert floor == -np.inf or mpq(floor) <= least
         close += floor > -np.inf and least - mpq(floor) < scale / 10**6
     assert close > 3 or not 1 <= scale < 10**200
+
+
+@pytest.mark.parametrize("end", [5e-324, 1.5e-323, 2.0**-1022 + 5e-324])
+@pytest.mark.parametrize("weight", [mpq(10) ** 300, -(mpq(10) ** 300), mpq(1, 3)])
+def test_an_interval_holds_a_huge_weight_on_a_subnormal_end(end, weight):
+    forms = Affine([Form.of(0).scaled(weight)], {0: 0})
+    for start in (0.0, end):
+        low, high, _ = forms.enclose(np.array([[start]]), np.array([[end]]))
+        assert all(mpq(low[0, 0]) <= weight * mpq(x) <= mpq(high[0, 0]) for x in (start, end))

@@ -104,6 +104,7 @@ def test_a_number_listed_twice_is_written_once(tmp_path):
         ("[1, 0,", f"[1, {10**30},", "weight 1 lies outside"),
         ("[1, 0,", "[true, 0,", "weight 1 must be"),
         ('"bias": ["0"]', '"bias": ["0"], "activation": "tanh"', '"activation" is unknown'),
+        ('"inputs": 1', '"inputs": 1, "input_mean": [5]', '"input_mean" is unknown'),
         ("}]}", "}]", "not valid JSON.*line 4"),
     ],
     ids=lambda text: text[:20],

@@ -21,6 +21,7 @@ from relucert.rationals import ZERO
 from relucert.readers.files import writing
 from relucert.readers.networks import load_network
 from relucert.readers.property_json import load_property, save_property
+from relucert.readers.vnnlib import VnnlibFile, match_tensors, read_vnnlib, result_text
 from relucert.runner.dispatch import Dispatcher
 from relucert.runner.folder import open_run, store_network
 from relucert.runner.job import Job
@@ -84,7 +85,7 @@ def verify(
     """
     deadline = Deadline(DEFAULT_SECONDS if timeout is None else timeout)
     settings = checked_settings(backend, presolve, deadline.seconds)
-    claim, result_text = _read_property(property)
+    claim, file = _read_property(property)
     if not claim.queries:
         # The bounds on the inputs contradict each other, which leaves no case to meet.
         origin = (ZERO,) * claim.inputs
@@ -92,6 +93,8 @@ def verify(
     with Dispatcher(len(claim.queries), jobs, timeout is not None) as dispatcher:
         is_onnx = not isinstance(network, Network) and Path(network).suffix.lower() == ".onnx"
         model = _read_network(network, is_onnx, claim)
+        if is_onnx and file is not None:
+            _match_tensors(file, Path(str(network)))
         problem = _Problem(model, claim, settings, str(network) if is_onnx else None, deadline)
         if out is None:
             outcomes: dict[int, Outcome] = {}
@@ -101,21 +104,32 @@ def verify(
             found = _verify_into(Path(out), problem, dispatcher, network)
     if result is not None:
         with writing(Path(result)) as stream:
-            stream.write(result_text(found).encode())
+            stream.write(_result_text(file, found).encode())
     return found
 
 
-def _read_property(source: Property | str | Path) -> tuple[Property, Callable[[Verification], str]]:
-    """The property, and how to word a result for it."""
-    if isinstance(source, Property) or Path(source).suffix.lower() == ".json":
-        claim = source if isinstance(source, Property) else load_property(source)
-        return claim, lambda found: f"{found.status}\n"
-    from relucert.readers.vnnlib import read_vnnlib, result_text
-
+def _read_property(source: Property | str | Path) -> tuple[Property, VnnlibFile | None]:
+    if isinstance(source, Property):
+        return source, None
+    if Path(source).suffix.lower() == ".json":
+        return load_property(source), None
     file = read_vnnlib(source)
-    return file.property, lambda found: result_text(
-        file, found.status, found.witness, found.outputs
-    )
+    return file.property, file
+
+
+def _result_text(file: VnnlibFile | None, found: Verification) -> str:
+    if file is None:
+        return f"{found.status}\n"
+    return result_text(file, found.status, found.witness, found.outputs)
+
+
+def _match_tensors(file: VnnlibFile, onnx_path: Path) -> None:
+    from relucert.readers.onnx.loading import declared_shapes
+
+    if file.version != "1.0":
+        inputs, outputs = declared_shapes(onnx_path)
+        match_tensors(file.inputs, inputs, "input")
+        match_tensors(file.outputs, outputs, "output")
 
 
 def _read_network(source: Network | str | Path, is_onnx: bool, claim: Property) -> Network:

@@ -22,11 +22,29 @@ def compare_report(folder: Folder, proof: Proof) -> None:
             require(_exact(report["radius"]) == proof.radius, "the radius is not the proof's")
         covers = "float32" if proof.float32 else "real"
         require(report.get("covers", covers) == covers, f"the proof covers {covers} arithmetic")
+        _compare_totals(report, proof)
         if "balls" in report:
             balls = items(report["balls"], "balls", len(proof.entries))
             for ball, entry in zip(balls, proof.entries, strict=True):
                 with within(f"ball {entry['index']}"):
                     _compare_ball(ball, entry)
+
+
+def _compare_totals(report: dict[str, Any], proof: Proof) -> None:
+    witnesses = [entry["witness"] for entry in proof.entries if "witness" in entry]
+    totals: dict[str, object] = {"status": "sat" if witnesses else "unsat"}
+    if proof.claim == "balls":
+        margins = [] if witnesses else [number(entry["margin"]) for entry in proof.entries]
+        totals["margin"] = least = min(margins, default=None)
+        worst = (number(entry["margin"]) for entry in proof.entries if "worst" in entry)
+        totals["margin_is_exact"] = least in worst
+        proved = len(proof.entries) - len(witnesses)
+        totals["counts"] = {"proved": proved, "refuted": len(witnesses), "unknown": 0}
+    else:
+        totals["witness"] = _exact(witnesses[0]) if witnesses else None
+    for key in sorted(totals.keys() & report.keys()):
+        stated = _exact(report[key]) if key in ("margin", "witness") else report[key]
+        require(stated == totals[key], f"'{key}' is not the proof's")
 
 
 def _compare_ball(ball: Any, entry: dict[str, Any]) -> None:

@@ -8,7 +8,7 @@ from gmpy2 import mpq
 from relucert.building import construct
 from relucert.errors import InputError, UndecidedError
 from relucert.model.construction import Construction
-from relucert.model.float_weights import round_weights
+from relucert.model.float_weights import holds_a_float32_point, round_weights
 from relucert.presolve.flatten import flatten
 from relucert.runner.balls import BallProblem
 from relucert.runner.job import BATCH
@@ -59,6 +59,6 @@ def _filter_proves(problem: BallProblem, construction: Construction | None) -> b
         queries = [tasks[index].query for index in range(start, min(start + BATCH, len(tasks)))]
         for query, filtered in zip(queries, sieve.run([q.box for q in queries]), strict=True):
             floor = filtered.margin_floor(query)
-            if floor is None or floor <= 0:
+            if floor is None or floor <= 0 or not holds_a_float32_point(query.box):
                 return False
     return True

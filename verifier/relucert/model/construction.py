@@ -7,6 +7,7 @@ from gmpy2 import mpq
 
 from relucert.model.dataset import DataSet
 from relucert.model.network import Network
+from relucert.rationals import exact
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,10 @@ class Promise:
     depth: int | None = None
     width: int | None = None
     parameters: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.margin is not None:
+            object.__setattr__(self, "margin", exact(self.margin))
 
 
 class Construction(Protocol):

@@ -47,6 +47,8 @@ class DataSet:
         object.__setattr__(self, "values", tuple(map(exact, self.values)))
         if not all(map(operator.lt, self.values, self.values[1:])):
             raise InputError("a data set's values must rise strictly")
+        if len(set(self.classes)) != len(self.classes):
+            raise InputError("a data set's classes must all differ")
         if self.codes.ndim != 2 or not self.codes.size or self.targets.shape != (len(self),):
             raise InputError("a data set needs one or more points, and one label for each")
         for codes, table in ((self.codes, self.values), (self.targets, self.classes)):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import lru_cache
 from typing import Literal
 
 import numpy as np
@@ -9,6 +10,7 @@ from gmpy2 import c_div, f_div, mpq, mpz
 
 from relucert.errors import InputError
 from relucert.model.network import Layer, Matrix, Network
+from relucert.model.query import Box
 from relucert.model.values import Codes
 from relucert.rationals import ZERO
 
@@ -61,6 +63,15 @@ def float32_below(value: mpq) -> mpq:
 def float32_above(value: mpq) -> mpq:
     """The least float32 that is at least `value`. InputError if no finite one is."""
     return _rounded(max(value, -_FORMATS["float32"][2]), "float32", c_div)
+
+
+def holds_a_float32_point(box: Box) -> bool:
+    return all(map(_holds_a_float32, box.lower, box.upper))
+
+
+@lru_cache(maxsize=2**16)
+def _holds_a_float32(low: mpq, high: mpq) -> bool:
+    return bool(low <= _FORMATS["float32"][2] and float32_above(low) <= high)
 
 
 def round_weights(network: Network, dtype: FloatType) -> Network:

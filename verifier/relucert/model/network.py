@@ -126,6 +126,8 @@ class Network:
                     f"{len(layer.bias)} biases, but receives {width} values"
                 )
             width = layer.matrix.rows
+            if not width:
+                raise InputError(f"layer {number} has no neurons")
 
     def _check_labels(self, decision: Decision) -> None:
         count = len(self.labels)

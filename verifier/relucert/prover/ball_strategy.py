@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from gmpy2 import mpq
 
+from relucert.model.float_weights import holds_a_float32_point
 from relucert.model.results import Verdict
 from relucert.model.settings import Presolve
 from relucert.model.slice import Slice
@@ -29,6 +30,9 @@ _MODEST_SHARE = mpq(1, 1000)
 
 def prove_ball(attempt: Attempt, goal: Goal) -> Outcome:
     tools = attempt.tools
+    if tools.settings.float32 and not holds_a_float32_point(attempt.query.box):
+        # "Proved" would be true of no input at all, while the rounded sample may be mislabelled.
+        return Outcome(Verdict.UNKNOWN, reason="no float32 input lies in this ball; widen it")
     if attempt.level in (Presolve.NONE, Presolve.SLICE):
         return _by_solver(attempt, goal, attempt.as_it_is(), tools.solver)
     if outcome := _by_filter(attempt, goal):

@@ -46,7 +46,8 @@ class Affine:
     def enclose(self, lower: Floats, upper: Floats) -> tuple[Floats, Floats, Floats]:
         """Each form's interval, rounded outward, and the sum of its terms' magnitudes."""
         lower, upper = lower[self.span], upper[self.span]
-        magnitude = np.maximum(-lower, upper)
+        # Halving a subnormal end loses a little, which a huge weight would magnify.
+        magnitude = np.maximum(-lower, upper) + TINY
         size = self._magnitudes @ magnitude + self._constant_sizes
         size += TINY * (magnitude.sum(axis=0) + 1)
         middle = self.matrix @ (lower / 2 + upper / 2) + self.constants

@@ -7,6 +7,7 @@ from relucert.readers.documents import Document, as_integer, as_texts, field, ne
 from relucert.readers.limits import MAX_FEATURES
 
 FORMAT = "relucert-network"
+HEADER_KEYS = ("format", "version", "inputs", "decision", "labels")
 
 
 def network_header(network: Network) -> Document:

@@ -20,11 +20,17 @@ from relucert.readers.documents import (
 )
 from relucert.readers.files import located, read_bytes, writing
 from relucert.readers.limits import MAX_LAYERS, MAX_TEXT_BYTES, check_limit
-from relucert.readers.network_header import FORMAT, network_header, read_inputs, read_rule
+from relucert.readers.network_header import (
+    FORMAT,
+    HEADER_KEYS,
+    network_header,
+    read_inputs,
+    read_rule,
+)
 
 
 def read_network_json(path: Path) -> Network:
-    document = parse_document(read_bytes(path), FORMAT)
+    document = as_object(parse_document(read_bytes(path), FORMAT), (*HEADER_KEYS, "layers"))
     width, rule = read_inputs(document), read_rule(document)
     entries = as_list(field(document, "layers"), "'layers'")
     check_limit(len(entries), MAX_LAYERS, "layers")

@@ -11,9 +11,16 @@ from relucert.errors import InputError
 from relucert.model.network import Layer, Matrix, Network
 from relucert.model.values import Codes, ValueTable
 from relucert.readers.archive import Archive, header_array, packed, values_array, write_archive
+from relucert.readers.documents import as_object
 from relucert.readers.files import located
 from relucert.readers.limits import MAX_ARRAY_ENTRIES, MAX_LAYERS, check_limit
-from relucert.readers.network_header import FORMAT, network_header, read_inputs, read_rule
+from relucert.readers.network_header import (
+    FORMAT,
+    HEADER_KEYS,
+    network_header,
+    read_inputs,
+    read_rule,
+)
 
 
 def write_network_npz(network: Network, path: Path) -> None:
@@ -47,7 +54,7 @@ def write_network_npz(network: Network, path: Path) -> None:
 
 def read_network_npz(path: Path) -> Network:
     with Archive(path) as archive:
-        header, values = archive.header(FORMAT), archive.values()
+        header, values = as_object(archive.header(FORMAT), HEADER_KEYS), archive.values()
         inputs, rule = read_inputs(header), read_rule(header)
         if len(set(values)) != len(values):
             raise InputError("the array 'values' lists a number twice")

@@ -24,6 +24,7 @@ from relucert.readers.files import located, read_bytes, reading, writing
 from relucert.readers.limits import MAX_FEATURES, MAX_TEXT_BYTES, check_limit
 
 FORMAT = "relucert-property"
+_KEYS = ("format", "version", "inputs", "outputs", "queries")
 
 
 def save_property(property: Property, path: str | Path) -> None:
@@ -60,7 +61,7 @@ def _constraint_document(constraint: Constraint) -> Document:
 def load_property(path: str | Path) -> Property:
     path = Path(path)
     with reading(path):
-        document = parse_document(read_bytes(path), FORMAT)
+        document = as_object(parse_document(read_bytes(path), FORMAT), _KEYS)
         inputs = as_integer(field(document, "inputs"), "'inputs'", 1, MAX_FEATURES)
         outputs = as_integer(field(document, "outputs"), "'outputs'", 1, MAX_FEATURES)
         queries = []

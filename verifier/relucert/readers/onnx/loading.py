@@ -18,6 +18,7 @@ from relucert.readers.onnx.graph import (
     Graph,
     Input,
     Node,
+    Shape,
     SparseArray,
     check_size,
     one_line,
@@ -51,6 +52,21 @@ def load_graph(path: Path) -> Graph:
             raise InputError(f"no node computes the output '{name}'")
     metadata = {entry.key: entry.value for entry in model.metadata_props}
     return Graph(opset, inputs, outputs, tuple(nodes), constants, metadata)
+
+
+def declared_shapes(path: Path) -> list[dict[str, Shape | None]]:
+    """The inputs and the outputs of a model that loads. None stands for a shape left open."""
+    graph = _load_model(path).graph
+    constants = {t.name for t in graph.initializer} | {
+        t.values.name for t in graph.sparse_initializer
+    }
+
+    def shape(value: onnx.ValueInfoProto) -> Shape | None:
+        sizes = [dimension.dim_value for dimension in value.type.tensor_type.shape.dim]
+        return (max(sizes[0], 1), *sizes[1:]) if sizes and all(sizes[1:]) else None
+
+    inputs = [value for value in graph.input if value.name not in constants]
+    return [{value.name: shape(value) for value in side} for side in (inputs, graph.output)]
 
 
 def _load_model(path: Path) -> onnx.ModelProto:

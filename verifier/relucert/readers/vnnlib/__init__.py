@@ -2,6 +2,7 @@
 
 from relucert.readers.vnnlib.declarations import Tensor
 from relucert.readers.vnnlib.file import VnnlibFile, read_vnnlib
+from relucert.readers.vnnlib.matching import match_tensors
 from relucert.readers.vnnlib.result import result_text
 
-__all__ = ["Tensor", "VnnlibFile", "read_vnnlib", "result_text"]
+__all__ = ["Tensor", "VnnlibFile", "match_tensors", "read_vnnlib", "result_text"]
