@@ -4,10 +4,13 @@ import random
 import pytest
 from gmpy2 import mpq
 
-from relucert import Box, Network
+from relucert import Box, Network, build
+from relucert.deadline import Deadline
+from relucert.model.form import Inequality
 from relucert.presolve.filter import Filter
 from relucert.presolve.flatten import flatten
-from support.plane_oracle import random_layers
+from relucert.presolve.slicing import Facts, Slicer
+from support.plane_oracle import random_data, random_layers
 
 
 def exact_intervals(graph, box):
@@ -57,3 +60,24 @@ def test_a_dead_unit_stays_exactly_zero():
     graph = flatten(network, Box.ball([mpq(0), mpq(0)], mpq(9)))
     (filtered,) = Filter(graph).run([Box.ball([mpq(0), mpq(0)], mpq(1))])
     assert (filtered.lower[0], filtered.upper[0]) == (0, 0)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_the_filter_s_winners_do_not_change_the_exact_slice(seed):
+    """The checker slices without them, and must arrive at the units that the proof names."""
+    chance = random.Random(seed)
+    if seed % 2:
+        network = Network.from_dense(random_layers(chance, [12, 5, 5, 2], integers=seed % 4 == 1))
+    else:
+        network = build(random_data(chance, 8, 2, 2), construction="shallow")
+    centres = [[mpq(chance.randint(-6, 12), 2) for _ in range(2)] for _ in range(6)]
+    boxes = [Box.ball(centre, mpq(k % 3, 2)) for k, centre in enumerate(centres)]
+    graph = flatten(network, Box.hull(boxes))
+    cases = [(Inequality(form),) for form in graph.outputs]
+    for box, filtered in zip(boxes, Filter(graph).run(boxes), strict=True):
+        parts = (
+            Slicer(graph, box, facts, Deadline()).cut(cases)
+            for facts in (Facts(), Facts(winners=filtered.winners))
+        )
+        plain, guided = (repr((part.units, part.cases)) for part in parts)
+        assert plain == guided

@@ -115,5 +115,6 @@ def _propagate(
             for lane in range(lanes):
                 lower[node, lane] = max(lower[node, lane], max(lows[0, lane], low[lane]))
                 upper[node, lane] = min(upper[node, lane], max(highs[0, lane], high[lane]))
-                second_wins = 1 if low[lane] >= highs[0, lane] else -1
+                # A tie goes to the first side, as it does in an exact slice.
+                second_wins = 1 if low[lane] > highs[0, lane] else -1
                 sides[row // 2, lane] = 0 if lows[0, lane] >= high[lane] else second_wins

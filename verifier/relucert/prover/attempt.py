@@ -58,7 +58,11 @@ class Attempt:
 
     @cached_property
     def simplified(self) -> Slice:
-        slicer = Slicer(self.tools.graph, self.query.box, self._facts, self.deadline)
+        facts = self._facts
+        if self.filtered and not (facts.guards.places or facts.gaps):
+            # Exact bounds then lie within the filter's, so its winners give the same slice sooner.
+            facts = replace(facts, winners=self.filtered.winners)
+        slicer = Slicer(self.tools.graph, self.query.box, facts, self.deadline)
         part = slicer.cut(self.cases)
         self._terms_met = slicer.terms_met
         return part

@@ -10,18 +10,22 @@ from gmpy2 import mpq
 from relucert.model.backend import Floats, Milp
 from relucert.model.form import Form
 from relucert.prover.big_m import BigM, RowName
-from relucert.rationals import ONE, nearest_float
+from relucert.rationals import ONE, ZERO, nearest_float
+
+_FAR = 1000
 
 
 @dataclass(frozen=True)
 class FloatModel:
     """Columns and rows are scaled to at most 1, since solvers drop or choke on other magnitudes.
 
+    A variable whose range is narrow for its distance from 0 is first moved there, by its offset.
     The two rows of an equality become one. The last column is t, in `goal ≤ t`.
     """
 
     milp: Milp
     columns: dict[int, int]
+    offsets: dict[int, mpq]
     column_scales: Floats
     names: tuple[RowName, ...]
     row_scales: Floats
@@ -30,7 +34,9 @@ class FloatModel:
     def of(cls, model: BigM) -> "FloatModel | None":
         """None if the numbers are past the range of floats."""
         goal = max(model.bounds, default=0) + 1
-        bounds = model.bounds | {goal: model.goal_range()}
+        offsets = {v: a for v, (a, b) in model.bounds.items() if 0 < (b - a) * _FAR < abs(a)}
+        moved = {v: (ZERO, model.bounds[v][1] - offset) for v, offset in offsets.items()}
+        bounds = model.bounds | moved | {goal: model.goal_range()}
         columns = {variable: column for column, variable in enumerate(bounds)}
         names = tuple(name for name in model.rows if name[0] != "A" or name[1] in model.switches)
         goals, minus_goal = model.goals, Form.of(goal).scaled(-ONE)
@@ -46,7 +52,8 @@ class FloatModel:
             largest = np.zeros(len(rows))
             np.maximum.at(largest, row_of, np.abs(weights))
             row_scales = _powers_of_two(largest)
-            row_upper = np.array([nearest_float(-row.constant) for row in rows]) / row_scales
+            constants = (_moved_constant(row, offsets) for row in rows)
+            row_upper = np.array([nearest_float(-constant) for constant in constants]) / row_scales
         if not all(np.isfinite(a).all() for a in (ends, column_scales, row_scales, row_upper)):
             return None
         # A scaled row of k terms stays within ±k, so a farther limit says nothing more.
@@ -62,11 +69,11 @@ class FloatModel:
             ends[:, 1] / column_scales,
             np.array([columns[switch] for switch in model.switches.values()], dtype=np.int64),
         )
-        return cls(milp, columns, column_scales, names, row_scales)
+        return cls(milp, columns, offsets, column_scales, names, row_scales)
 
     def point(self, values: Floats, variables: tuple[int, ...]) -> dict[int, mpq]:
         unscaled = np.nan_to_num(values * self.column_scales)
-        return {v: mpq(unscaled[self.columns[v]]) for v in variables}
+        return {v: mpq(unscaled[self.columns[v]]) + self.offsets.get(v, 0) for v in variables}
 
     def multipliers(self, duals: Floats) -> Iterator[dict[RowName, mpq]]:
         """Candidates from these duals. Solvers differ in sign, so the likelier one comes first."""
@@ -79,6 +86,12 @@ class FloatModel:
                 name, y = self.names[row], mpq(sign * duals[row]) / mpq(self.row_scales[row])
                 candidate[name if y > 0 else ("A", name[1])] = abs(y)
             yield candidate
+
+
+def _moved_constant(row: Form, offsets: dict[int, mpq]) -> mpq:
+    if offsets.keys().isdisjoint(row.variables):
+        return row.constant
+    return sum((w * offsets[v] for v, w in row.terms() if v in offsets), row.constant)
 
 
 def _powers_of_two(magnitudes: Floats) -> Floats:

@@ -10,7 +10,7 @@ from relucert.presolve.graph import Graph, depths
 from relucert.presolve.slicing import Facts, Slicer, TooLargeError
 
 # Floats go first once exact slices meet this many terms, in a whole run and per input on a box.
-_EXACT_TERMS = 1_000_000
+_EXACT_TERMS = 300_000
 _EXACT_TERMS_IF_DENSE = 100_000
 _EXACT_TERMS_PER_INPUT = 100
 _DENSE_TERMS_PER_NODE = 16
