@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import TypeVar
 
 import numpy as np
@@ -9,17 +10,14 @@ from gmpy2 import mpq
 
 from relucert.deadline import Deadline
 from relucert.errors import InternalError
-from relucert.model.backend import Floats
 from relucert.model.dataset import DataSet
 from relucert.model.form import Form
 from relucert.model.query import Point
-from relucert.paper.margin_lp import MarginLp, Proposal
+from relucert.paper.margin_lp import NOISE, MarginLp, Proposal
 from relucert.paper.neurons import Neuron, Rationals, Target, simple_fraction
 from relucert.prover.simplex import minimise
 from relucert.rationals import ONE, ZERO
 
-# Float margins and duals below this are taken for zero. It steers the search, and decides nothing.
-_NOISE = 1e-9
 # Weights are rounded to few digits, as long as this share of the margin is left.
 _KEPT_MARGIN = 0.9
 
@@ -52,12 +50,12 @@ class Separator:
         rows = [*targets, *givens]
         proposal = self._lp.solve(rows)
         if proposal is None:
-            return self._fit_exactly(rows, Conflict({rows[0]: ONE}, {0: ONE}))
-        if proposal.margin > _NOISE:
+            return self._fit_exactly(rows, Conflict({}, {}))
+        if proposal.margin > NOISE:
             neuron = self._safe_neuron(self._rounded(proposal, targets))
             if all(map(neuron.covers, targets)):
                 return neuron
-            return self._fit_exactly(rows, _suspected(rows, proposal))
+            return self._fit_exactly(rows, _suspected(proposal))
         suspected = self._shrunk(targets, givens, proposal)
         if self._holds(suspected):
             return suspected
@@ -68,7 +66,7 @@ class Separator:
     def looks_possible(self, targets: Sequence[Target]) -> bool:
         """A guess in floats, for choices that only affect speed."""
         proposal = self._lp.solve(targets)
-        return proposal is not None and proposal.margin > _NOISE
+        return proposal is not None and proposal.margin > NOISE
 
     def _safe_neuron(self, weights: Point) -> Neuron:
         """With the largest bias that is safe."""
@@ -86,22 +84,22 @@ class Separator:
     def _shrunk(
         self, targets: Sequence[Target], givens: Sequence[Target], proposal: Proposal
     ) -> Conflict:
-        """Drop the lightest targets while the rest still conflict: half at a time, then singly."""
-        best = _suspected([*targets, *givens], proposal)
-        needed: list[Target] = []
-        doubtful = sorted(filter(best.targets.__contains__, targets), key=best.targets.__getitem__)
-        step = len(doubtful) // 2
-        while doubtful and len(needed) + len(doubtful) > 2:
-            step = max(1, min(step, len(doubtful) // 2))
-            rows = [*needed, *doubtful[step:], *givens]
-            smaller = self._lp.solve(rows)
-            if smaller is not None and smaller.margin <= _NOISE:
-                best = _suspected(rows, smaller)
-                doubtful = [target for target in doubtful[step:] if target in best.targets]
-            elif step > 1:
-                step //= 2
+        """Drop the lightest targets while the rest still conflict. A pair is small enough."""
+        best = _suspected(proposal)
+        may_jump = True
+        while len(members := [target for target in targets if target in best.targets]) > 2:
+            members.sort(key=best.targets.__getitem__)
+            shares = [best.targets[member] for member in members]
+            # Those below the widest gap in weight are likely to be dispensable together.
+            gaps = [heavier / lighter for lighter, heavier in pairwise(shares[:-1])]
+            dropped = 1 + gaps.index(max(gaps)) if may_jump else 1
+            smaller = self._lp.solve([*members[dropped:], *givens])
+            if smaller is not None and smaller.margin <= NOISE:
+                best = _suspected(smaller)
+            elif dropped == 1:
+                break
             else:
-                needed.append(doubtful.pop(0))
+                may_jump = False
         return best
 
     def _holds(self, conflict: Conflict) -> bool:
@@ -117,7 +115,7 @@ class Separator:
 
     def _fit_exactly(self, rows: Sequence[Target], start: Conflict) -> Neuron | Conflict:
         """The same LP in rationals, on the rows that floats found tight and any that then fail."""
-        targets, negatives = list(start.targets), list(start.negatives)
+        targets, negatives = list(start.targets) or [rows[0]], list(start.negatives) or [0]
         while True:
             columns, conflict = self._solve_exactly(targets, negatives)
             if columns[-1] <= 0:
@@ -165,16 +163,14 @@ def _form(weights: Sequence[mpq], constant: mpq = ZERO) -> Form:
     return Form.from_terms(constant, dict(enumerate(weights)))
 
 
-def _suspected(rows: Sequence[Target], proposal: Proposal) -> Conflict:
-    targets = {rows[row]: share for row, share in _shares(proposal.target_duals).items()}
-    return Conflict(targets, _shares(proposal.negative_duals))
+def _suspected(proposal: Proposal) -> Conflict:
+    return Conflict(_shares(proposal.targets), _shares(proposal.negatives))
 
 
-def _shares(duals: Floats) -> dict[int, mpq]:
+def _shares(duals: Mapping[Key, float]) -> dict[Key, mpq]:
     """Exact weights that sum to 1."""
-    kept = {int(row): mpq(duals[row]) for row in np.flatnonzero(duals > _NOISE)} or {0: ONE}
-    total = sum(kept.values())
-    return {row: dual / total for row, dual in kept.items()}
+    total = sum(map(mpq, duals.values()))
+    return {key: mpq(dual) / total for key, dual in duals.items()}
 
 
 def _tidied(shares: Mapping[Key, mpq]) -> dict[Key, mpq]:
