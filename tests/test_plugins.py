@@ -66,7 +66,7 @@ def test_back_ends_load_by_name():
 
 
 def test_a_broken_plugin_is_listed_and_does_not_stop_the_others(tmp_path, monkeypatch, capsys):
-    add_construction(monkeypatch, tmp_path, "broken", "import not_installed_anywhere")
+    add_construction(monkeypatch, tmp_path, "broken", "print(1); import not_installed_anywhere")
     assert main(["plugins", "--json"]) == 0
     listed = {plugin["name"]: plugin for plugin in json.loads(capsys.readouterr().out)["plugins"]}
     assert "not_installed_anywhere" in listed["broken"]["error"]

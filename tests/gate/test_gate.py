@@ -134,6 +134,12 @@ def test_an_update_writes_the_markdown_of_the_next_run(gate):
     assert Path("a.md").read_text() == Path("b.md").read_text()
 
 
+def test_one_data_set_gives_one_counterexample_at_its_widest_radius(gate):
+    Path("gate.toml").write_text(SUITE.replace('"1/2"', '["0", "1/2", "1/4"]'))
+    edit(bias=3)
+    assert list(run_gate("gate.toml").counterexamples) == ["line/1/2"]
+
+
 def test_no_jobs_is_bad_input(gate):
     assert gate("--jobs", "0")[0] == 2
 
@@ -243,6 +249,8 @@ def test_one_wrong_character_gives_a_small_counterexample(tmp_path, capsys, name
     example = result.counterexamples["c"]
     assert len(load_data(example.file)) <= 3
     assert f"    {example.lines[0]}" in gate_markdown(result)
+    if name == "robust":
+        assert any("later: 'sample 1: gain' in layer 3" in line for line in example.lines)
     capsys.readouterr()
     assert main([*shlex.split(example.lines[-1].partition("relucert ")[2]), "--json"]) == 1
     assert json.loads(capsys.readouterr().out)["verdict"] == "refuted"

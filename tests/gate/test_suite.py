@@ -50,6 +50,10 @@ PAIR = CASE + 'rows = [[0, "a"], [1, "b"]]\n'
         (PAIR + "backend = 'cplex'", "no back end"),
         (PAIR + "presolve = 'some'", "presolve must be"),
         (PAIR + "exact_margin = 'no'", "true or false"),
+        (CASE + "data = ''", "data is empty"),
+        (PAIR + "first = 3", "first must be an integer from 2 to 2"),
+        (CASE + "data = 'iris'\nfirst = 50", "one class only"),
+        (CASE + 'data = "a\\u0000.csv"', "data must be text"),
         (PAIR + "timeout = 0", "timeout"),
     ],
 )
@@ -96,6 +100,19 @@ def test_random_data_never_changes_for_a_seed():
     assert data.targets.tolist() == [0, 1, 1, 0, 0]
 
 
-def test_the_default_suite_and_its_baseline_have_the_same_cases():
-    suite = Path(__file__).parents[2] / "reports" / "gate.toml"
-    assert {case.name for case in read_suite(suite)} == set(read_baseline(baseline_path(suite)))
+def test_first_keeps_the_leading_samples(tmp_path):
+    (tmp_path / "gate.toml").write_text(CASE + "rows = [[0, 'a'], [4, 'b'], [1, 'b']]\nfirst = 2")
+    [case] = read_suite(tmp_path / "gate.toml")
+    assert (len(case.data), case.radius) == (2, mpq(198, 100))
+
+
+@pytest.mark.parametrize("name", ["gate", "gate-large"])
+def test_a_suite_agrees_with_its_baseline_and_reference(name):
+    suite = Path(__file__).parents[2] / "reports" / f"{name}.toml"
+    baseline = read_baseline(baseline_path(suite))
+    assert {case.name for case in read_suite(suite)} == set(baseline)
+    lines = suite.with_suffix(".md").read_text(encoding="utf-8").splitlines()
+    rows = [line.strip("| ").split(" | ") for line in lines if line.startswith("| ")][1:]
+    assert {row[0]: row[-1] for row in rows} == {
+        case: f"{record.size.parameters:,}" if record else "-" for case, record in baseline.items()
+    }

@@ -4,6 +4,7 @@ import hashlib
 import inspect
 import sys
 from collections.abc import Callable
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
@@ -120,8 +121,10 @@ def _entry_point_on(_path: tuple[str, ...], kind: str, name: str) -> EntryPoint:
 
 def _load(kind: str, name: str, find: Callable[[], Any]) -> object:
     try:
-        found = find()
-        plugin = found() if inspect.isclass(found) else found
+        # A plug-in's greeting must not end up in a command's JSON.
+        with redirect_stdout(sys.stderr):
+            found = find()
+            plugin = found() if inspect.isclass(found) else found
         return _as_construction(plugin) if kind == CONSTRUCTION else _as_backend(plugin)
     # A plug-in that calls sys.exit on import must not choose our exit status.
     except (Exception, SystemExit) as error:

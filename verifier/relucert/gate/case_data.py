@@ -40,7 +40,9 @@ def subset(data: DataSet, samples: Sequence[int], features: Sequence[int]) -> Da
 
 
 def as_text(value: object, what: str) -> str:
-    if type(value) not in (str, int) or value == "" or "\0" in str(value):
+    if value == "":
+        raise InputError(f"{what} is empty")
+    if type(value) not in (str, int) or "\0" in str(value):
         raise InputError(f"{what} must be text in quotes, not {repr(value)[:40]}")
     return str(value)
 

@@ -3,7 +3,7 @@
 import hashlib
 import re
 import shlex
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -30,21 +30,27 @@ class Counterexample:
 
 
 def counterexamples(trials: Sequence[Trial], folder: Path) -> dict[str, Counterexample]:
-    """By case name: refutations first, then the cases with the least data."""
+    """By case name, each from other data: refutations first, then little data and a wide ball."""
     failing = [trial for trial in trials if trial.status in _SHRINKABLE]
-    failing.sort(key=lambda t: (t.status is not Status.REFUTED, t.case.data.codes.size))
-    taken: Counter[str] = Counter()
+    failing.sort(
+        key=lambda t: (t.status is not Status.REFUTED, t.case.data.codes.size, -t.case.radius)
+    )
+    used: defaultdict[str, set[str]] = defaultdict(set)
     found = {}
     for trial in failing:
-        taken[trial.case.title] += 1
-        if taken[trial.case.title] <= MAX_FOR_EACH_SOURCE:
+        data_sets, digest = used[trial.case.title], trial.case.data.digest
+        if digest not in data_sets and len(data_sets) < MAX_FOR_EACH_SOURCE:
+            data_sets.add(digest)
             found[trial.case.name] = _saved(_with_worst_point(shrink(trial)), folder)
     return found
 
 
 def _with_worst_point(trial: Trial) -> Trial:
     """A margin below its promise has no refuting witness, but has a point that attains it."""
-    if trial.run is None or all(p.name != "margin" for p in trial.run.broken_promises):
+    run = trial.run
+    if run is None or run.settings.exact_margin:
+        return trial
+    if all(promise.name != "margin" for promise in run.broken_promises):
         return trial
     options = {**trial.case.options, "exact_margin": True}
     exact = try_case(replace(trial.case, options=options), jobs=1)

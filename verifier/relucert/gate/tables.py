@@ -16,10 +16,14 @@ def gate_text(result: GateResult) -> str:
     table = [_HEADER, *([printable(cell) for cell in _cells(case)] for case in result.cases)]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in table]
+    lines += [""] * bool(_explained(result))
     for case in _explained(result):
-        mark = "FAILED" if result.failures(case) else "accepted"
-        lines += ["", f"{mark} {printable(case.name)}"]
-        lines += [f"  {line}" for line in details(result, case)]
+        title = f"{'FAILED' if result.failures(case) else 'accepted'} {printable(case.name)}"
+        if case.name in result.counterexamples:
+            lines += [""] * bool(lines[-1])
+            lines += [title, *(f"  {line}" for line in details(result, case))]
+        else:
+            lines.append(f"{title}: {'; '.join(details(result, case))}")
     return "\n".join(
         [*lines, "", f"{_verdict(result)} ({duration(result.seconds)})", *_hints(result)]
     )

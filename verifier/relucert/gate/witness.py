@@ -14,12 +14,14 @@ from relucert.reports.findings import balls_with
 from relucert.reports.text import printable, short
 
 MAX_OWN_NEURONS = 6
+MAX_FINAL_NEURONS = 3
 MAX_COORDINATES = 12
 
 
 @dataclass(frozen=True)
 class Neuron:
     layer: int
+    row: int
     name: str
     at_centre: mpq
     at_witness: mpq
@@ -38,7 +40,7 @@ def differing_neurons(network: Network, centre: Point, witness: Point) -> Iterat
     )
     for depth, (layer, before, after) in enumerate(layers):
         for row in np.flatnonzero(before != after).tolist():
-            yield Neuron(depth, layer.neuron_name(row), before[row], after[row])
+            yield Neuron(depth, row, layer.neuron_name(row), before[row], after[row])
 
 
 def witness_lines(run: Run) -> list[str]:
@@ -57,17 +59,22 @@ def witness_lines(run: Run) -> list[str]:
     ]
     if point == centre:
         return [*lines, "the witness is the centre itself, so no neuron differs"]
-    return lines + _neuron_lines(differing_neurons(network, centre, point), ball.index)
+    return lines + _neuron_lines(
+        network, list(differing_neurons(network, centre, point)), ball.index
+    )
 
 
-def _neuron_lines(neurons: Iterator[Neuron], sample: int) -> list[str]:
-    first = next(neurons, None)
-    if first is None:
+def _neuron_lines(network: Network, neurons: Sequence[Neuron], sample: int) -> list[str]:
+    """The first is often an unrelated sample's, so the ball's own follow, then the output's."""
+    if not neurons:
         return ["no neuron differs between the centre and the witness"]
-    # The first one often belongs to an unrelated sample, so the ball's own follow.
-    own = [neuron for neuron in neurons if neuron.name.startswith(f"sample {sample}: ")]
-    shown = own if len(own) <= MAX_OWN_NEURONS else [*own[:2], *own[2 - MAX_OWN_NEURONS :]]
-    return [f"first neuron that differs: {first}", *(f"  later: {neuron}" for neuron in shown)]
+    first, *rest = neurons
+    own = [neuron for neuron in rest if neuron.name.startswith(f"sample {sample}: ")]
+    own = own if len(own) <= MAX_OWN_NEURONS else [*own[:2], *own[2 - MAX_OWN_NEURONS :]]
+    last, read = len(network.layers) - 2, set(network.layers[-1].matrix.indices.tolist())
+    final = [n for n in rest if n.layer == last and n.row in read and n not in own]
+    later = sorted([*own, *final[:MAX_FINAL_NEURONS]], key=lambda n: (n.layer, n.row))
+    return [f"first neuron that differs: {first}", *(f"  later: {neuron}" for neuron in later)]
 
 
 def _outcome(network: Network, point: Point) -> str:
