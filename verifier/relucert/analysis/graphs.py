@@ -16,14 +16,17 @@ from relucert.presolve.slicing import Facts, Slicer
 from relucert.rationals import ONE, ZERO
 
 
+def everywhere(inputs: int) -> Box:
+    return Box((-math.inf,) * inputs, (math.inf,) * inputs)
+
+
 def flatten_everywhere(network: Network, tick: Callable[[], object] = lambda: None) -> Graph:
     """The network on all of Rⁿ. An end of an interval is a rational, or infinite.
 
     No weight is zero, and no lower end is +∞, so a sum of ends is never undefined. Infinities
     never reach a form, and a slice of a finite box holds none.
     """
-    everywhere = Box((-math.inf,) * network.inputs, (math.inf,) * network.inputs)
-    return flatten(network, everywhere, tick=tick)
+    return flatten(network, everywhere(network.inputs), tick=tick)
 
 
 def graph_of(part: Slice, box: Box) -> Graph:

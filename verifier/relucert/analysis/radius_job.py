@@ -87,7 +87,7 @@ class RadiusJob(Job):
         )
 
     def _with_rival(self, index: int, outcome: Outcome) -> Outcome:
-        """A search that was cut short may have found no failing point. Another sample may be one."""
+        """A search that was cut short may have no failing point. Another sample may be one."""
         if outcome.witness is None:
             point = self.tasks.data.point(self._rival(index))
             outputs = self.tools.network.evaluate(point)

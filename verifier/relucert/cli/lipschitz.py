@@ -1,0 +1,44 @@
+"""`relucert lipschitz`."""
+
+import argparse
+from pathlib import Path
+
+from relucert.analysis.lipschitz import LipschitzBounds, lipschitz_bounds
+from relucert.analysis.radius_text import point_text
+from relucert.cli import options, status
+from relucert.model.settings import DEFAULT_TIMEOUT
+from relucert.reports.text import duration, short
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("network", metavar="NETWORK", type=Path, help=".json, .npz or .onnx")
+    parser.add_argument(
+        "--timeout",
+        type=float,
+        default=DEFAULT_TIMEOUT,
+        metavar="S",
+        help=f"seconds until the bounds reached are reported (default: {DEFAULT_TIMEOUT:g})",
+    )
+    options.add_json(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    bounds = lipschitz_bounds(arguments.network, timeout=arguments.timeout, progress=True)
+    if arguments.json:
+        options.print_json(bounds.document())
+    else:
+        print(_summary(bounds))
+    return status.OF_VERDICT[bounds.verdict]
+
+
+def _summary(bounds: LipschitzBounds) -> str:
+    claim = f"is {short(bounds.lower)}"
+    if bounds.lower != bounds.upper:
+        claim = (
+            f"is at least {short(bounds.lower)} and at most {short(bounds.upper)}; {bounds.reason}"
+        )
+    lines = [f"{bounds.verdict.upper()}: the global ℓ∞ Lipschitz constant {claim}"]
+    for name, point, outputs in zip(("from", "to"), bounds.points, bounds.outputs, strict=True):
+        lines.append(f"  {name:<11}{point_text(point)}, with the outputs {point_text(outputs)}")
+    lines.append("  covers     real arithmetic on these weights, on all of Rⁿ")
+    return "\n".join([*lines, f"  time       {duration(bounds.seconds)}"])
