@@ -10,7 +10,7 @@ from relucert.deadline import Deadline
 from relucert.errors import InternalError
 from relucert.model.form import Form, Interval
 from relucert.model.query import Box, Point
-from relucert.model.slice import Assignment, Slice
+from relucert.model.slice import Assignment, Slice, meets
 from relucert.prover.simplex import minimise
 from relucert.rationals import ONE, ZERO
 
@@ -41,8 +41,10 @@ def descend(part: Slice, box: Box, centre: Point, start: Point, deadline: Deadli
     found = nearest_within(rows, box, centre, deadline, bounds)
     if found is None:
         raise InternalError("a failing point lies outside its own convex piece")
+    if meets(part.cases[0], part.evaluate(dict(enumerate(found.nearest)))):
+        return found
     inside = (a + _STEP_INSIDE * (b - a) for a, b in zip(found.nearest, start, strict=True))
-    return replace(found, witness=tuple(inside)) if goal.strict else found
+    return replace(found, witness=tuple(inside))
 
 
 def nearest_within(
