@@ -51,7 +51,7 @@ def read_proof(folder: Folder) -> Proof:
                 if isinstance(value, dict) and "end" in value:
                     count = index(fields(value, ["end"])["end"], _LARGE, "end")
                     require(count == len(proof.entries), f"{count} entries do not come before it")
-                    require(not lines.read(1), "the file goes on after its end")
+                    require(not lines.read().strip(), "the file goes on after its end")
                     return proof
                 fields(value, ["index"], ["margin", "steps", "witness", "worst", "unknown"])
                 i = index(value["index"], _LARGE, "index")

@@ -19,7 +19,8 @@ from relucert.rationals import ONE, ZERO
 from relucert.readers.limits import check_limit
 
 MAX_ENTRIES = 100_000_000
-FIRST_PRIME = 2**61 - 1
+# Elimination is several times faster for a prime that leaves room in a machine word.
+FIRST_PRIME = 4_194_301
 
 Row = dict[int, int]
 
@@ -63,7 +64,7 @@ def _integer_rows(matrix: Matrix, values: Sequence[mpq]) -> Iterator[Row]:
 
 
 def _regular_block(rows: Sequence[Row], columns: int, prime: int) -> tuple[list[Row], list[int]]:
-    """As many independent rows, and independent columns, as there are modulo the prime."""
+    """Independent rows and columns modulo the prime. At full column rank, all the rows."""
     from flint import nmod_mat
 
     reduced = nmod_mat(len(rows), columns, prime)
@@ -71,8 +72,8 @@ def _regular_block(rows: Sequence[Row], columns: int, prime: int) -> tuple[list[
         for j, weight in row.items():
             reduced[i, j] = weight % prime
     pivots = _pivot_columns(reduced)
-    if len(pivots) == columns:
-        return [], pivots
+    if len(pivots) in (len(rows), columns):
+        return list(rows), pivots
     return [rows[i] for i in _pivot_columns(reduced.transpose())], pivots
 
 

@@ -114,7 +114,7 @@ class Separator:
         return bool((gaps <= radii + self._radius).all())
 
     def _fit_exactly(self, rows: Sequence[Target], start: Conflict) -> Neuron | Conflict:
-        """The same LP in rationals, on the rows that floats found tight and any that then fail."""
+        """The LP in rationals, with S = 1. It starts from the rows that floats found tight."""
         targets, negatives = list(start.targets) or [rows[0]], list(start.negatives) or [0]
         while True:
             columns, conflict = self._solve_exactly(targets, negatives)

@@ -5,11 +5,13 @@ along each axis. If W·v = 0 with v_s = 1 = ‖v‖∞, a step of v/2 leads from
 radius 1/4 into that of the sample along axis s, and the network cannot notice it.
 """
 
+import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 from gmpy2 import mpq
 
 from relucert.errors import InputError, InternalError
@@ -98,10 +100,23 @@ def _collision(source: Network | str | Path, samples: int | None) -> Iterator[Co
     quarter = [RADIUS * x / largest for x in kernel.vector]
     first = tuple(x if d == axis else -x for d, x in enumerate(quarter))
     second = tuple(x + 2 * step for x, step in zip(first, quarter, strict=True))
-    outputs = network.evaluate(first)
-    if network.evaluate(second) != outputs:
+    outputs = _outputs(network, first)
+    if _outputs(network, second) != outputs:
         raise InternalError("the network tells two inputs apart along its first layer's kernel")
     yield Collision(network.inputs, kernel.rank, samples, (first, second), (0, axis + 1), outputs)
+
+
+def _outputs(network: Network, point: Point) -> Point:
+    """F(x) = G(D·x)/D, where G has D times the biases. Whole inputs need no long gcds."""
+    scale = math.lcm(*{x.denominator for x in point})
+    values, layers = list(network.values), []
+    for layer in network.layers:
+        bias, filled = layer.bias.copy(), np.flatnonzero(layer.bias)
+        bias[filled] = len(values) + np.arange(len(filled))
+        values += [scale * network.values[code] for code in layer.bias[filled]]
+        layers.append(replace(layer, bias=bias))
+    scaled = Network(tuple(values), tuple(layers))
+    return tuple(y / scale for y in scaled.evaluate([scale * x for x in point]))
 
 
 def _checked_samples(features: int, samples: int | None) -> int:
