@@ -1,5 +1,8 @@
 """Exact, checkable robustness proofs for ReLU networks. The names here are the public API."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from relucert.building import build
 from relucert.certifying import certify
 from relucert.errors import InputError, InternalError, UndecidedError
@@ -20,42 +23,85 @@ from relucert.readers.networks import load_network, save_network
 from relucert.verifying import Verification, verify
 from relucert_check import CheckError, check
 
+if TYPE_CHECKING:
+    from relucert._deferred import *  # noqa: F403
+else:
+
+    def __getattr__(name: str) -> object:
+        """These names load on first use, since every worker process imports this package."""
+        if name not in __all__:
+            raise AttributeError(f"module 'relucert' has no attribute {name!r}")
+        return getattr(import_module("relucert._deferred"), name)
+
+
+# ruff: noqa: F405
 __all__ = [
     "BallResult",
     "Box",
     "Builder",
+    "BuiltFile",
     "CheckError",
+    "Collision",
     "Conjunction",
     "Constraint",
     "Construction",
+    "CoverResult",
     "DataSet",
     "Decision",
     "ExactSolver",
+    "Export",
     "FloatSolver",
     "Form",
+    "Formula",
+    "GateResult",
+    "Graph",
     "InputError",
     "InternalError",
+    "LipschitzBounds",
     "LpSolution",
     "Milp",
+    "NaeSatResult",
     "Network",
     "Promise",
     "Property",
     "Query",
+    "Radii",
     "Relaxation",
     "Run",
+    "SampleRadius",
     "Signal",
     "Slice",
     "UndecidedError",
     "Verdict",
     "Verification",
+    "WidthResult",
     "absolute",
+    "assignment_of_network",
     "build",
+    "build_file",
     "certify",
     "check",
+    "collide",
+    "cover_of_network",
+    "export_benchmark",
+    "export_formulas",
+    "formula_data",
+    "graph_data",
+    "lipschitz_bounds",
     "load_data",
     "load_network",
     "maximum",
+    "min_width",
     "minimum",
+    "network_of_assignment",
+    "network_of_cover",
+    "prove_linf_norm",
+    "reduce_nae_sat",
+    "reduce_vertex_cover",
+    "robust_network",
+    "robust_radii",
+    "run_gate",
     "save_network",
     "verify",
+    "width_bound_data",
 ]
