@@ -116,14 +116,14 @@ def test_the_printed_blocks_coincide_or_conflict():
 
 def test_the_memorizer_has_more_parameters_than_printed():
     printed = (2 - 1) * (12 * 1 + 5) + 2
-    network = relucert.build(([["0.3"], ["1.9"]], "ab"), radius="1/7")
+    network = relucert.build(([["0.3"], ["1.9"]], [0, 1]), radius="1/7")
     assert (printed, network.size.parameters) == (19, 25)
 
 
 def test_the_printed_shift_clips_far_inputs(monkeypatch):
     data = [[1], [-1]], [1, 2]
     assert relucert.build(data, radius="1/4").evaluate([-100]) == (0,)
-    monkeypatch.setattr(robust, "coordinate_shifts", lambda *_: [mpq(3, 2)])
+    monkeypatch.setattr(robust, "coordinate_shifts", lambda data, reach: [mpq(3, 2)])
     assert relucert.build(data, radius="1/4").evaluate([-100]) == (mpq(5, 3),)
 
 
@@ -144,7 +144,7 @@ def test_labels_are_recoded_first(construction, points, labels, outputs):
 
 def test_half_the_separation_is_refused():
     with pytest.raises(InputError, match="λ"):
-        relucert.build(([[0], [1]], "ab"), radius="1/2")
+        relucert.build(([[0], [1]], [0, 1]), radius="1/2")
 
 
 def test_the_norm_is_two_layers_deeper_than_printed():
@@ -152,14 +152,14 @@ def test_the_norm_is_two_layers_deeper_than_printed():
 
 
 def test_the_lipschitz_memorizer_has_width_5_on_a_line_and_ties_at_the_midpoint():
-    data = [[0], [3]], "ab"
+    data = [[0], [3]], [0, 1]
     network = relucert.build(data, construction="lipschitz")
     assert (network.size.width, network.evaluate([mpq(3, 2)])) == (5, (0,))
     assert verdict(data, network, "3/2") == "refuted"
 
 
 def test_rounded_weights_lose_the_exact_claims(tmp_path):
-    data = [[0], ["0.3"]], "ab"
+    data = [[0], ["0.3"]], [0, 1]
     network = relucert.build(data, construction="lipschitz")
     assert relucert.lipschitz_bounds(network).upper == mpq(20, 3)
     relucert.save_network(network, tmp_path / "rounded.onnx")
