@@ -20,24 +20,22 @@ Peer = Callable[[Ball], str]
 
 
 def plain_z3(path: str, seconds: float) -> Peer:
+    """Neurons are nested terms. With a variable for each, Z3 is over ten times slower."""
     import z3
 
     network = json.loads(Path(path).read_text())
     inputs = signals = [z3.Real(f"x{j}") for j in range(network["inputs"])]
-    neurons = []
     for depth, layer in enumerate(network["layers"], start=1):
         sums = [[z3.RealVal(bias)] for bias in layer["bias"]]
         for row, column, weight in layer["weights"]:
             sums[row].append(z3.RealVal(weight) * signals[column])
-        signals = [z3.Real(f"h{depth}_{row}") for row in range(len(sums))]
-        for signal, total in zip(signals, map(z3.Sum, sums), strict=True):
-            is_hidden = depth < len(network["layers"])
-            neurons.append(signal == (z3.If(total > 0, total, 0) if is_hidden else total))
+        signals = list(map(z3.Sum, sums))
+        if depth < len(network["layers"]):
+            signals = [z3.If(total > 0, total, 0) for total in signals]
 
     def decide(ball: Ball) -> str:
         solver = z3.Solver()
         solver.set(timeout=int(1000 * seconds))
-        solver.add(neurons)
         for x, low, high in zip(inputs, ball["lower"], ball["upper"], strict=True):
             solver.add(z3.RealVal(low) <= x, x <= z3.RealVal(high))
         twice_the_error = 2 * (signals[0] - ball["code"])
