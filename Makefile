@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 
-.PHONY: setup demo test lint gate
+.PHONY: setup demo test lint gate bench
 
 setup: $(READY)
 
@@ -28,3 +28,6 @@ lint: $(READY)
 
 gate: $(READY)
 	$(BIN)/relucert gate
+
+bench: $(READY)
+	$(BIN)/python benchmarks/run.py $(BENCH)

@@ -86,7 +86,7 @@ def radii_and_slopes(folder: Path) -> Iterator[bool]:
     answers = timed("`lipschitz`: 6 points in R³", *(["lipschitz", file] for file in files))
     for data, answer in zip(samples, answers, strict=True):
         yield answer["lower"] == answer["upper"] == str(2 / data.separation.distance)
-    for n in (5, 16):
+    for n in (5, 64):
         yield timed(f"`norm {n}`", ["norm", n])[0]["verdict"] == "proved"
 
 

@@ -12,6 +12,10 @@ def test_the_gadget_is_the_norm_everywhere(n, tmp_path):
     assert relucert.check(tmp_path).verdict == "proved"
 
 
+def test_the_default_presolve_reaches_past_the_smallest_sizes():
+    assert relucert.prove_linf_norm(linf_norm_network(12), jobs=1).verdict == "proved"
+
+
 @pytest.mark.parametrize("error", [mpq(1, 10**30), -mpq(1, 10**30)])
 def test_a_slope_that_is_off_by_a_hair_is_refuted(error):
     network = Network.from_dense([([[1], [-1]], [0, 0]), ([[1, 1 + error]], [0])])

@@ -7,7 +7,7 @@ from pathlib import Path
 from relucert.cli import options, searching, solving, status
 from relucert.errors import InputError
 from relucert.model.results import Verdict
-from relucert.paper.norm_proof import prove_linf_norm
+from relucert.paper.norm_proof import DEFAULT_PRESOLVE, prove_linf_norm
 from relucert.readers.networks import save_network
 from relucert.reports.text import counted
 from relucert.verifying import DEFAULT_SECONDS
@@ -22,6 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--save", type=Path, metavar="FILE", help="write the network: .json, .npz or .onnx"
     )
     solving.add_options(parser, DEFAULT_SECONDS, "in all")
+    parser.set_defaults(presolve=DEFAULT_PRESOLVE)
     options.add_json(parser)
 
 

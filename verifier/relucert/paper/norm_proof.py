@@ -15,12 +15,15 @@ from relucert.rationals import ONE, ZERO
 from relucert.readers.networks import load_network
 from relucert.verifying import Verification, verify
 
+# An equality is tight everywhere, so the float bounds that `auto` tries first never close it.
+DEFAULT_PRESOLVE = "full"
+
 
 def prove_linf_norm(
     network: Network | str | Path,
     *,
     backend: str = "z3",
-    presolve: str = "auto",
+    presolve: str = DEFAULT_PRESOLVE,
     jobs: int | None = None,
     timeout: float | None = None,
     out: str | Path | None = None,
