@@ -32,6 +32,7 @@ def test_formulas_as_people_save_them(tmp_path, text, encoding):
         "1 2\n\n3\t2 # last\n",
         "My graph\r\nFrom;To\r\n1;2\r\n;\r\n2;3\r\n",
         "id,source,target,weight\n7,1,2,5\n8,2,3,9\n",
+        "1.000000000000000000e+00 2.0\n0.2E+01 3\n",
         "1 2 {'weight': 3}\n2 3 0.5\n",
     ],
 )
@@ -57,6 +58,10 @@ def test_graphs_as_people_save_them(tmp_path, text):
         (load_graph, "p edge 3 3\ne 1 3\n", "line 1: this announces 3 edges"),
         (load_graph, "p edge 2 1\ne 1\n", "line 2: expected 'e VERTEX"),
         (load_graph, "1 2\n2 3 4\n", "line 2: expected two vertices"),
+        (load_graph, "1,2\n#N/A,3\n", "line 2: '#N/A' is not a vertex"),
+        (load_graph, "#DIV/0!,2\n1,3\n", "line 1: '#DIV/0!' is not a vertex"),
+        (load_graph, "1,2\nc,3\n", "line 2: 'c' is not a vertex"),
+        (load_graph, "1 2\n2.5 3\n", "line 2: '2.5' is not a vertex"),
         (load_graph, "x 1\n2 3\n", "line 1: 'x' is not a vertex"),
         (load_graph, "a b\nb d\n", "line 1: no line has two vertex numbers"),
     ],

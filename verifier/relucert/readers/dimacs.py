@@ -13,7 +13,9 @@ from relucert.readers.files import read_bytes, reading
 from relucert.readers.limits import MAX_FEATURES
 
 _INTEGER = re.compile(r"[+-]?[0-9]{1,18}")
-_COMMENT = re.compile(r"c(?![a-z])|comment|#", re.IGNORECASE)
+# A spreadsheet's #N/A or #REF! stands for a lost number, and starts no comment.
+HASH_COMMENT = re.compile(r"#(?!N/A|NV\b|[A-Z/0]+[!?])")
+_COMMENT = re.compile(rf"(?i:c(?![a-z,;])|comment)|{HASH_COMMENT.pattern}")
 
 
 @dataclass(frozen=True)

@@ -2,18 +2,20 @@
 
 import re
 from collections.abc import Sequence
+from fractions import Fraction
 from itertools import dropwhile
 from pathlib import Path
 
 from relucert.errors import InputError
 from relucert.paper.instances import Graph
-from relucert.readers.dimacs import Line, read_lines, read_problem
+from relucert.readers.dimacs import HASH_COMMENT, Line, read_lines, read_problem
 from relucert.readers.files import reading
 
 _USAGE = "p edge VERTICES EDGES"
 _KINDS = ("edge", "edges", "col", "td")
 _SEPARATOR = re.compile(r"[,;|\t]")
 _NUMBER = re.compile(r"[+-]?\.?[0-9]")
+_DECIMAL = re.compile(r"[+-]?[0-9]{1,18}(\.[0-9]{1,30})?(e[+-]?[0-9]{1,2})?", re.IGNORECASE)
 _END_NAMES = [("source", "target"), ("from", "to"), ("src", "dst"), ("u", "v"), ("node1", "node2")]
 # A weight that cannot be taken for a vertex, or the attributes that NetworkX writes.
 _EDGE_DATA = re.compile(r"[+-]?[0-9]*\.[0-9]+(e[+-]?[0-9]+)?|\{.*\}")
@@ -98,11 +100,18 @@ def _listed_edge(row: Line, columns: tuple[int, int] | None) -> tuple[int, int]:
             f"expected two vertices, but found {row.text.strip()[:40]!r}; with more columns, "
             "name two of them source and target in a header"
         )
-    first, second = (row.integer(re.sub(r"\.0+$", "", end), "a vertex") for end in ends)
+    first, second = (row.integer(_without_point(end), "a vertex") for end in ends)
     return first, second
 
 
+def _without_point(word: str) -> str:
+    """NumPy and spreadsheets write the vertex 12 as 12.0 or 1.2e+01."""
+    if _DECIMAL.fullmatch(word) and (value := Fraction(word)).denominator == 1:
+        return str(value)
+    return word
+
+
 def _cells(line: Line) -> list[str]:
-    text = line.text.partition("#")[0]
+    text = HASH_COMMENT.split(line.text, maxsplit=1)[0]
     cells = _SEPARATOR.split(text) if _SEPARATOR.search(text) else text.split()
     return [cell.strip().strip("\"'") for cell in cells]
