@@ -193,3 +193,19 @@ def test_options_that_contradict_each_other_are_refused():
         robust_radii(ENDS, network=network, construction="robust")
     with pytest.raises(InputError, match="drop it with --network"):
         robust_radii(ENDS, network=network, radius="50%")
+
+
+@pytest.mark.parametrize("side", [1, -1])
+@pytest.mark.parametrize("weight", [2, 4, 8, Fraction(1, 2)])
+@pytest.mark.parametrize("rival", [-10, -1, 0, 11])
+def test_a_relu_that_slicing_leaves_with_a_scaled_input_keeps_its_kink(side, weight, rival):
+    # Near the samples F = 1 − Σ relu(weight·(side·x − 3) − k), over more than a short form's terms.
+    network = line(
+        "sign",
+        ([[side], [side]], [100, -100]),
+        ([[weight, 1]] * 10, [-103 * weight - k for k in range(10)]),
+        ([[-1] * 10], [1]),
+    )
+    radii = robust_radii(DataSet.from_points([[side], [side * rival]], [1, 0]), network=network)
+    assert radii.balls[0].radius == 2 + 1 / mpq(weight)
+    assert_right(radii)
