@@ -93,7 +93,7 @@ class SlopeSearch:
 def _affine_gaps(units: Sequence[Unit], inputs: int) -> dict[int, Form]:
     """For the open units that depend on no other, second − first over the inputs."""
     linear = {j: Form.of(j) for j in range(inputs)}
-    gaps = {}
+    gaps: dict[int, Form] = {}
     for unit in units:
         form = unit.first if unit.is_sum else unit.second - unit.first
         if all(v in linear for v in form.variables):
