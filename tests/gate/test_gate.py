@@ -290,3 +290,13 @@ def test_every_installed_construction_is_gated(tmp_path, monkeypatch, source, me
     assert [name for name, case in cases.items() if case.faults] == ["two/third", "three/third"]
     assert message in cases["two/third"].faults[0]
     assert (cases["two/lipschitz"].status, cases["three/lipschitz"].status) == ("new", "declined")
+
+
+@pytest.mark.parametrize("array", ["targets", "codes"])
+def test_a_construction_that_changes_the_data_is_judged_on_the_suites(gate, array):
+    swap = f"data.{array}.__setitem__(slice(None), data.{array}[::-1].copy())"
+    edit(result=f"{swap} or net.output((net['x'] - 9) * -2, 'sign', data.classes)")
+    before = BASELINE.read_bytes()
+    status, output = gate("--update", "--json")
+    assert (status, json.loads(output)["cases"][0]["status"]) == (1, "refuted")
+    assert BASELINE.read_bytes() == before
