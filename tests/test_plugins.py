@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+import relucert
 from relucert import InputError, Network, Promise, certify
 from relucert.cli.main import main
 from relucert.plugins import load_backend, load_construction
@@ -117,3 +118,22 @@ def test_the_guide_shows_code_that_works(tmp_path, monkeypatch):
     names = {}
     exec(user_test, names)
     names["test_nearest"]()
+
+
+class SortsTheLabels:
+    def build(self, data, radius):
+        data.targets.sort()
+        return relucert.build(data, radius=radius)
+
+    def promise(self, data, radius):
+        data.targets.sort()
+        return relucert.Promise()
+
+
+def test_a_construction_cannot_change_the_data_that_it_is_judged_on(tmp_path):
+    data = relucert.load_data(([[0], [1]], ["b", "a"]))
+    options = {"construction": SortsTheLabels(), "jobs": 1}
+    assert relucert.certify(data, **options).verdict == "refuted"
+    assert relucert.robust_radii(data, **options).least.radius == 0
+    assert relucert.build_file(data, tmp_path / "net.onnx", **options).run.verdict == "refuted"
+    assert data.label(0) == "b"

@@ -49,7 +49,7 @@ def construct(construction: Construction, data: DataSet, radius: mpq) -> Network
             f"between samples {first} and {second} (from 0), whose balls would meet; "
             "choose a smaller radius, such as 99%"
         )
-    network = construction.build(data, radius)
+    network = construction.build(data.copy(), radius)
     if not isinstance(network, Network):
         raise InputError(f"the construction returned {type(network).__name__}, not a Network")
     match_labels(data, network)

@@ -70,7 +70,7 @@ def certify(
         if network is None:
             chosen = DEFAULT_CONSTRUCTION if construction is None else construction
             plugin, source = load_construction(chosen), construction_name(chosen)
-            model, promise = construct(plugin, samples, mu), plugin.promise(samples, mu)
+            model, promise = construct(plugin, samples, mu), plugin.promise(samples.copy(), mu)
         else:
             plugin, source = None, "network" if isinstance(network, Network) else Path(network).name
             model, promise = load_network(network), Promise()

@@ -37,9 +37,7 @@ def graph_of(part: Slice, box: Box) -> Graph:
     graph.lower += [ZERO] * missing
     graph.upper += [ZERO] * missing
     for variable, first, second, _, _ in part.units:
-        # The slicer takes max(NOTHING, w·x + c) to have w = ±1, which substitution does not keep.
-        is_scaled = first is NOTHING and len(second.weights) == 1 and abs(second.weights[0]) != 1
-        graph.sides[variable] = Form(ZERO) if is_scaled else first, second
+        graph.sides[variable] = first, second
         graph.lower[variable], graph.upper[variable] = part.lower[variable], part.upper[variable]
     graph.finish(inequality.form for case in part.cases for inequality in case)
     return graph

@@ -1,7 +1,6 @@
 """Run one case. Whatever a construction does wrong is a result, not a crash."""
 
 import contextlib
-import copy
 import numbers
 import sys
 import time
@@ -94,13 +93,11 @@ def _certify(case: Case, jobs: int | None) -> Run:
     arguments: dict[str, Any] = {"radius": case.radius, "jobs": jobs, **case.options}
     if case.network is not None:
         return certify(case.data, network=case.network, **arguments)
-    # What a construction does to its arrays must not change the data that it is judged on.
-    data = copy.deepcopy(case.data, {id(case.data.values): case.data.values})
     # A plug-in's own printing must not end up in the gate's JSON.
     with contextlib.redirect_stdout(sys.stderr):
         construction = load_construction(case.argument)
-        network = construction.build(data, case.radius)
-        promise = construction.promise(data, case.radius)
+        network = construction.build(case.data.copy(), case.radius)
+        promise = construction.promise(case.data.copy(), case.radius)
     return certify(case.data, construction=Built(network, _checked(promise)), **arguments)
 
 

@@ -1,5 +1,6 @@
 """Labelled points with exact coordinates."""
 
+import copy
 import hashlib
 import json
 import operator
@@ -83,6 +84,10 @@ class DataSet:
 
     def label(self, index: int) -> str:
         return self.classes[int(self.targets[index])]
+
+    def copy(self) -> "DataSet":
+        """For a construction, which must not be able to change the data that it is judged on."""
+        return copy.deepcopy(self, {id(self.values): self.values})
 
     def hull(self, radius: mpq) -> Box:
         """The least box that holds every sample's ball."""

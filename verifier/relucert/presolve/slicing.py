@@ -12,7 +12,7 @@ from relucert.model.query import Box
 from relucert.model.slice import Slice, Unit
 from relucert.presolve.graph import SHORT_FORM, Graph
 from relucert.presolve.guards import NO_GUARDS, Guards
-from relucert.rationals import ZERO
+from relucert.rationals import ONE, ZERO
 
 
 @dataclass(frozen=True)
@@ -134,10 +134,10 @@ class Slicer:
         variable = second.variables[-1]
         if variable >= self._graph.inputs or len(second.weights) > 1:
             return False
-        if second.weights[0] > ZERO:
+        if second.weights[0] == ONE:
             dead = self._upper[variable] <= -second.constant
         else:
-            dead = second.constant <= self._lower[variable]
+            dead = second.weights[0] == -1 and second.constant <= self._lower[variable]
         if dead:
             self._forms[node] = NOTHING
         return bool(dead)
