@@ -4,6 +4,8 @@ import reprlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from gmpy2 import mpfr, mpq
+
 
 class CheckError(Exception):
     """The folder establishes nothing. The message names the file, the entry and the step."""
@@ -23,6 +25,12 @@ def within(place: str) -> Iterator[None]:
         raise CheckError(f"{place}: {error}") from None
 
 
+class _Shortened(reprlib.Repr):
+    def repr_mpq(self, value: mpq, level: int) -> str:
+        """In the file, this was a bare decimal."""
+        return f"{mpfr(value):.15g}"
+
+
 def show(value: object) -> str:
     """A value from a file, made short and free of control characters."""
-    return reprlib.repr(value)
+    return _Shortened().repr(value)
