@@ -166,8 +166,8 @@ def test_idx(read_images, pack):
     [
         (idx(IMAGES)[:9], "cut short"),
         (idx(IMAGES)[:-1], "fewer"),
-        (gzip.compress(idx(IMAGES) + bytes(10**6)), "more"),
-        (gzip.compress(idx(IMAGES))[:-9], "damaged"),
+        (gzip.compress(idx(IMAGES) + bytes(10**6), mtime=0), "more"),
+        (gzip.compress(idx(IMAGES), mtime=0)[:-9], "damaged"),
         (idx(IMAGES, (2**32 - 1,) * 3), "past the limit"),
         (idx(IMAGES[:2]), "one label for each"),
     ],

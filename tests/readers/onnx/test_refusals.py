@@ -93,7 +93,12 @@ def test_bad_sparse_indices(indices, tmp_path):
         read_onnx(saved(model, tmp_path))
 
 
-@pytest.mark.parametrize("content", [b"", b"(assert true)", gzip.compress(b"model")])
+@pytest.mark.parametrize(
+    "content",
+    # gzip stamps the time by default, and parallel workers must collect the same test names.
+    [b"", b"(assert true)", gzip.compress(b"model", mtime=0)],
+    ids=["empty", "vnnlib", "gzip"],
+)
 def test_other_files(content, tmp_path):
     (tmp_path / "a.onnx").write_bytes(content)
     with pytest.raises(InputError, match=r"a\.onnx: not an ONNX model"):
