@@ -43,6 +43,7 @@ EDITS = {
     "true as index": ("proof.jsonl", '"index": 1', '"index": true', "index True"),
     "negative index": ("proof.jsonl", '"index": 0', '"index": -2', "index -2"),
     "decimal index": ("proof.jsonl", '"index": 1', '"index": 1.0', "index 1.0 is"),
+    "long decimal index": ("proof.jsonl", '"index": 1', f'"index": 1.{1:020}', "about 1.0 is"),
     "decimal version": ("proof.jsonl", '"version": 1', '"version": 1.0', "version 1.0;"),
     "decimals in a list": ("network.json", '"sign"', "[0.1, 1e999]", r"\[0.1, 1e\+999\]"),
     "wrong end": ("proof.jsonl", '"end": 2', '"end": 3', "3 entries"),

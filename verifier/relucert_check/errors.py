@@ -28,7 +28,8 @@ def within(place: str) -> Iterator[None]:
 class _Shortened(reprlib.Repr):
     def repr_mpq(self, value: mpq, level: int) -> str:
         """In the file, this was a bare decimal."""
-        return f"{mpfr(value):.15g}"
+        text = f"{mpfr(value):.15g}"
+        return text if mpq(text) == value else f"about {text}"
 
 
 def show(value: object) -> str:
