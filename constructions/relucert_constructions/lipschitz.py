@@ -58,6 +58,7 @@ class Lipschitz:
             depth=samples * (2 * rounds + 5) + 2,
             width=max(3 * n + 1, n + 4),
             parameters=2 * n + 3 + samples * per_sample,
+            lipschitz=2 / data.separation.distance,
         )
 
 

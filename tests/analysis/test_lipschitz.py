@@ -133,3 +133,20 @@ def test_the_bounds_hold_wherever_the_time_runs_out(checks, monkeypatch):
 def test_a_time_limit_must_be_a_positive_number(timeout):
     with pytest.raises(InputError, match="--timeout"):
         lipschitz_bounds(Network.from_dense([([[1]], [0])]), timeout=timeout)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_threshold_is_decided_on_the_right_side(seed):
+    network = Network.from_dense(random_layers(random.Random(seed), [4, 3, 1]))
+    constant = lipschitz_bounds(network).upper
+    for threshold in (constant / 2, constant - Fraction(1, 10**30), constant, 2 * constant):
+        bounds = lipschitz_bounds(network, threshold=threshold)
+        assert bounds.lower <= constant <= bounds.upper
+        assert bounds.lower > threshold if constant > threshold else bounds.upper <= threshold
+
+
+def test_a_threshold_ends_the_search_early():
+    network = Network.from_dense([([[3]], [-15]), ([[1]], [0])])
+    bounds = lipschitz_bounds(network, threshold="6.5")
+    assert bounds.lower < 3 == bounds.upper
+    assert (bounds.verdict, "threshold" in bounds.reason) == (Verdict.UNKNOWN, True)

@@ -50,6 +50,8 @@ PAIR = CASE + 'rows = [[0, "a"], [1, "b"]]\n'
         (PAIR + "backend = 'cplex'", "no back end"),
         (PAIR + "presolve = 'some'", "presolve must be"),
         (PAIR + "exact_margin = 'no'", "true or false"),
+        (PAIR + "lipschitz = 2", "lipschitz must be true or false"),
+        (PAIR + "network = 'n.json'\nlipschitz = true", "a network makes none"),
         (CASE + "data = ''", "data is empty"),
         (PAIR + "first = 3", "first must be an integer from 2 to 2"),
         (CASE + "data = 'iris'\nfirst = 50", "one class only"),

@@ -22,7 +22,7 @@ from relucert.model.settings import DEFAULT_TIMEOUT
 from relucert.model.slice import Unit
 from relucert.presolve.float_rows import needed_variables
 from relucert.presolve.slicing import Slicer
-from relucert.rationals import ONE, ZERO
+from relucert.rationals import ONE, ZERO, exact
 from relucert.readers.networks import load_network
 from relucert.runner.progress import stage
 
@@ -64,11 +64,19 @@ class LipschitzBounds:
 
 
 def lipschitz_bounds(
-    network: Network | str | Path, *, timeout: float = DEFAULT_TIMEOUT, progress: bool = False
+    network: Network | str | Path,
+    *,
+    timeout: float = DEFAULT_TIMEOUT,
+    threshold: object = None,
+    progress: bool = False,
 ) -> LipschitzBounds:
-    """Tighten both bounds until they meet, or for `timeout` seconds after the file is read."""
+    """Tighten both bounds until they meet, or for `timeout` seconds after the file is read.
+
+    With a `threshold`, stop as soon as they show whether the constant is above it.
+    """
     if not 0 < timeout < math.inf:
         raise InputError(f"--timeout must be a positive number of seconds, not {timeout}")
+    limit = None if threshold is None else exact(threshold)
     model = load_network(network)
     deadline = Deadline(timeout)
     search, upper, reason = _Search(model, deadline), product_of_norms(model), None
@@ -78,6 +86,9 @@ def lipschitz_bounds(
                 upper = min(upper, bound)
                 tick()
                 if upper <= search.pair.slope:
+                    break
+                if limit is not None and not search.pair.slope <= limit < upper:
+                    reason = "both bounds lie on one side of the threshold"
                     break
     except UndecidedError as error:
         reason = str(error)

@@ -26,6 +26,7 @@ from relucert.readers.files import located, read_bytes, reading, writing
 
 FORMAT = "relucert-baseline"
 SIZE_KEYS = ("depth", "width", "parameters")
+PROMISE_KEYS = ("margin", *SIZE_KEYS, "lipschitz")
 _DIGEST_LENGTH = 12
 # No label is empty, so this key can stand for all of them.
 _EVERY_CLASS = ""
@@ -69,6 +70,8 @@ def record_of(trial: Trial) -> Record | None:
         for label in margins:
             margins[label] = min(b.margin or ZERO for b in run.balls if b.label == label)
     promise = {check.name: mpq(check.promised) for check in run.promises}
+    if trial.slope is not None:
+        promise["lipschitz"] = trial.slope.promised
     return Record(margins, run.network.size, promise, run.radius, run.data.digest[:_DIGEST_LENGTH])
 
 
@@ -114,7 +117,7 @@ def _entry(record: Record | None) -> Document | str:
 
 def _record(entry: object) -> Record:
     keys = as_object(entry, ("margin", *SIZE_KEYS, "promise", "radius", "data"))
-    promise = as_object(field(keys, "promise"), ("margin", *SIZE_KEYS))
+    promise = as_object(field(keys, "promise"), PROMISE_KEYS)
     margin = field(keys, "margin")
     margins = margin if isinstance(margin, dict) and margin else {_EVERY_CLASS: margin}
     return Record(

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from relucert.gate.baseline import SIZE_KEYS, Baseline, Record, record_of
+from relucert.gate.baseline import PROMISE_KEYS, SIZE_KEYS, Baseline, Record, record_of
 from relucert.gate.trial import Status, Trial
 from relucert.reports.text import short
 
@@ -105,7 +105,7 @@ def _size_changes(before: Record, after: Record) -> Iterator[_Change]:
 
 def _promise_changes(before: Record, after: Record) -> Iterator[_Change]:
     """A weaker promise is a weaker theorem, even where the network is the same."""
-    for key in ("margin", *SIZE_KEYS):
+    for key in PROMISE_KEYS:
         old, new = before.promise.get(key), after.promise.get(key)
         if old != new:
             weaker = new is None or (old is not None and (new < old) == (key == "margin"))

@@ -60,7 +60,7 @@ def _with_worst_point(trial: Trial) -> Trial:
 def _saved(trial: Trial, folder: Path) -> Counterexample:
     data = trial.case.data
     size = f"{counted(len(data), 'sample')} with {counted(data.features, 'feature')}"
-    evidence = [trial.reason, *(witness_lines(trial.run) if trial.run else ())]
+    evidence = [trial.reason, *_witness(trial)]
     file = folder / _file_name(trial.case.name)
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -69,6 +69,12 @@ def _saved(trial: Trial, folder: Path) -> Counterexample:
         return Counterexample(trial, None, (f"shrunk to {size}; not saved: {error}", *evidence))
     lines = (f"shrunk to {size}: {file}", *evidence, f"repeat it: {_command(trial, file)}")
     return Counterexample(trial, file, lines)
+
+
+def _witness(trial: Trial) -> list[str]:
+    if trial.run is None:
+        return []
+    return trial.slope.witness_lines(trial.run.network) if trial.slope else witness_lines(trial.run)
 
 
 def _file_name(case_name: str) -> str:
@@ -80,7 +86,12 @@ def _file_name(case_name: str) -> str:
 def _command(trial: Trial, file: Path) -> str:
     case = trial.case
     flag = "--network" if case.network is not None else "--construction"
-    words = ["relucert", "certify", str(file), flag, case.argument, "--radius", str(case.radius)]
+    problem = [str(file), flag, case.argument, "--radius", str(case.radius)]
+    if trial.slope is not None:
+        network = str(file.with_suffix(".json"))
+        build = ["relucert", "build", *problem, "--out", network]
+        return f"{shlex.join(build)} && {shlex.join(['relucert', 'lipschitz', network])}"
+    words = ["relucert", "certify", *problem]
     for option, value in case.options.items():
         if value is not False:
             words += [f"--{option.replace('_', '-')}"] + [str(value)] * (value is not True)

@@ -27,9 +27,10 @@ from relucert.runner.settings import checked_settings
 FORMAT = "relucert-suite"
 EVERY_CONSTRUCTION = "*"
 MOST_COORDINATES_FOR_EXACT_MARGINS = 1000
+MOST_COORDINATES_FOR_LIPSCHITZ = 16
 _CASE_KEYS = (
     *("name", *DATA_KEYS, "construction", "network", "radius"),
-    *("backend", "presolve", "exact_margin", "timeout"),
+    *("backend", "presolve", "exact_margin", "lipschitz", "timeout"),
 )
 
 
@@ -49,6 +50,8 @@ class Case:
     options: dict[str, Any]
     #: The suite asked for every construction, so this one may say that the data does not suit it.
     may_decline: bool = False
+    #: Whether to prove the Lipschitz constant, if the construction promises one.
+    lipschitz: bool = False
 
 
 def read_suite(path: Path) -> tuple[Case, ...]:
@@ -83,7 +86,7 @@ def _expand(table: Document, folder: Path) -> Iterator[Case]:
     """Each construction and radius of a list is a case, named "name/construction/radius"."""
     name = as_text(field(table, "name"), "name")
     data = case_data(table, name, folder)
-    options = _options(table, data)
+    options, lipschitz = _options(table, data), _checks_lipschitz(table, data)
     wanted, radii = table.get("construction"), table.get("radius", DEFAULT_RADIUS)
     every = wanted == EVERY_CONSTRUCTION
     for title, argument, network in _sources(table, data, folder):
@@ -92,7 +95,8 @@ def _expand(table: Document, folder: Path) -> Iterator[Case]:
             parts += [title] * (every or isinstance(wanted, list))
             parts += [text] * isinstance(radii, list)
             radius = _radius(text, data, for_construction=network is None)
-            yield Case("/".join(parts), data, radius, title, argument, network, options, every)
+            source = (title, argument, network)
+            yield Case("/".join(parts), data, radius, *source, options, every, lipschitz)
 
 
 def _sources(table: Document, data: DataSet, folder: Path) -> list[tuple[str, str, Network | None]]:
@@ -132,9 +136,7 @@ def _radius(text: str, data: DataSet, *, for_construction: bool) -> mpq:
 
 def _options(table: Document, data: DataSet) -> dict[str, Any]:
     # A lower bound moves with the prover's methods. The exact margin moves only with the network.
-    exact = table.get("exact_margin", data.codes.size <= MOST_COORDINATES_FOR_EXACT_MARGINS)
-    if not isinstance(exact, bool):
-        raise InputError("exact_margin must be true or false")
+    exact = _switch(table, "exact_margin", data.codes.size <= MOST_COORDINATES_FOR_EXACT_MARGINS)
     # Constructions are tight by design, and float relaxations are slow to settle a tight bound.
     presolve = Presolve.AUTO if "network" in table else Presolve.FULL
     options: dict[str, Any] = {"exact_margin": exact, "presolve": presolve.value}
@@ -149,6 +151,19 @@ def _options(table: Document, data: DataSet) -> dict[str, Any]:
             if not 0 < options["timeout"] <= 1e6:
                 raise InputError("give the seconds for each ball, above 0 and up to 1e6")
     return options
+
+
+def _checks_lipschitz(table: Document, data: DataSet) -> bool:
+    if "network" in table and "lipschitz" in table:
+        raise InputError("lipschitz checks a construction's promise, and a network makes none")
+    return _switch(table, "lipschitz", data.codes.size <= MOST_COORDINATES_FOR_LIPSCHITZ)
+
+
+def _switch(table: Document, key: str, default: bool) -> bool:
+    value = table.get(key, default)
+    if not isinstance(value, bool):
+        raise InputError(f"{key} must be true or false")
+    return value
 
 
 def _one_or_more(value: object, what: str) -> list[Any]:

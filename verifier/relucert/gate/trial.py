@@ -14,13 +14,13 @@ from gmpy2 import mpq
 
 from relucert.certifying import certify
 from relucert.errors import InputError
+from relucert.gate.slope import SlopeCheck
 from relucert.gate.suite import Case
-from relucert.model.construction import Promise
+from relucert.model.construction import RATIONAL_PROMISES, Promise
 from relucert.model.dataset import DataSet
 from relucert.model.network import Network
 from relucert.model.results import Run, Verdict
 from relucert.plugins import describe_error, load_construction
-from relucert.rationals import exact
 from relucert.reports.findings import balls_with, headline, promised_bound, unknown_reasons
 from relucert.reports.text import short
 
@@ -41,6 +41,7 @@ class Trial:
     status: Status
     reason: str = ""
     run: Run | None = None
+    slope: SlopeCheck | None = None
     seconds: float = 0.0
 
     @property
@@ -66,8 +67,11 @@ class Built:
 def try_case(case: Case, jobs: int | None = None) -> Trial:
     start = time.perf_counter()
     try:
-        run = _certify(case, jobs)
+        run, promise = _certify(case, jobs)
         trial = Trial(case, *status_of(run), run)
+        if case.lipschitz and promise.lipschitz is not None and not trial.failed:
+            slope = SlopeCheck.of(run.network, promise.lipschitz, run.settings.timeout)
+            trial = _with_slope(trial, slope)
     except (Exception, SystemExit) as error:
         trial = _of_error(case, error)
     return replace(trial, seconds=time.perf_counter() - start)
@@ -89,25 +93,32 @@ def status_of(run: Run) -> tuple[Status, str]:
     return Status.PROVED, ""
 
 
-def _certify(case: Case, jobs: int | None) -> Run:
+def _with_slope(trial: Trial, slope: SlopeCheck) -> Trial:
+    if slope.kept:
+        return replace(trial, slope=slope)
+    status = Status.BROKEN_PROMISE if slope.broken else Status.UNKNOWN
+    return replace(trial, status=status, reason=slope.complaint(), slope=slope)
+
+
+def _certify(case: Case, jobs: int | None) -> tuple[Run, Promise]:
     arguments: dict[str, Any] = {"radius": case.radius, "jobs": jobs, **case.options}
     if case.network is not None:
-        return certify(case.data, network=case.network, **arguments)
+        return certify(case.data, network=case.network, **arguments), Promise()
     # A plug-in's own printing must not end up in the gate's JSON.
     with contextlib.redirect_stdout(sys.stderr):
         construction = load_construction(case.argument)
         network = construction.build(case.data.copy(), case.radius)
-        promise = construction.promise(case.data.copy(), case.radius)
-    return certify(case.data, construction=Built(network, _checked(promise)), **arguments)
+        promise = _checked(construction.promise(case.data.copy(), case.radius))
+    return certify(case.data, construction=Built(network, promise), **arguments), promise
 
 
 def _checked(promise: object) -> Promise:
     if not isinstance(promise, Promise):
         raise InputError(f"the construction promised {type(promise).__name__}, not a Promise")
     for name, bound in vars(promise).items():
-        if not isinstance(bound, (numbers.Real if name == "margin" else numbers.Integral) | None):
+        if name not in RATIONAL_PROMISES and not isinstance(bound, numbers.Integral | None):
             raise InputError(f"the promised {name} cannot be a {type(bound).__name__}")
-    return promise if promise.margin is None else replace(promise, margin=exact(promise.margin))
+    return promise
 
 
 def _of_error(case: Case, error: BaseException) -> Trial:

@@ -54,8 +54,8 @@ def witness_lines(run: Run) -> list[str]:
     centre = run.data.point(ball.index)
     lines = [
         f"sample {ball.index} has the label {ball.label!r}; the radius is {readable(run.radius)}",
-        f"centre  {_outcome(network, centre)}",
-        f"witness {_outcome(network, point)}",
+        f"centre  {point_text(network, centre)}",
+        f"witness {point_text(network, point)}",
     ]
     if point == centre:
         return [*lines, "the witness is the centre itself, so no neuron differs"]
@@ -77,7 +77,7 @@ def _neuron_lines(network: Network, neurons: Sequence[Neuron], sample: int) -> l
     return [f"first neuron that differs: {first}", *(f"  later: {neuron}" for neuron in later)]
 
 
-def _outcome(network: Network, point: Point) -> str:
+def point_text(network: Network, point: Point) -> str:
     label = network.classify(point)
     found = "no label" if label is None else f"the label {label!r}"
     outputs = _listed([short(y) for y in network.evaluate(point)])

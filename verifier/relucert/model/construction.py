@@ -9,6 +9,8 @@ from relucert.model.dataset import DataSet
 from relucert.model.network import Network
 from relucert.rationals import exact
 
+RATIONAL_PROMISES = ("margin", "lipschitz")
+
 
 @dataclass(frozen=True)
 class Promise:
@@ -18,10 +20,13 @@ class Promise:
     depth: int | None = None
     width: int | None = None
     parameters: int | None = None
+    #: The most that the global ℓ∞ Lipschitz constant may be. Only the gate checks it.
+    lipschitz: mpq | None = None
 
     def __post_init__(self) -> None:
-        if self.margin is not None:
-            object.__setattr__(self, "margin", exact(self.margin))
+        for name in RATIONAL_PROMISES:
+            if (bound := getattr(self, name)) is not None:
+                object.__setattr__(self, name, exact(bound))
 
 
 class Construction(Protocol):
@@ -31,4 +36,4 @@ class Construction(Protocol):
         """A network that gives each sample's label on its whole closed ball."""
 
     def promise(self, data: DataSet, radius: mpq) -> Promise:
-        """What the theorem says of that network. Every run checks it."""
+        """What the theorem says of that network. Every run checks its margin and sizes."""

@@ -1,0 +1,44 @@
+"""Hold a network to its promised Lipschitz constant, and show the two points that break it."""
+
+from dataclasses import dataclass
+
+from gmpy2 import mpq
+
+from relucert.analysis.lipschitz import LipschitzBounds, lipschitz_bounds
+from relucert.gate.witness import point_text
+from relucert.model.network import Network
+from relucert.reports.text import short
+
+
+@dataclass(frozen=True)
+class SlopeCheck:
+    """Neither kept nor broken while the promised constant lies between the bounds."""
+
+    promised: mpq
+    bounds: LipschitzBounds
+
+    @classmethod
+    def of(cls, network: Network, promised: mpq, timeout: float) -> "SlopeCheck":
+        return cls(promised, lipschitz_bounds(network, timeout=timeout, threshold=promised))
+
+    @property
+    def kept(self) -> bool:
+        return bool(self.bounds.upper <= self.promised)
+
+    @property
+    def broken(self) -> bool:
+        return bool(self.bounds.lower > self.promised)
+
+    def complaint(self) -> str:
+        promise = f"promised a Lipschitz constant of at most {short(self.promised)}"
+        lower, upper = short(self.bounds.lower), short(self.bounds.upper)
+        if self.broken:
+            return f"{promise}, but found the slope {lower}"
+        return (
+            f"{promise}, but its bounds are {lower} and {upper}: {self.bounds.reason}; "
+            "raise the case's timeout, or set lipschitz = false"
+        )
+
+    def witness_lines(self, network: Network) -> list[str]:
+        first, second = self.bounds.points
+        return [f"from {point_text(network, first)}", f"to   {point_text(network, second)}"]
