@@ -12,6 +12,7 @@ from gmpy2 import mpq
 from relucert import LipschitzBounds
 from relucert.cli.main import main
 from relucert.gate import slope
+from relucert.testing import assert_certified
 from relucert_constructions import lipschitz
 
 # λ = 2, so the promised constant is 1. The first two samples' tents overlap.
@@ -107,3 +108,32 @@ def test_small_cases_are_checked_unless_the_suite_says_otherwise(gate, samples, 
     Path("gate.toml").write_text(re.sub("rows = .*", f"rows = {rows}", SUITE) + key)
     edit(*DOUBLED)
     assert gate("--update")[0] == status
+
+
+def test_shrinking_keeps_to_the_promise_that_was_broken(gate):
+    edit(*ADDED)
+    source = Path("mine.py").read_text(encoding="utf-8")
+    too_shallow = source.replace("+ 5) + 2,", "+ 5) + 2 - (samples < 3),")
+    assert too_shallow != source
+    Path("mine.py").write_text(too_shallow, encoding="utf-8")
+    assert "found the slope" in gate()[1]["counterexample"]["lines"][1]
+
+
+@pytest.mark.parametrize(("key", "noted"), [("", False), ("lipschitz = false", True)])
+def test_a_promise_that_no_case_checks_is_pointed_out(gate, capsys, key, noted):
+    Path("gate.toml").write_text(SUITE + key + SUITE.replace("line", "b") + "lipschitz = false")
+    assert main(["gate", "gate.toml", "--update"]) == 0
+    assert ("No case checks the Lipschitz constant" in capsys.readouterr().out) == noted
+
+
+def test_assert_certified_holds_a_construction_to_its_constant(gate):
+    def certified(samples, **options):
+        data = [2 * i for i in range(samples)], ["ab"[i % 2] for i in range(samples)]
+        return assert_certified(data, construction="mine.py:Lipschitz", **options)
+
+    assert certified(2).verdict == "proved"
+    edit(*DOUBLED)
+    assert certified(2, lipschitz=False).verdict == certified(17).verdict == "proved"
+    for samples, options in ((2, {}), (17, {"lipschitz": True})):
+        with pytest.raises(AssertionError, match="at most 1, but found the slope 2\nfrom"):
+            certified(samples, **options)

@@ -2,21 +2,27 @@
 
 from typing import Any
 
+from relucert.building import DEFAULT_CONSTRUCTION
 from relucert.certifying import certify
-from relucert.gate.trial import Status, status_of
+from relucert.gate.slope import SlopeCheck, checked_by_default
+from relucert.gate.trial import Status, status_of, status_of_slope
 from relucert.gate.witness import witness_lines
 from relucert.model.results import Run
+from relucert.plugins import load_construction
 from relucert.rationals import exact, readable
 from relucert.readers.data import DataSource
 
 __all__ = ["assert_certified"]
 
 
-def assert_certified(data: DataSource, *, margin: object = None, **options: Any) -> Run:
+def assert_certified(
+    data: DataSource, *, margin: object = None, lipschitz: bool | None = None, **options: Any
+) -> Run:
     """Raise AssertionError unless every ball is proved and every promise is kept.
 
-    `margin` is a further demand on the least proved margin. The other arguments are those of
-    `relucert.certify`, whose result is returned.
+    `margin` is a further demand on the least proved margin. `lipschitz` says whether to prove a
+    promised Lipschitz constant; as in the gate, the default is to do so on small data only. The
+    other arguments are those of `relucert.certify`, whose result is returned.
     """
     __tracebackhide__ = True  # pytest then shows the caller's line.
     wanted = None if margin is None else exact(margin)
@@ -29,4 +35,20 @@ def assert_certified(data: DataSource, *, margin: object = None, **options: Any)
         raise AssertionError(
             f"the proved margin {readable(run.margin)} is below {readable(wanted)}{remedy}"
         )
+    wants_slope = checked_by_default(run.data) if lipschitz is None else lipschitz
+    if wants_slope and (slope := _slope(run, options)):
+        status, reason = status_of_slope(slope)
+        if status is not Status.PROVED:
+            pair = slope.witness_lines(run.network) if slope.broken else []
+            raise AssertionError("\n".join([f"{status}: {reason}", *pair]))
     return run
+
+
+def _slope(run: Run, options: dict[str, Any]) -> SlopeCheck | None:
+    # A given network promises nothing, and no promise covers weights rounded to float32.
+    if options.get("network") is not None or run.settings.float32:
+        return None
+    chosen = options.get("construction")
+    construction = load_construction(DEFAULT_CONSTRUCTION if chosen is None else chosen)
+    promised = construction.promise(run.data.copy(), run.radius).lipschitz
+    return None if promised is None else SlopeCheck.of(run.network, promised, run.settings.timeout)

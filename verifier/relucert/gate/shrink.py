@@ -57,6 +57,8 @@ class _Search:
         smaller = try_case(replace(case, data=data, radius=radius, may_decline=True), jobs=1)
         if smaller.status is not self.best.status:
             return False
+        if self.best.broken_promises and not self.best.broken_promises & smaller.broken_promises:
+            return False
         self.best = smaller
         return True
 

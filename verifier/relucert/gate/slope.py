@@ -6,8 +6,16 @@ from gmpy2 import mpq
 
 from relucert.analysis.lipschitz import LipschitzBounds, lipschitz_bounds
 from relucert.gate.witness import point_text
+from relucert.model.dataset import DataSet
 from relucert.model.network import Network
 from relucert.reports.text import short
+
+# The search for a steep pair grows exponentially, so a wrong network could use up the time limit.
+_MOST_COORDINATES_BY_DEFAULT = 16
+
+
+def checked_by_default(data: DataSet) -> bool:
+    return data.codes.size <= _MOST_COORDINATES_BY_DEFAULT
 
 
 @dataclass(frozen=True)
@@ -36,7 +44,7 @@ class SlopeCheck:
             return f"{promise}, but found the slope {lower}"
         return (
             f"{promise}, but its bounds are {lower} and {upper}: {self.bounds.reason}; "
-            "raise the case's timeout, or set lipschitz = false"
+            "raise timeout, or set lipschitz to false"
         )
 
     def witness_lines(self, network: Network) -> list[str]:

@@ -13,6 +13,7 @@ from gmpy2 import mpq
 from relucert.building import DEFAULT_CONSTRUCTION, DEFAULT_RADIUS, resolve_radius
 from relucert.errors import InputError
 from relucert.gate.case_data import DATA_KEYS, as_text, case_data
+from relucert.gate.slope import checked_by_default
 from relucert.model.dataset import DataSet
 from relucert.model.network import Network
 from relucert.model.settings import DEFAULT_TIMEOUT, Presolve
@@ -27,7 +28,6 @@ from relucert.runner.settings import checked_settings
 FORMAT = "relucert-suite"
 EVERY_CONSTRUCTION = "*"
 MOST_COORDINATES_FOR_EXACT_MARGINS = 1000
-MOST_COORDINATES_FOR_LIPSCHITZ = 16
 _CASE_KEYS = (
     *("name", *DATA_KEYS, "construction", "network", "radius"),
     *("backend", "presolve", "exact_margin", "lipschitz", "timeout"),
@@ -156,7 +156,7 @@ def _options(table: Document, data: DataSet) -> dict[str, Any]:
 def _checks_lipschitz(table: Document, data: DataSet) -> bool:
     if "network" in table and "lipschitz" in table:
         raise InputError("lipschitz checks a construction's promise, and a network makes none")
-    return _switch(table, "lipschitz", data.codes.size <= MOST_COORDINATES_FOR_LIPSCHITZ)
+    return _switch(table, "lipschitz", checked_by_default(data))
 
 
 def _switch(table: Document, key: str, default: bool) -> bool:

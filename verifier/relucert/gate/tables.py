@@ -89,6 +89,18 @@ def _verdict(result: GateResult) -> str:
 
 
 def _hints(result: GateResult) -> list[str]:
+    trials = [case.trial for case in result.cases if case.trial]
+    unchecked = {t.case.title for t in trials if t.skipped_slope}
+    unchecked -= {t.case.title for t in trials if t.slope}
+    notes = [
+        f"No case checks the Lipschitz constant that {printable(title)} promises. "
+        "Add a small case with lipschitz = true."
+        for title in sorted(unchecked)
+    ]
+    return notes * result.passed + _baseline_hints(result)
+
+
+def _baseline_hints(result: GateResult) -> list[str]:
     name = printable(baseline_path(result.suite).name)
     if result.updated:
         return [f"Wrote the baseline {name}."]

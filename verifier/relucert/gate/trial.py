@@ -42,12 +42,19 @@ class Trial:
     reason: str = ""
     run: Run | None = None
     slope: SlopeCheck | None = None
+    #: The construction promised a Lipschitz constant, which this case does not check.
+    skipped_slope: bool = False
     seconds: float = 0.0
 
     @property
     def failed(self) -> bool:
         """Whatever the baseline says."""
         return self.status not in (Status.PROVED, Status.DECLINED, Status.NOT_RUN)
+
+    @property
+    def broken_promises(self) -> frozenset[str]:
+        names = [promise.name for promise in self.run.broken_promises] if self.run else []
+        return frozenset(names + ["lipschitz"] * bool(self.slope and self.slope.broken))
 
 
 @dataclass(frozen=True)
@@ -69,9 +76,8 @@ def try_case(case: Case, jobs: int | None = None) -> Trial:
     try:
         run, promise = _certify(case, jobs)
         trial = Trial(case, *status_of(run), run)
-        if case.lipschitz and promise.lipschitz is not None and not trial.failed:
-            slope = SlopeCheck.of(run.network, promise.lipschitz, run.settings.timeout)
-            trial = _with_slope(trial, slope)
+        if promise.lipschitz is not None and not trial.failed:
+            trial = _with_slope(trial, run, promise.lipschitz)
     except (Exception, SystemExit) as error:
         trial = _of_error(case, error)
     return replace(trial, seconds=time.perf_counter() - start)
@@ -93,11 +99,17 @@ def status_of(run: Run) -> tuple[Status, str]:
     return Status.PROVED, ""
 
 
-def _with_slope(trial: Trial, slope: SlopeCheck) -> Trial:
+def status_of_slope(slope: SlopeCheck) -> tuple[Status, str]:
     if slope.kept:
-        return replace(trial, slope=slope)
-    status = Status.BROKEN_PROMISE if slope.broken else Status.UNKNOWN
-    return replace(trial, status=status, reason=slope.complaint(), slope=slope)
+        return Status.PROVED, ""
+    return Status.BROKEN_PROMISE if slope.broken else Status.UNKNOWN, slope.complaint()
+
+
+def _with_slope(trial: Trial, run: Run, promised: mpq) -> Trial:
+    if not trial.case.lipschitz:
+        return replace(trial, skipped_slope=True)
+    slope = SlopeCheck.of(run.network, promised, run.settings.timeout)
+    return Trial(trial.case, *status_of_slope(slope), run, slope)
 
 
 def _certify(case: Case, jobs: int | None) -> tuple[Run, Promise]:

@@ -20,7 +20,7 @@ class Promise:
     depth: int | None = None
     width: int | None = None
     parameters: int | None = None
-    #: The most that the global ℓ∞ Lipschitz constant may be. Only the gate checks it.
+    #: The most that the global ℓ∞ Lipschitz constant may be. `certify` does not check it.
     lipschitz: mpq | None = None
 
     def __post_init__(self) -> None:
