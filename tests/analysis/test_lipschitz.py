@@ -138,7 +138,7 @@ def test_a_time_limit_must_be_a_positive_number(timeout):
 @pytest.mark.parametrize("seed", range(6))
 def test_a_threshold_is_decided_on_the_right_side(seed):
     network = Network.from_dense(random_layers(random.Random(seed), [4, 3, 1]))
-    constant = lipschitz_bounds(network).upper
+    constant = by_all_polygons(dense_layers(network))
     for threshold in (constant / 2, constant - Fraction(1, 10**30), constant, 2 * constant):
         bounds = lipschitz_bounds(network, threshold=threshold)
         assert bounds.lower <= constant <= bounds.upper

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from gmpy2 import mpq
 
-from relucert import LipschitzBounds
+from relucert import LipschitzBounds, Promise
 from relucert.cli.main import main
 from relucert.gate import slope
 from relucert.testing import assert_certified
@@ -137,3 +137,20 @@ def test_assert_certified_holds_a_construction_to_its_constant(gate):
     for samples, options in ((2, {}), (17, {"lipschitz": True})):
         with pytest.raises(AssertionError, match="at most 1, but found the slope 2\nfrom"):
             certified(samples, **options)
+
+
+def test_assert_certified_asks_the_object_that_built_the_network():
+    class Remembering(lipschitz.Lipschitz):
+        constant = None
+
+        def build(self, data, radius):
+            self.constant = 1 / data.separation.distance
+            return super().build(data, radius)
+
+        def promise(self, data, radius):
+            return Promise(lipschitz=self.constant)
+
+    data = [0, 2], ["a", "b"]
+    with pytest.raises(AssertionError, match="but found the slope 1"):
+        assert_certified(data, construction=Remembering)
+    assert assert_certified(data, construction=Remembering, float32=True).promised_lipschitz is None

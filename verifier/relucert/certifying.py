@@ -77,15 +77,16 @@ def certify(
             match_labels(samples, model)
         problem = BallProblem(model, samples, mu, settings, promise.margin)
         if float32:
-            # The promised margin is a theorem of real arithmetic.
-            promise = replace(promise, margin=None)
+            # The promised margin and Lipschitz constant are theorems of the exact weights.
+            promise = replace(promise, margin=None, lipschitz=None)
             problem = _rounded(problem, network)
         with ExitStack() as stack:
             folder = None if out is None else Path(out)
             outcomes = _prove(problem, dispatcher, stack, folder, network, progress)
             balls = tuple(problem.result(i, outcomes[i]) for i in range(len(samples)))
             run = Run(samples, problem.network, source, mu, settings, balls, command=tuple(command))
-            run = replace(run, promises=tuple(check_promise(promise, run.network, run.margin)))
+            checks = tuple(check_promise(promise, run.network, run.margin))
+            run = replace(run, promises=checks, promised_lipschitz=promise.lipschitz)
             if float32:
                 proved = run.verdict is Verdict.PROVED
                 largest = largest_float32_radius(problem, plugin, proved, progress)

@@ -2,13 +2,11 @@
 
 from typing import Any
 
-from relucert.building import DEFAULT_CONSTRUCTION
 from relucert.certifying import certify
-from relucert.gate.slope import SlopeCheck, checked_by_default
+from relucert.gate.slope import check_slope, checked_by_default
 from relucert.gate.trial import Status, status_of, status_of_slope
 from relucert.gate.witness import witness_lines
 from relucert.model.results import Run
-from relucert.plugins import load_construction
 from relucert.rationals import exact, readable
 from relucert.readers.data import DataSource
 
@@ -36,19 +34,9 @@ def assert_certified(
             f"the proved margin {readable(run.margin)} is below {readable(wanted)}{remedy}"
         )
     wants_slope = checked_by_default(run.data) if lipschitz is None else lipschitz
-    if wants_slope and (slope := _slope(run, options)):
+    if wants_slope and (slope := check_slope(run)):
         status, reason = status_of_slope(slope)
         if status is not Status.PROVED:
             pair = slope.witness_lines(run.network) if slope.broken else []
             raise AssertionError("\n".join([f"{status}: {reason}", *pair]))
     return run
-
-
-def _slope(run: Run, options: dict[str, Any]) -> SlopeCheck | None:
-    # A given network promises nothing, and no promise covers weights rounded to float32.
-    if options.get("network") is not None or run.settings.float32:
-        return None
-    chosen = options.get("construction")
-    construction = load_construction(DEFAULT_CONSTRUCTION if chosen is None else chosen)
-    promised = construction.promise(run.data.copy(), run.radius).lipschitz
-    return None if promised is None else SlopeCheck.of(run.network, promised, run.settings.timeout)

@@ -8,6 +8,7 @@ from relucert.analysis.lipschitz import LipschitzBounds, lipschitz_bounds
 from relucert.gate.witness import point_text
 from relucert.model.dataset import DataSet
 from relucert.model.network import Network
+from relucert.model.results import Run
 from relucert.reports.text import short
 
 # The search for a steep pair grows exponentially, so a wrong network could use up the time limit.
@@ -24,10 +25,6 @@ class SlopeCheck:
 
     promised: mpq
     bounds: LipschitzBounds
-
-    @classmethod
-    def of(cls, network: Network, promised: mpq, timeout: float) -> "SlopeCheck":
-        return cls(promised, lipschitz_bounds(network, timeout=timeout, threshold=promised))
 
     @property
     def kept(self) -> bool:
@@ -50,3 +47,12 @@ class SlopeCheck:
     def witness_lines(self, network: Network) -> list[str]:
         first, second = self.bounds.points
         return [f"from {point_text(network, first)}", f"to   {point_text(network, second)}"]
+
+
+def check_slope(run: Run) -> SlopeCheck | None:
+    """None if no constant was promised."""
+    promised = run.promised_lipschitz
+    if promised is None:
+        return None
+    bounds = lipschitz_bounds(run.network, timeout=run.settings.timeout, threshold=promised)
+    return SlopeCheck(promised, bounds)

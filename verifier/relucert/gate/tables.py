@@ -90,7 +90,7 @@ def _verdict(result: GateResult) -> str:
 
 def _hints(result: GateResult) -> list[str]:
     trials = [case.trial for case in result.cases if case.trial]
-    unchecked = {t.case.title for t in trials if t.skipped_slope}
+    unchecked = {t.case.title for t in trials if t.run and t.run.promised_lipschitz is not None}
     unchecked -= {t.case.title for t in trials if t.slope}
     notes = [
         f"No case checks the Lipschitz constant that {printable(title)} promises. "

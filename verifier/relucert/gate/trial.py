@@ -14,7 +14,7 @@ from gmpy2 import mpq
 
 from relucert.certifying import certify
 from relucert.errors import InputError
-from relucert.gate.slope import SlopeCheck
+from relucert.gate.slope import SlopeCheck, check_slope
 from relucert.gate.suite import Case
 from relucert.model.construction import RATIONAL_PROMISES, Promise
 from relucert.model.dataset import DataSet
@@ -42,8 +42,6 @@ class Trial:
     reason: str = ""
     run: Run | None = None
     slope: SlopeCheck | None = None
-    #: The construction promised a Lipschitz constant, which this case does not check.
-    skipped_slope: bool = False
     seconds: float = 0.0
 
     @property
@@ -74,10 +72,10 @@ class Built:
 def try_case(case: Case, jobs: int | None = None) -> Trial:
     start = time.perf_counter()
     try:
-        run, promise = _certify(case, jobs)
+        run = _certify(case, jobs)
         trial = Trial(case, *status_of(run), run)
-        if promise.lipschitz is not None and not trial.failed:
-            trial = _with_slope(trial, run, promise.lipschitz)
+        if case.lipschitz and not trial.failed and (slope := check_slope(run)):
+            trial = Trial(case, *status_of_slope(slope), run, slope)
     except (Exception, SystemExit) as error:
         trial = _of_error(case, error)
     return replace(trial, seconds=time.perf_counter() - start)
@@ -105,23 +103,16 @@ def status_of_slope(slope: SlopeCheck) -> tuple[Status, str]:
     return Status.BROKEN_PROMISE if slope.broken else Status.UNKNOWN, slope.complaint()
 
 
-def _with_slope(trial: Trial, run: Run, promised: mpq) -> Trial:
-    if not trial.case.lipschitz:
-        return replace(trial, skipped_slope=True)
-    slope = SlopeCheck.of(run.network, promised, run.settings.timeout)
-    return Trial(trial.case, *status_of_slope(slope), run, slope)
-
-
-def _certify(case: Case, jobs: int | None) -> tuple[Run, Promise]:
+def _certify(case: Case, jobs: int | None) -> Run:
     arguments: dict[str, Any] = {"radius": case.radius, "jobs": jobs, **case.options}
     if case.network is not None:
-        return certify(case.data, network=case.network, **arguments), Promise()
+        return certify(case.data, network=case.network, **arguments)
     # A plug-in's own printing must not end up in the gate's JSON.
     with contextlib.redirect_stdout(sys.stderr):
         construction = load_construction(case.argument)
         network = construction.build(case.data.copy(), case.radius)
-        promise = _checked(construction.promise(case.data.copy(), case.radius))
-    return certify(case.data, construction=Built(network, promise), **arguments), promise
+        promise = construction.promise(case.data.copy(), case.radius)
+    return certify(case.data, construction=Built(network, _checked(promise)), **arguments)
 
 
 def _checked(promise: object) -> Promise:

@@ -76,6 +76,8 @@ class Run:
     seconds: float = 0.0
     #: The words of a command that repeats the run.
     command: tuple[str, ...] = ()
+    #: The Lipschitz constant that the construction promised. The run does not check it.
+    promised_lipschitz: mpq | None = None
 
     @property
     def verdict(self) -> Verdict:
