@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from gmpy2 import mpq
 
-from relucert.errors import InputError, UndecidedError
-from relucert.runtime import Runtime
+from relucert.formats.onnx.runtime import Runtime
+from relucert.model.errors import InputError, UndecidedError
 from support.onnx_models import model_of
 
 

@@ -8,9 +8,9 @@ import pytest
 import z3
 
 from relucert import InputError, Network, UndecidedError, Verdict, build, load_data
-from relucert.analysis import lipschitz
-from relucert.analysis.lipschitz import lipschitz_bounds
-from relucert.deadline import Deadline
+from relucert.model.deadline import Deadline
+from relucert.tasks.lipschitz import task as lipschitz
+from relucert.tasks.lipschitz.task import lipschitz_bounds
 from support.plane_oracle import _phases, dense_layers, disguised, random_data, random_layers
 
 

@@ -7,15 +7,15 @@ import numpy as np
 import pytest
 from gmpy2 import mpq
 
-from relucert_check.blocks import Program
-from relucert_check.bounds import Intervals, Relaxation
-from relucert_check.claims import Balls
-from relucert_check.flattening import flatten
-from relucert_check.forms import Box, Form
-from relucert_check.guards import ClosedGuards, Guards
-from relucert_check.network import read_network
-from relucert_check.parsing import Folder
-from relucert_check.slices import Slice, delta
+from relucert_check.version1.blocks import Program
+from relucert_check.version1.bounds import Intervals, Relaxation
+from relucert_check.version1.claims import Balls
+from relucert_check.version1.flattening import flatten
+from relucert_check.version1.forms import Box, Form
+from relucert_check.version1.guards import ClosedGuards, Guards
+from relucert_check.version1.network import read_network
+from relucert_check.version1.parsing import Folder
+from relucert_check.version1.slices import Slice, delta
 from support.check_folders import evaluate, random_layers, write_network
 
 GRID = [mpq(k, 2) for k in range(-4, 5)]

@@ -8,12 +8,12 @@ from gmpy2 import mpq
 import relucert
 from relucert import Box, Decision, InputError, Network, Query, Verdict, Verification
 from relucert.cli.main import main
-from relucert.export import instances
-from relucert.export.benchmark import export_benchmark
-from relucert.export.faults import choose_fault, plant
+from relucert.formats.onnx.runtime import Runtime
+from relucert.formats.vnnlib import read_vnnlib
 from relucert.model.float_weights import round_weights
-from relucert.readers.vnnlib import read_vnnlib
-from relucert.runtime import Runtime
+from relucert.tasks.export import instances
+from relucert.tasks.export.benchmark import export_benchmark
+from relucert.tasks.export.faults import choose_fault, plant
 
 SMALL = {"samples": 8, "instances": 4}
 PAIR = [["0.1", "0.2"], ["1.1", "0.7"]], ["a", "b"]

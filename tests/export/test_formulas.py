@@ -13,9 +13,9 @@ from gmpy2 import mpq
 import relucert
 from relucert import Box, InputError, Network
 from relucert.cli.main import main
-from relucert.export import formulas
-from relucert.export.formulas import export_formulas
 from relucert.model.float_weights import round_weights
+from relucert.tasks.export import formulas
+from relucert.tasks.export.formulas import export_formulas
 
 POINTS = [["5.1", "3.5"], ["4.9", "3.3"], ["5.3", "3.1"], ["5.2", "3.6"]]
 THREE = relucert.load_data((POINTS, ["a", "b", "c", "a"]))

@@ -3,12 +3,12 @@ import onnx
 import pytest
 from gmpy2 import mpq
 
-from relucert.errors import InputError
-from relucert.export import onnx_file
-from relucert.export.onnx_file import onnx_model, write_onnx
+from relucert.formats.onnx import is_plain_float32, read_onnx
+from relucert.formats.onnx import writing as onnx_file
+from relucert.formats.onnx.writing import onnx_model, write_onnx
+from relucert.model.errors import InputError
 from relucert.model.float_weights import round_weights
 from relucert.model.network import Layer, Matrix, Network
-from relucert.readers.onnx import is_plain_float32, read_onnx
 from support.onnx_models import assert_matches_runtime, saved
 
 HIDDEN = ([["1/3", 0], [0, "-0.7"]], ["0.1", 0])

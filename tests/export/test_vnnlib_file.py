@@ -1,9 +1,9 @@
 import pytest
 from gmpy2 import mpq
 
-from relucert.errors import InputError
-from relucert.export.vnnlib_file import vnnlib_text
+from relucert.formats.vnnlib.writing import vnnlib_text
 from relucert.model.decision import Decision
+from relucert.model.errors import InputError
 from relucert.model.query import Box, Property, Query
 
 

@@ -6,7 +6,8 @@ from gmpy2 import mpq
 
 import relucert
 from relucert import Box, Network, Verdict
-from relucert.export.onnx_file import onnx_model
+from relucert.formats.onnx.runtime import Runtime
+from relucert.formats.onnx.writing import onnx_model
 from relucert.model.float_weights import (
     float32_above,
     float32_below,
@@ -15,7 +16,6 @@ from relucert.model.float_weights import (
 )
 from relucert.presolve.filter import Filter
 from relucert.presolve.flatten import flatten
-from relucert.runtime import Runtime
 from support.plane_oracle import dense_layers, random_data, random_layers
 
 

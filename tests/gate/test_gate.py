@@ -11,12 +11,12 @@ from gmpy2 import mpq
 
 from relucert import Network
 from relucert.cli.main import main
+from relucert.formats.data.loading import load_data
+from relucert.formats.network.loading import save_network
 from relucert.gate.run import run_gate
 from relucert.gate.tables import gate_markdown
 from relucert.gate.witness import differing_neurons
 from relucert.plugins import load_construction
-from relucert.readers.data import load_data
-from relucert.readers.networks import save_network
 from support.fake_plugins import add_construction
 
 SUITE = """

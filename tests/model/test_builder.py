@@ -5,7 +5,7 @@ import pytest
 from gmpy2 import mpq
 
 from relucert import Builder, InputError, absolute, maximum, minimum
-from relucert.model.algebra import CodeFunction
+from relucert.builder.algebra import CodeFunction
 
 
 def random_expression(rng, signal, values, depth):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from gmpy2 import mpq
 
-from relucert.errors import InputError
+from relucert.model.errors import InputError
 from relucert.model.float_weights import (
     float32_above,
     float32_below,

@@ -9,9 +9,9 @@ import pytest
 from gmpy2 import mpq
 from scipy.spatial.distance import cdist
 
-from relucert.errors import InputError
 from relucert.model import separation
 from relucert.model.dataset import DataSet
+from relucert.model.errors import InputError
 from relucert.model.separation import EqualPointsError, Separation, find_separation
 
 TINY = mpq(1, 10**30)
@@ -87,7 +87,7 @@ def test_equal_points_are_named_also_across_processes():
 
 def test_digits_needs_no_heavy_library():
     script = (
-        "import sys; from relucert.readers.data import load_data; load_data('digits');"
+        "import sys; from relucert.formats.data.loading import load_data; load_data('digits');"
         "print({'numba', 'sklearn', 'clevercsv'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"

@@ -6,8 +6,8 @@ from gmpy2 import mpq
 
 import relucert
 from relucert import InputError, Network
-from relucert.paper import widths
-from relucert.paper.width_search import narrowing_bounds
+from relucert.tasks.paper import widths
+from relucert.tasks.paper.width_search import narrowing_bounds
 from support import brute_force
 
 FOUR_POINTS = [[0, 0], [-4, 1], [2, -1], [1, 2]], [0, 1, 1, 1]

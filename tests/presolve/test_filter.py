@@ -5,7 +5,7 @@ import pytest
 from gmpy2 import mpq
 
 from relucert import Box, Network, build
-from relucert.deadline import Deadline
+from relucert.model.deadline import Deadline
 from relucert.model.form import Inequality
 from relucert.presolve.filter import Filter
 from relucert.presolve.flatten import flatten

@@ -5,7 +5,7 @@ from gmpy2 import mpq
 
 import relucert
 from relucert import Box, Network
-from relucert.deadline import Deadline
+from relucert.model.deadline import Deadline
 from relucert.model.form import Inequality
 from relucert.presolve.ball_index import Balls
 from relucert.presolve.flatten import flatten

@@ -5,7 +5,7 @@ import pytest
 from gmpy2 import mpq
 
 from relucert import Box, Form, Network
-from relucert.deadline import Deadline
+from relucert.model.deadline import Deadline
 from relucert.presolve.flatten import flatten
 from relucert.presolve.float_rows import outward
 from relucert.prover.levels import Affine, Levels

@@ -5,7 +5,7 @@ import pytest
 from gmpy2 import mpq
 from scipy.optimize import linprog
 
-from relucert.deadline import Deadline
+from relucert.model.deadline import Deadline
 from relucert.model.form import Form
 from relucert.prover.simplex import minimise
 

@@ -5,8 +5,8 @@ import onnx
 import onnx.parser
 from gmpy2 import mpq
 
-from relucert.readers.onnx import read_onnx
-from relucert.runtime import Runtime
+from relucert.formats.onnx import read_onnx
+from relucert.formats.onnx.runtime import Runtime
 
 
 def model_of(body, shape=(1, 2), opset=13, element="float", outputs=("y",), **constants):

@@ -3,24 +3,24 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from relucert.building import build
-from relucert.certifying import certify
-from relucert.errors import InputError, InternalError, UndecidedError
-from relucert.model.backend import ExactSolver, FloatSolver, LpSolution, Milp, Relaxation
-from relucert.model.builder import Builder
-from relucert.model.construction import Construction, Promise
+from relucert.builder.construction import Construction, Promise
+from relucert.builder.gadgets import absolute, maximum, minimum
+from relucert.builder.layers import Builder
+from relucert.builder.signal import Signal
+from relucert.formats.data.loading import load_data
+from relucert.formats.network.loading import load_network, save_network
 from relucert.model.dataset import DataSet
 from relucert.model.decision import Decision
+from relucert.model.errors import InputError, InternalError, UndecidedError
 from relucert.model.form import Conjunction, Form
-from relucert.model.gadgets import absolute, maximum, minimum
 from relucert.model.network import Network
 from relucert.model.query import Box, Constraint, Property, Query
 from relucert.model.results import BallResult, Run, Verdict
-from relucert.model.signal import Signal
-from relucert.model.slice import Slice
-from relucert.readers.data import load_data
-from relucert.readers.networks import load_network, save_network
-from relucert.verifying import Verification, verify
+from relucert.presolve.slice import Slice
+from relucert.prover.protocols import ExactSolver, FloatSolver, LpSolution, Milp, Relaxation
+from relucert.tasks.build import build
+from relucert.tasks.certify import certify
+from relucert.tasks.verify import Verification, verify
 from relucert_check import CheckError, check
 
 if TYPE_CHECKING:

@@ -1,31 +1,31 @@
 """The public names that `certify` does not need. `relucert` loads them on first use."""
 
-from relucert.analysis.lipschitz import LipschitzBounds, lipschitz_bounds
-from relucert.analysis.radii import Radii, SampleRadius
-from relucert.analysis.radius import robust_radii
-from relucert.export.benchmark import export_benchmark
-from relucert.export.folder import Export
-from relucert.export.formulas import export_formulas
-from relucert.export.network_file import BuiltFile, build_file
 from relucert.gate.run import GateResult, run_gate
-from relucert.paper.instances import Formula, Graph
-from relucert.paper.nae_sat import (
+from relucert.model.instances import Formula, Graph
+from relucert.model.radii import Radii, SampleRadius
+from relucert.tasks.export.benchmark import export_benchmark
+from relucert.tasks.export.folder import Export
+from relucert.tasks.export.formulas import export_formulas
+from relucert.tasks.export.network_file import BuiltFile, build_file
+from relucert.tasks.lipschitz.task import LipschitzBounds, lipschitz_bounds
+from relucert.tasks.paper.nae_sat import (
     NaeSatResult,
     assignment_of_network,
     formula_data,
     network_of_assignment,
     reduce_nae_sat,
 )
-from relucert.paper.norm_proof import prove_linf_norm
-from relucert.paper.vertex_cover import (
+from relucert.tasks.paper.norm_proof import prove_linf_norm
+from relucert.tasks.paper.vertex_cover import (
     CoverResult,
     cover_of_network,
     graph_data,
     network_of_cover,
     reduce_vertex_cover,
 )
-from relucert.paper.width_bound import Collision, collide, width_bound_data
-from relucert.paper.widths import WidthResult, min_width, robust_network
+from relucert.tasks.paper.width_bound import Collision, collide, width_bound_data
+from relucert.tasks.paper.widths import WidthResult, min_width, robust_network
+from relucert.tasks.radius.task import robust_radii
 
 __all__ = [
     "BuiltFile",

@@ -14,11 +14,11 @@ from typing import Any, cast
 
 from gmpy2 import mpq
 
-from relucert.errors import InputError
-from relucert.model.backend import Backend, ExactSolver, FloatSolver
-from relucert.model.construction import Construction, Promise
+from relucert.builder.construction import Construction, Promise
 from relucert.model.dataset import DataSet
+from relucert.model.errors import InputError
 from relucert.model.network import Network
+from relucert.prover.protocols import Backend, ExactSolver, FloatSolver
 
 CONSTRUCTION = "construction"
 BACKEND = "backend"

@@ -5,8 +5,8 @@ import json
 import sys
 from pathlib import Path
 
-from relucert_check.checking import check
 from relucert_check.errors import CheckError
+from relucert_check.version1.checking import check
 
 VALID, FAILED, NO_FOLDER = 0, 1, 2
 

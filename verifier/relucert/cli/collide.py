@@ -5,8 +5,8 @@ from pathlib import Path
 
 from relucert.cli import options, searching, status
 from relucert.model.query import Point
-from relucert.paper.width_bound import RADIUS, Collision, collide
 from relucert.reports.text import short
+from relucert.tasks.paper.width_bound import RADIUS, Collision, collide
 
 _MOST_SHOWN = 8
 

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from relucert.cli import options, status
-from relucert.errors import InputError
-from relucert.export.benchmark import DEFAULT_FAULT_WIDTH, DEFAULT_INSTANCES, export_benchmark
-from relucert.export.folder import MANIFEST
-from relucert.export.formulas import FORMATS, LEVELS, export_formulas
+from relucert.model.errors import InputError
 from relucert.reports.text import counted, printable
-from relucert.verifying import DEFAULT_SECONDS
+from relucert.tasks.export.benchmark import DEFAULT_FAULT_WIDTH, DEFAULT_INSTANCES, export_benchmark
+from relucert.tasks.export.folder import MANIFEST
+from relucert.tasks.export.formulas import FORMATS, LEVELS, export_formulas
+from relucert.tasks.verify import DEFAULT_SECONDS
 
 _BENCHMARK = "vnncomp"
 _BENCHMARK_OPTIONS = {

@@ -3,11 +3,11 @@
 import argparse
 from pathlib import Path
 
-from relucert.analysis.lipschitz import LipschitzBounds, lipschitz_bounds
-from relucert.analysis.radius_text import point_text
 from relucert.cli import options, status
 from relucert.model.settings import DEFAULT_TIMEOUT
+from relucert.reports.radius_text import point_text
 from relucert.reports.text import duration, short
+from relucert.tasks.lipschitz.task import LipschitzBounds, lipschitz_bounds
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

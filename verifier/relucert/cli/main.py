@@ -11,7 +11,7 @@ from importlib.metadata import version
 from typing import Any, NoReturn
 
 from relucert.cli import status
-from relucert.errors import InputError, UndecidedError
+from relucert.model.errors import InputError, UndecidedError
 
 COMMANDS = {
     "certify": "prove the label on every sample's ball",

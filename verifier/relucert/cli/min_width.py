@@ -3,8 +3,8 @@
 import argparse
 
 from relucert.cli import options, searching, status
-from relucert.paper.widths import WidthResult, min_width
 from relucert.reports.text import counted
+from relucert.tasks.paper.widths import WidthResult, min_width
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

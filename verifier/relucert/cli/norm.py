@@ -5,12 +5,12 @@ from dataclasses import asdict
 from pathlib import Path
 
 from relucert.cli import options, searching, solving, status
-from relucert.errors import InputError
+from relucert.formats.network.loading import save_network
+from relucert.model.errors import InputError
 from relucert.model.results import Verdict
-from relucert.paper.norm_proof import DEFAULT_PRESOLVE, prove_linf_norm
-from relucert.readers.networks import save_network
 from relucert.reports.text import counted
-from relucert.verifying import DEFAULT_SECONDS
+from relucert.tasks.paper.norm_proof import DEFAULT_PRESOLVE, prove_linf_norm
+from relucert.tasks.verify import DEFAULT_SECONDS
 from relucert_constructions.norm import linf_norm_network
 
 MAX_DIMENSION = 4096

@@ -4,8 +4,8 @@ import argparse
 import json
 from pathlib import Path
 
+from relucert.formats.data.loading import load_data
 from relucert.model.dataset import DataSet
-from relucert.readers.data import load_data
 
 
 def add_data(parser: argparse.ArgumentParser) -> None:

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from relucert.cli import options, searching, status
-from relucert.paper.nae_sat import NaeSatResult, reduce_nae_sat
-from relucert.paper.vertex_cover import CoverResult, reduce_vertex_cover
 from relucert.reports.text import counted
+from relucert.tasks.paper.nae_sat import NaeSatResult, reduce_nae_sat
+from relucert.tasks.paper.vertex_cover import CoverResult, reduce_vertex_cover
 
 Answer = tuple[str, list[tuple[str, str]]]
 

@@ -3,8 +3,8 @@
 import argparse
 from pathlib import Path
 
-from relucert.paper.widths import WidthResult
 from relucert.reports.text import counted, printable, short
+from relucert.tasks.paper.widths import WidthResult
 
 DEFAULT_SECONDS = 300.0
 

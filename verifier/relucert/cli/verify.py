@@ -6,7 +6,7 @@ from pathlib import Path
 
 from relucert.cli import options, solving, status
 from relucert.reports.text import short
-from relucert.verifying import DEFAULT_SECONDS, Verification, verify
+from relucert.tasks.verify import DEFAULT_SECONDS, Verification, verify
 
 _MOST_SHOWN = 12
 

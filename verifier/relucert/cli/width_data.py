@@ -4,9 +4,9 @@ import argparse
 from pathlib import Path
 
 from relucert.cli import options, status
-from relucert.paper.instances import write_data
-from relucert.paper.width_bound import width_bound_data
+from relucert.model.instances import write_data
 from relucert.reports.text import counted, printable
+from relucert.tasks.paper.width_bound import width_bound_data
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

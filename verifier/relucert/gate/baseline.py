@@ -7,11 +7,7 @@ from pathlib import Path
 
 from gmpy2 import mpq
 
-from relucert.errors import InputError
-from relucert.gate.trial import Status, Trial
-from relucert.model.network import Size
-from relucert.rationals import ZERO
-from relucert.readers.documents import (
+from relucert.formats.documents import (
     VERSION,
     Document,
     as_integer,
@@ -22,7 +18,11 @@ from relucert.readers.documents import (
     number_text,
     parse_document,
 )
-from relucert.readers.files import located, read_bytes, reading, writing
+from relucert.formats.files import located, read_bytes, reading, writing
+from relucert.gate.trial import Status, Trial
+from relucert.model.errors import InputError
+from relucert.model.network import Size
+from relucert.model.rationals import ZERO
 
 FORMAT = "relucert-baseline"
 SIZE_KEYS = ("depth", "width", "parameters")

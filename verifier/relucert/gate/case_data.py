@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from relucert.errors import InputError
+from relucert.formats.data.bundled import BUNDLED
+from relucert.formats.data.loading import load_data
+from relucert.formats.documents import Document, as_integer, as_list
 from relucert.gate.random_data import random_data
 from relucert.model.dataset import DataSet
-from relucert.readers.bundled import BUNDLED
-from relucert.readers.data import load_data
-from relucert.readers.documents import Document, as_integer, as_list
+from relucert.model.errors import InputError
 
 _SOURCES = ("data", "rows", "random")
 DATA_KEYS = (*_SOURCES, "label", "labels", "positive", "first")

@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from relucert.errors import InputError
+from relucert.formats.data.csv_file import save_csv
 from relucert.gate.shrink import shrink
 from relucert.gate.trial import Status, Trial, try_case
 from relucert.gate.witness import witness_lines
-from relucert.readers.csv_file import save_csv
+from relucert.model.errors import InputError
 from relucert.reports.text import counted
 
 # One fault usually fails most of a construction's cases, and a few examples of it are enough.

@@ -3,11 +3,11 @@
 from dataclasses import asdict
 from xml.etree import ElementTree
 
+from relucert.formats.documents import Document, new_document
 from relucert.gate.baseline import Record
 from relucert.gate.comparison import Comparison
 from relucert.gate.run import GateResult
 from relucert.gate.tables import details
-from relucert.readers.documents import Document, new_document
 from relucert.reports.text import printable
 
 

@@ -2,11 +2,11 @@
 
 import random
 
-from relucert.errors import InputError
+from relucert.formats.documents import as_integer, as_number, as_object, field
+from relucert.formats.limits import check_limit
 from relucert.model.dataset import DataSet
-from relucert.rationals import ONE, ZERO
-from relucert.readers.documents import as_integer, as_number, as_object, field
-from relucert.readers.limits import check_limit
+from relucert.model.errors import InputError
+from relucert.model.rationals import ONE, ZERO
 
 KEYS = ("seed", "samples", "features", "classes", "grid", "step", "offset")
 MAX_COORDINATES = 1_000_000

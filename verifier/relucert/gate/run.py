@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from relucert.errors import InputError
 from relucert.gate.baseline import baseline_path, read_baseline, write_baseline
 from relucert.gate.comparison import Comparison, compare
 from relucert.gate.counterexample import Counterexample, counterexamples
 from relucert.gate.suite import Case, read_suite
 from relucert.gate.trial import Status, Trial, try_case
+from relucert.model.errors import InputError
 
 DEFAULT_SUITE = Path("reports/gate.toml")
 # A broken network can take the solver a long time for each ball. So once a construction has failed,

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from relucert.deadline import Deadline
-from relucert.errors import InputError
 from relucert.gate.case_data import subset
 from relucert.gate.trial import Trial, try_case
+from relucert.model.deadline import Deadline
+from relucert.model.errors import InputError
 from relucert.model.results import Verdict
 from relucert.reports.findings import balls_with
 

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 from gmpy2 import mpq
 
-from relucert.analysis.lipschitz import LipschitzBounds, lipschitz_bounds
 from relucert.gate.witness import point_text
 from relucert.model.dataset import DataSet
 from relucert.model.network import Network
 from relucert.model.results import Run
 from relucert.reports.text import short
+from relucert.tasks.lipschitz.task import LipschitzBounds, lipschitz_bounds
 
 # The search for a steep pair grows exponentially, so a wrong network could use up the time limit.
 _MOST_COORDINATES_BY_DEFAULT = 16

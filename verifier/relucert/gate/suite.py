@@ -10,20 +10,20 @@ from typing import Any
 
 from gmpy2 import mpq
 
-from relucert.building import DEFAULT_CONSTRUCTION, DEFAULT_RADIUS, resolve_radius
-from relucert.errors import InputError
+from relucert.formats.data.labels import match_labels
+from relucert.formats.documents import VERSION, Document, as_list, as_number, as_object, field
+from relucert.formats.files import located, read_bytes, reading
+from relucert.formats.network.loading import load_network
 from relucert.gate.case_data import DATA_KEYS, as_text, case_data
 from relucert.gate.slope import checked_by_default
 from relucert.model.dataset import DataSet
+from relucert.model.errors import InputError
 from relucert.model.network import Network
+from relucert.model.rationals import nearest_float, readable
 from relucert.model.settings import DEFAULT_TIMEOUT, Presolve
 from relucert.plugins import CONSTRUCTION, installed_names, require_installed, split_file_reference
-from relucert.rationals import nearest_float, readable
-from relucert.readers.documents import VERSION, Document, as_list, as_number, as_object, field
-from relucert.readers.files import located, read_bytes, reading
-from relucert.readers.labels import match_labels
-from relucert.readers.networks import load_network
 from relucert.runner.settings import checked_settings
+from relucert.tasks.build import DEFAULT_CONSTRUCTION, DEFAULT_RADIUS, resolve_radius
 
 FORMAT = "relucert-suite"
 EVERY_CONSTRUCTION = "*"

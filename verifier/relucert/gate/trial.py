@@ -12,17 +12,17 @@ from typing import Any
 
 from gmpy2 import mpq
 
-from relucert.certifying import certify
-from relucert.errors import InputError
+from relucert.builder.construction import RATIONAL_PROMISES, Promise
 from relucert.gate.slope import SlopeCheck, check_slope
 from relucert.gate.suite import Case
-from relucert.model.construction import RATIONAL_PROMISES, Promise
 from relucert.model.dataset import DataSet
+from relucert.model.errors import InputError
 from relucert.model.network import Network
 from relucert.model.results import Run, Verdict
 from relucert.plugins import describe_error, load_construction
 from relucert.reports.findings import balls_with, headline, promised_bound, unknown_reasons
 from relucert.reports.text import short
+from relucert.tasks.certify import certify
 
 
 class Status(StrEnum):

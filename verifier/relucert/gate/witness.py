@@ -8,8 +8,8 @@ from gmpy2 import mpq
 
 from relucert.model.network import Network
 from relucert.model.query import Point
+from relucert.model.rationals import readable
 from relucert.model.results import Run, Verdict
-from relucert.rationals import readable
 from relucert.reports.findings import balls_with
 from relucert.reports.text import printable, short
 

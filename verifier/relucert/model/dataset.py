@@ -11,11 +11,11 @@ from functools import cached_property
 import numpy as np
 from gmpy2 import mpq
 
-from relucert.errors import InputError
+from relucert.model.errors import InputError
 from relucert.model.query import Box, Point
+from relucert.model.rationals import exact, parse_rational
 from relucert.model.separation import Separation, find_separation
 from relucert.model.values import Codes
-from relucert.rationals import exact, parse_rational
 
 
 def sorted_labels(labels: Iterable[str]) -> tuple[str, ...]:

@@ -6,7 +6,7 @@ from enum import StrEnum
 from gmpy2 import mpq
 
 from relucert.model.query import Constraint
-from relucert.rationals import HALF, ONE
+from relucert.model.rationals import HALF, ONE
 
 
 class Decision(StrEnum):

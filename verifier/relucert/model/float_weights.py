@@ -8,11 +8,11 @@ from typing import Literal
 import numpy as np
 from gmpy2 import c_div, f_div, mpq, mpz
 
-from relucert.errors import InputError
+from relucert.model.errors import InputError
 from relucert.model.network import Layer, Matrix, Network
 from relucert.model.query import Box
+from relucert.model.rationals import ZERO
 from relucert.model.values import Codes
-from relucert.rationals import ZERO
 
 FloatType = Literal["float32", "float64"]
 

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 
 from gmpy2 import mpq
 
-from relucert.rationals import ONE, ZERO
+from relucert.model.rationals import ONE, ZERO
 
 Interval = tuple[mpq, mpq]
+Assignment = Mapping[int, mpq]
 Lookup = Sequence[mpq] | Mapping[int, mpq]
 
 # From this length on, a form is packed, and equal weights share their arithmetic.

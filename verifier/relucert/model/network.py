@@ -12,11 +12,11 @@ import numpy as np
 from gmpy2 import mpq
 from numpy.typing import NDArray
 
-from relucert.errors import InputError
 from relucert.model.decision import Decision
+from relucert.model.errors import InputError
 from relucert.model.query import Point
+from relucert.model.rationals import ONE, ZERO, exact
 from relucert.model.values import Codes, ValueTable
-from relucert.rationals import ONE, ZERO, exact
 
 if TYPE_CHECKING:
     from relucert.model.integer_replay import IntegerReplay

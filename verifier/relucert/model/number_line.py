@@ -7,7 +7,7 @@ import numpy as np
 from gmpy2 import mpq
 from numpy.typing import NDArray
 
-from relucert.rationals import float_above, float_below, nearest_float
+from relucert.model.rationals import float_above, float_below, nearest_float
 
 
 class NumberLine:

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 
 from gmpy2 import mpq
 
-from relucert.errors import InputError
-from relucert.rationals import ZERO, exact
+from relucert.model.errors import InputError
+from relucert.model.rationals import ZERO, exact
 
 Point = tuple[mpq, ...]
 

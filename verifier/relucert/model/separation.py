@@ -15,7 +15,7 @@ import numpy as np
 from gmpy2 import mpq
 from numpy.typing import NDArray
 
-from relucert.errors import InputError
+from relucert.model.errors import InputError
 from relucert.model.number_line import NumberLine
 from relucert.model.values import Codes
 from relucert.model.windows import Scan, Windows, scan_in_numpy

@@ -6,9 +6,11 @@ import numpy as np
 from gmpy2 import mpq
 from numpy.typing import NDArray
 
-from relucert.rationals import ZERO
+from relucert.model.rationals import ZERO
 
 Codes = NDArray[np.int32]
+Floats = NDArray[np.float64]
+Indices = NDArray[np.int64]
 
 
 class ValueTable:

@@ -8,9 +8,9 @@ import numpy as np
 from gmpy2 import mpq
 from numpy.typing import NDArray
 
-from relucert.model.backend import Floats, Indices
 from relucert.model.form import Form
 from relucert.model.query import Box, Query
+from relucert.model.values import Floats, Indices
 from relucert.presolve.float_rows import (
     ERROR_PER_TERM,
     TINY,

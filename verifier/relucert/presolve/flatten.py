@@ -10,10 +10,10 @@ import numpy as np
 from relucert.model.form import NOTHING, Form
 from relucert.model.network import Layer, Matrix, Network
 from relucert.model.query import Box
+from relucert.model.rationals import ONE, ZERO
 from relucert.presolve.graph import Graph
 from relucert.presolve.lifting import join_twins, lift
 from relucert.presolve.rounding import Rounding
-from relucert.rationals import ONE, ZERO
 
 _MOST_REMEMBERED = 2_000_000
 

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from relucert.model.backend import Floats, Indices
 from relucert.model.form import Form
 from relucert.model.query import Box
+from relucert.model.rationals import float_above, float_below, nearest_float
+from relucert.model.values import Floats, Indices
 from relucert.presolve.graph import Graph
-from relucert.rationals import float_above, float_below, nearest_float
 
 #: Error allowed per term, relative to the magnitudes summed. The true error is below 2⁻⁵². The
 #: rest is the room that docs/certificate.md leaves to a checker's own rounding.

@@ -6,7 +6,7 @@ from gmpy2 import mpq
 
 from relucert.model.form import NOTHING, Conjunction, Form, Inequality, Interval, maximum_interval
 from relucert.model.query import Box, Case
-from relucert.rationals import ONE, ZERO
+from relucert.model.rationals import ONE, ZERO
 
 # A longer form gets a node of its own, or running sums would grow quadratically.
 SHORT_FORM = 8

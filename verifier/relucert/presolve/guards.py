@@ -13,10 +13,10 @@ from gmpy2 import mpq
 from numpy.typing import NDArray
 
 from relucert.model.form import Form
+from relucert.model.rationals import ZERO
 from relucert.presolve.ball_index import BallIndex, Balls, Limits
 from relucert.presolve.flatten import collector_paused
 from relucert.presolve.graph import Graph
-from relucert.rationals import ZERO
 
 # Shorter chains, such as the paths of a balanced max tree, are cheaper to evaluate than to guard.
 _LONG_CHAIN = 16

@@ -8,8 +8,8 @@ from bisect import bisect_left
 from gmpy2 import mpq
 
 from relucert.model.form import Form
+from relucert.model.rationals import ONE, ZERO
 from relucert.presolve.graph import Graph
-from relucert.rationals import ONE, ZERO
 
 
 def join_twins(graph: Graph, form: Form) -> Form:

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from gmpy2 import mpq
 
-from relucert.errors import UndecidedError
+from relucert.model.errors import UndecidedError
 from relucert.model.form import Form
+from relucert.model.rationals import ONE, ZERO
 from relucert.presolve.graph import Graph
-from relucert.rationals import ONE, ZERO
 
 _UNIT_ROUNDOFF = mpq(1, 2**24)
 _LEAST_SUBNORMAL = mpq(1, 2**149)

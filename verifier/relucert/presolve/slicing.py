@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 
 from gmpy2 import mpq
 
-from relucert.deadline import Deadline
+from relucert.model.deadline import Deadline
 from relucert.model.form import NOTHING, Conjunction, Form, Inequality, Interval, maximum_interval
 from relucert.model.query import Box
-from relucert.model.slice import Slice, Unit
+from relucert.model.rationals import ONE, ZERO
 from relucert.presolve.graph import SHORT_FORM, Graph
 from relucert.presolve.guards import NO_GUARDS, Guards
-from relucert.rationals import ONE, ZERO
+from relucert.presolve.slice import Slice, Unit
 
 
 @dataclass(frozen=True)

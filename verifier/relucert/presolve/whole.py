@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from relucert.deadline import Deadline
+from relucert.model.deadline import Deadline
 from relucert.model.form import NOTHING, Form
 from relucert.model.network import Layer, Network
 from relucert.model.query import Query
-from relucert.model.slice import Slice, Unit
+from relucert.model.rationals import ZERO
 from relucert.presolve.graph import conjunction
-from relucert.rationals import ZERO
+from relucert.presolve.slice import Slice, Unit
 
 
 def whole_network(network: Network, query: Query, deadline: Deadline) -> Slice:

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from relucert.deadline import Deadline
-from relucert.model.backend import Floats, Indices
+from relucert.model.deadline import Deadline
 from relucert.model.form import Conjunction
+from relucert.model.values import Floats, Indices
 from relucert.prover.levels import Affine, Levels
 
 

@@ -5,17 +5,17 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from relucert.deadline import Deadline
-from relucert.errors import InternalError
-from relucert.model.form import Conjunction
+from relucert.model.deadline import Deadline
+from relucert.model.errors import InternalError
+from relucert.model.form import Assignment, Conjunction
+from relucert.model.outcome import Answer, Closed, Met, Outcome, Step
 from relucert.model.query import Box, Point, Query
 from relucert.model.results import Verdict
 from relucert.model.settings import Presolve
-from relucert.model.slice import Assignment, Slice
 from relucert.presolve.graph import conjunction
+from relucert.presolve.slice import Slice
 from relucert.presolve.slicing import Facts, Slicer
 from relucert.presolve.whole import whole_network
-from relucert.prover.answers import Answer, Closed, Met, Outcome, Step
 from relucert.prover.margin import Goal
 from relucert.prover.solving import close_slice
 from relucert.prover.toolkit import Toolkit

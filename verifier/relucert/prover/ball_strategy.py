@@ -6,10 +6,11 @@ from dataclasses import replace
 from gmpy2 import mpq
 
 from relucert.model.float_weights import holds_a_float32_point
+from relucert.model.outcome import Closed, Outcome
+from relucert.model.rationals import ONE, ZERO
 from relucert.model.results import Verdict
 from relucert.model.settings import Presolve
-from relucert.model.slice import Slice
-from relucert.prover.answers import Closed, Outcome
+from relucert.presolve.slice import Slice
 from relucert.prover.attempt import EXACT_BOUNDS, ROUNDED_BOUNDS, Attempt, searched
 from relucert.prover.margin import (
     Goal,
@@ -22,7 +23,6 @@ from relucert.prover.margin import (
     shortened,
 )
 from relucert.prover.solving import Solver
-from relucert.rationals import ONE, ZERO
 
 # A box search proves this share of the least margin seen, which costs little more than "positive".
 _MODEST_SHARE = mpq(1, 1000)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from gmpy2 import mpq
 
 from relucert.model.form import Conjunction, Form, Interval
-from relucert.model.slice import Slice, Unit
-from relucert.rationals import ONE, ZERO
+from relucert.model.rationals import ONE, ZERO
+from relucert.presolve.slice import Slice, Unit
 
 RowName = tuple[str, int]
 

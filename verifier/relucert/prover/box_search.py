@@ -7,12 +7,12 @@ import numpy as np
 from gmpy2 import mpq
 from numpy.typing import NDArray
 
-from relucert.deadline import Deadline
-from relucert.model.backend import Floats
+from relucert.model.deadline import Deadline
 from relucert.model.form import Conjunction, Interval
+from relucert.model.outcome import Answer, Closed, Met, Step
 from relucert.model.query import Box, Point
+from relucert.model.values import Floats
 from relucert.presolve.float_rows import outward
-from relucert.prover.answers import Answer, Closed, Met, Step
 from relucert.prover.attack import Objective
 from relucert.prover.levels import Levels
 from relucert.prover.relaxation import Relaxed

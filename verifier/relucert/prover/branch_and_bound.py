@@ -5,16 +5,16 @@ from collections.abc import Mapping
 import numpy as np
 from gmpy2 import mpq
 
-from relucert.deadline import Deadline
-from relucert.errors import InternalError
-from relucert.model.backend import FloatSolver, LpSolution
+from relucert.model.deadline import Deadline
+from relucert.model.errors import InternalError
 from relucert.model.form import Conjunction, Form
-from relucert.model.slice import Slice, meets
-from relucert.prover.answers import Answer, Closed, Met, Step
+from relucert.model.outcome import Answer, Closed, Met, Step
+from relucert.model.rationals import ONE
+from relucert.presolve.slice import Slice, meets
 from relucert.prover.big_m import BigM, RowName
 from relucert.prover.float_model import FloatModel
+from relucert.prover.protocols import FloatSolver, LpSolution
 from relucert.prover.simplex import minimise
-from relucert.rationals import ONE
 
 # These only decide when to ask the exact LP. No verdict depends on them.
 _NEAR_ZERO = 1e-7

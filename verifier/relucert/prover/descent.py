@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 from gmpy2 import mpq
 
-from relucert.deadline import Deadline
-from relucert.model.form import Form
-from relucert.model.slice import Assignment, Slice
+from relucert.model.deadline import Deadline
+from relucert.model.form import Assignment, Form
+from relucert.model.rationals import ZERO
+from relucert.presolve.slice import Slice
 from relucert.prover.simplex import minimise
-from relucert.rationals import ZERO
 
 _RANDOM_CORNERS = 4
 # Past this many entries, the exact LP of a region costs more than it saves.

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 from gmpy2 import mpq
 
-from relucert.model.backend import Floats, Milp
 from relucert.model.form import Form
+from relucert.model.rationals import ONE, ZERO, nearest_float
+from relucert.model.values import Floats
 from relucert.prover.big_m import BigM, RowName
-from relucert.rationals import ONE, ZERO, nearest_float
+from relucert.prover.protocols import Milp
 
 _FAR = 1000
 

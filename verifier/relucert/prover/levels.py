@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from relucert.model.backend import Floats, Indices
 from relucert.model.form import NOTHING, Form
+from relucert.model.values import Floats, Indices
 from relucert.presolve.float_rows import (
     ERROR_PER_TERM,
     TINY,

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 from gmpy2 import mpq
 
-from relucert.deadline import Deadline
-from relucert.errors import InternalError
-from relucert.model.form import Conjunction, Inequality
-from relucert.model.slice import Assignment, Slice
-from relucert.prover.answers import Met
+from relucert.model.deadline import Deadline
+from relucert.model.errors import InternalError
+from relucert.model.form import Assignment, Conjunction, Inequality
+from relucert.model.outcome import Met
+from relucert.model.rationals import ONE
+from relucert.presolve.slice import Slice
 from relucert.prover.descent import probes, region_minimum
 from relucert.prover.solving import Solver
-from relucert.rationals import ONE
 
 # Proving that a point is the worst is harder than proving half its margin, so only try briefly.
 _TRIES_AT_THE_BEST = 2

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from relucert.deadline import Deadline
+from relucert.model.deadline import Deadline
 from relucert.model.form import Conjunction
 from relucert.model.query import Box
 from relucert.presolve.graph import Graph, depths

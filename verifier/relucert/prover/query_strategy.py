@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
+from relucert.model.outcome import Met, Outcome
 from relucert.model.results import Verdict
 from relucert.model.settings import Presolve
-from relucert.model.slice import Slice
-from relucert.prover.answers import Met, Outcome
+from relucert.presolve.slice import Slice
 from relucert.prover.attempt import EXACT_BOUNDS, Attempt, searched
 from relucert.prover.branch_and_bound import interval_leaf
 

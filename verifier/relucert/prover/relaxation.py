@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from relucert.deadline import Deadline
-from relucert.model.backend import Floats, Indices
+from relucert.model.deadline import Deadline
+from relucert.model.values import Floats, Indices
 from relucert.presolve.float_rows import ERROR_PER_TERM, TINY
 from relucert.prover.levels import Affine, Level, Levels
 

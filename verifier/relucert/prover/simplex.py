@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from gmpy2 import mpq
 
-from relucert.deadline import Deadline
+from relucert.model.deadline import Deadline
 from relucert.model.form import Form, Interval
-from relucert.rationals import ONE, ZERO
+from relucert.model.rationals import ONE, ZERO
 
 # After this many pivots per row, Bland's rule takes over. It is slower, but it cannot cycle.
 _GREEDY_PIVOTS = 3

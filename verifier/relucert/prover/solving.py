@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from relucert.deadline import Deadline
-from relucert.errors import InternalError
-from relucert.model.backend import Backend, ExactSolver
+from relucert.model.deadline import Deadline
+from relucert.model.errors import InternalError
 from relucert.model.form import Conjunction
-from relucert.model.slice import Slice, meets
-from relucert.prover.answers import Answer, Closed, Met, Step
+from relucert.model.outcome import Answer, Closed, Met, Step
+from relucert.presolve.slice import Slice, meets
 from relucert.prover.branch_and_bound import BranchAndBound, interval_leaf
+from relucert.prover.protocols import Backend, ExactSolver
 
 
 @dataclass(frozen=True)

@@ -4,19 +4,19 @@ from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from relucert.model.backend import FloatSolver
 from relucert.model.network import Network
 from relucert.model.settings import Settings
 from relucert.plugins import load_backend
 from relucert.presolve.graph import Graph
 from relucert.presolve.guards import NO_GUARDS, Guards
 from relucert.prover.plan import Plan
+from relucert.prover.protocols import FloatSolver
 from relucert.prover.solving import Solver
 
 if TYPE_CHECKING:
-    from relucert.float32.refutation import Float32Refuter
     from relucert.presolve.filter import Filter
     from relucert.prover.levels import Levels
+    from relucert.tasks.float32.refutation import Float32Refuter
 
 _DEFAULT_LP_SOLVER = "highs"
 
@@ -69,6 +69,6 @@ class Toolkit:
 
     @cached_property
     def float32_refuter(self) -> "Float32Refuter":
-        from relucert.float32.refutation import Float32Refuter
+        from relucert.tasks.float32.refutation import Float32Refuter
 
         return Float32Refuter(self.network, self.onnx_file)

@@ -6,7 +6,7 @@ import numpy as np
 from gmpy2 import mpq
 from numpy.typing import NDArray
 
-from relucert.model.backend import Floats, Indices
+from relucert.model.values import Floats, Indices
 from relucert.prover.attack import Objective
 from relucert.prover.relaxation import Minorants, Relaxed
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from gmpy2 import mpq
 
+from relucert.model.rationals import ONE, ZERO
 from relucert.model.results import BallResult, Verdict
-from relucert.rationals import ONE, ZERO
 from relucert.reports.text import duration, short_decimal
 
 #: The plotting area, in SVG units.

@@ -3,8 +3,8 @@
 import json
 from pathlib import Path
 
+from relucert.formats.files import writing
 from relucert.model.results import Run
-from relucert.readers.files import writing
 from relucert.reports.document import run_document
 from relucert.reports.run_page import run_page
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from relucert.model.decision import Decision
 from relucert.model.network import Network
-from relucert.rationals import nearest_float
+from relucert.model.rationals import nearest_float
 
 Floats = NDArray[np.float64]
 Positions = NDArray[np.intp]

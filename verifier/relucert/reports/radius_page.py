@@ -7,14 +7,14 @@ from pathlib import Path
 
 from gmpy2 import mpq
 
-from relucert.analysis.radii import Radii, SampleRadius
-from relucert.analysis.radius_text import failure_text, radii_document
 from relucert.model.dataset import DataSet
 from relucert.model.network import Network
-from relucert.rationals import ZERO
+from relucert.model.radii import Radii, SampleRadius
+from relucert.model.rationals import ZERO
 from relucert.reports.charts import accuracy_chart
 from relucert.reports.document import versions
 from relucert.reports.files import replace_text
+from relucert.reports.radius_text import failure_text, radii_document
 from relucert.reports.render import render
 from relucert.reports.table import Column, column, label_column
 from relucert.reports.text import short, short_decimal

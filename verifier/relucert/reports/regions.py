@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from gmpy2 import mpq
 
+from relucert.formats.data.labels import match_labels
+from relucert.model.rationals import nearest_float
 from relucert.model.results import BallResult, Run, Verdict
-from relucert.rationals import nearest_float
-from relucert.readers.labels import match_labels
 from relucert.reports.charts import Axis, Tick
 from relucert.reports.float_labels import (
     NO_LABEL,

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from relucert.model.dataset import DataSet
 from relucert.model.query import Point
-from relucert.rationals import ONE, ZERO
+from relucert.model.rationals import ONE, ZERO
 from relucert.reports.png import png_uri
 
 SHOWN_FEATURES = 6

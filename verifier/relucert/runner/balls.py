@@ -5,18 +5,18 @@ from dataclasses import dataclass, replace
 
 from gmpy2 import mpq
 
-from relucert.deadline import Deadline
-from relucert.errors import UndecidedError
+from relucert.formats.data.labels import match_labels
 from relucert.model.dataset import DataSet
+from relucert.model.deadline import Deadline
+from relucert.model.errors import UndecidedError
 from relucert.model.network import Network
+from relucert.model.outcome import Outcome
 from relucert.model.results import BallResult, Verdict
 from relucert.model.settings import Presolve, Settings
 from relucert.presolve.ball_index import Balls
 from relucert.presolve.flatten import flatten
 from relucert.presolve.guards import find_guards
-from relucert.prover.answers import Outcome
 from relucert.prover.toolkit import Toolkit
-from relucert.readers.labels import match_labels
 from relucert.runner.dispatch import Dispatcher
 from relucert.runner.job import BallTasks, Job
 from relucert.runner.progress import stage

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
-from relucert.deadline import Deadline
-from relucert.errors import InputError
+from relucert.model.deadline import Deadline
+from relucert.model.errors import InputError
+from relucert.model.outcome import Outcome
 from relucert.model.results import Verdict
-from relucert.prover.answers import Outcome
 from relucert.runner.job import BATCH
 from relucert.runner.pool import Pool
 

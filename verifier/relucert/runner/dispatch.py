@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from types import TracebackType
 from typing import Self
 
-from relucert.deadline import Deadline
-from relucert.errors import InputError
+from relucert.model.deadline import Deadline
+from relucert.model.errors import InputError
+from relucert.model.outcome import Outcome
 from relucert.presolve.flatten import collector_paused
-from relucert.prover.answers import Outcome
 from relucert.runner.job import BATCH, Job
 from relucert.runner.pool import Pool
 

@@ -11,12 +11,12 @@ from typing import Any, BinaryIO
 
 from gmpy2 import mpq
 
-from relucert.errors import InputError
+from relucert.formats.files import writing
+from relucert.formats.network.loading import save_network
+from relucert.model.errors import InputError
 from relucert.model.network import Network
+from relucert.model.outcome import Outcome
 from relucert.model.results import Verdict
-from relucert.prover.answers import Outcome
-from relucert.readers.files import writing
-from relucert.readers.networks import save_network
 
 _FORMAT = {"format": "relucert-run", "version": 1}
 _IDENTITY = "run.json"

@@ -8,15 +8,15 @@ import numpy as np
 from gmpy2 import mpq
 from numpy.typing import NDArray
 
-from relucert.errors import InternalError, UndecidedError
 from relucert.model.dataset import DataSet
+from relucert.model.errors import InternalError, UndecidedError
+from relucert.model.outcome import Outcome
 from relucert.model.query import Box, Case, Query
 from relucert.model.results import Verdict
 from relucert.model.settings import Presolve
 from relucert.plugins import describe_error
 from relucert.presolve.graph import conjunction
 from relucert.presolve.slicing import Facts
-from relucert.prover.answers import Outcome
 from relucert.prover.attempt import Attempt, Task
 from relucert.prover.ball_strategy import prove_ball
 from relucert.prover.margin import Goal

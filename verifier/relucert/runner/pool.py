@@ -17,10 +17,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
-from relucert.deadline import Deadline, timeout_reason
-from relucert.errors import InternalError
+from relucert.model.deadline import Deadline, timeout_reason
+from relucert.model.errors import InternalError
+from relucert.model.outcome import Outcome
 from relucert.model.results import Verdict
-from relucert.prover.answers import Outcome
 from relucert.runner.job import BATCH
 
 # Solvers overshoot their own time limits a little.

@@ -1,9 +1,9 @@
 """The caller's options, checked and turned into Settings."""
 
-from relucert.errors import InputError
-from relucert.model.backend import ExactSolver, FloatSolver
+from relucert.model.errors import InputError
 from relucert.model.settings import Presolve, Settings
 from relucert.plugins import load_backend
+from relucert.prover.protocols import ExactSolver, FloatSolver
 
 
 def checked_settings(

@@ -1,0 +1,1 @@
+"""What a construction is written with."""

@@ -1,0 +1,1 @@
+"""One module or folder for each file format, reading and writing together."""

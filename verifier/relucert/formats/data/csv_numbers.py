@@ -1,0 +1,84 @@
+"""Numbers as tables spell them: with a decimal point or comma, and perhaps in groups of three."""
+
+import re
+from collections.abc import Callable, Sequence
+
+from gmpy2 import mpq
+
+from relucert.model.errors import InputError
+from relucert.model.rationals import parse_rational
+
+
+def _spelling(decimal: str, group: str) -> re.Pattern[str]:
+    whole = rf"(?:[0-9]*|[1-9][0-9]{{0,2}}(?:[{group}'’ \u00a0\u202f][0-9]{{3}})+)"
+    number = rf"(?=[{decimal}]?[0-9]){whole}(?:[{decimal}][0-9]*)?(?:[eE][-+−]?[0-9]+)?"
+    return re.compile(rf"[-+−]?(?:{number}|[0-9]+/[0-9]+)")
+
+
+_SPELLINGS = {".": _spelling(".", ","), ",": _spelling(",", ".")}
+_TO_PLAIN = {
+    mark: str.maketrans(f"{mark}−", ".-", f"{group}'’ \u00a0\u202f") for mark, group in (".,", ",.")
+}
+# A decimal to some, and a thousand or more to others.
+_AMBIGUOUS = re.compile(r"[-+−]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+_NOT_FINITE = re.compile(r"[-+]?(?:nan|inf|infinity)", re.IGNORECASE)
+
+
+def is_number(cell: str) -> bool:
+    """NaN and infinity count: they mark a row as data, to be refused as such."""
+    return any(pattern.fullmatch(cell) for pattern in (*_SPELLINGS.values(), _NOT_FINITE))
+
+
+def parse_numbers(cells: Sequence[str], separator: str, place: Callable[[int], str]) -> list[mpq]:
+    """The values of a file's distinct cells. `place` names where one of them first stands."""
+    mark = _decimal_mark(cells, separator, place)
+    values = []
+    for index, cell in enumerate(cells):
+        try:
+            values.append(_parse(cell, mark))
+        except InputError as error:
+            raise InputError(f"{place(index)}: {error}") from None
+    return values
+
+
+def _parse(cell: str, mark: str) -> mpq:
+    if not cell:
+        raise InputError("the cell is empty; fill it in, or remove the row")
+    if not _SPELLINGS[mark].fullmatch(cell):
+        raise InputError(
+            f"{cell[:40]!r} is not a finite number; correct it, or name the column of "
+            "the labels with --label"
+        )
+    return parse_rational(cell.translate(_TO_PLAIN[mark]))
+
+
+def _decimal_mark(cells: Sequence[str], separator: str, place: Callable[[int], str]) -> str:
+    """One mark holds for the whole file, and only cells with one reading are evidence for it."""
+
+    def first(is_such: Callable[[str], object]) -> int | None:
+        return next((index for index, cell in enumerate(cells) if is_such(cell)), None)
+
+    def evidence(mark: str, other: str) -> int | None:
+        own, others = _SPELLINGS[mark].fullmatch, _SPELLINGS[other].fullmatch
+        return first(lambda cell: ("," in cell or "." in cell) and own(cell) and not others(cell))
+
+    if separator != ";" and not any("," in cell for cell in cells):
+        return "."
+    point, comma = evidence(".", ","), evidence(",", ".")
+    if point is not None and comma is not None:
+        raise InputError(
+            f"{place(comma)} has a decimal comma, {cells[comma][:40]!r}, but {place(point)} has "
+            f"a decimal point, {cells[point][:40]!r}; use one of them throughout"
+        )
+    mark, group = ".," if comma is None else ",."
+    is_known = point is not None or comma is not None
+    has_groups = any(group in c and is_number(c) and not _AMBIGUOUS.fullmatch(c) for c in cells)
+    if not has_groups:
+        doubt = first(lambda cell: _AMBIGUOUS.fullmatch(cell) and (group in cell or not is_known))
+        if doubt is not None:
+            cell = cells[doubt]
+            raise InputError(
+                f"{place(doubt)}: {cell!r} is ambiguous; write {re.sub('[.,]', '', cell)} for "
+                f"a whole number, or {cell}0 for a decimal"
+            )
+    return mark

@@ -1,0 +1,61 @@
+"""IDX, the format of MNIST and Fashion-MNIST, gzipped or not."""
+
+import gzip
+import math
+import struct
+from io import BufferedIOBase
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from relucert.formats.limits import check_table
+from relucert.model.errors import InputError
+
+# A file starts with two zero bytes, one of these, and the number of its dimensions.
+_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
+_MAX_DIMENSIONS = 8
+
+
+def is_idx(path: Path) -> bool:
+    if not path.is_file():  # A look at a pipe would use up its start.
+        return False
+    with _open(path) as stream:
+        return _is_magic(stream.read(4))
+
+
+def read_idx(path: Path) -> NDArray[Any]:
+    """No more is unpacked than the header states, and the header is held to the limits."""
+    with _open(path) as stream:
+        magic = stream.read(4)
+        if not _is_magic(magic):
+            raise InputError("this is not an IDX file")
+        sizes = stream.read(4 * magic[3])
+        if len(sizes) != 4 * magic[3]:
+            raise InputError("the IDX header is cut short; fetch the file again")
+        shape, dtype = struct.unpack(f">{magic[3]}I", sizes), np.dtype(_TYPES[magic[2]])
+        check_table(shape[0], math.prod(shape[1:]))
+        expected = math.prod(shape) * dtype.itemsize
+        content = stream.read(expected + 1)
+    if len(content) != expected:
+        raise InputError(
+            f"the IDX header states {'×'.join(map(str, shape))} values, but the file holds "
+            f"{'more' if len(content) > expected else 'fewer'}; fetch the file again"
+        )
+    return np.frombuffer(content, dtype).reshape(shape)
+
+
+def _is_magic(start: bytes) -> bool:
+    return (
+        len(start) == 4
+        and start[:2] == b"\0\0"
+        and start[2] in _TYPES
+        and 1 <= start[3] <= _MAX_DIMENSIONS
+    )
+
+
+def _open(path: Path) -> BufferedIOBase:
+    with path.open("rb") as stream:
+        is_gzip = stream.read(2) == b"\x1f\x8b"
+    return gzip.open(path) if is_gzip else path.open("rb")

@@ -1,0 +1,119 @@
+"""Labels: their text, their order, two classes from many, and their match with a network's."""
+
+import numbers
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+from gmpy2 import mpq
+
+from relucert.formats.data.samples import RowName
+from relucert.model.dataset import DataSet, sorted_labels
+from relucert.model.errors import InputError
+from relucert.model.network import Network
+from relucert.model.rationals import exact, parse_rational
+from relucert.model.values import Codes
+
+_MISSING = frozenset({"", "nan", "inf", "+inf", "-inf", "infinity", "-infinity"})
+
+
+def label_text(label: object) -> str:
+    """Text stays as it is. A whole number is an integer, whatever its type. None is empty."""
+    if label is None:
+        return ""
+    if isinstance(label, bytes):
+        return label.decode(errors="backslashreplace")
+    if isinstance(label, str | bool | np.bool_):
+        return str(label)
+    if not isinstance(label, numbers.Number | mpq):
+        raise InputError(f"a label must be text or a number, not {type(label).__name__}")
+    value = exact(label)
+    return str(value if value.denominator == 1 else label)
+
+
+def code_labels(texts: Sequence[str], row_name: RowName) -> tuple[tuple[str, ...], Codes]:
+    """The classes in order, and each sample's position among them."""
+    spelling: dict[object, str] = {}
+    for text in dict.fromkeys(texts):
+        if text.strip().lower() in _MISSING:
+            found = f"is {text!r}" if text else "is empty"
+            raise InputError(f"{row_name(texts.index(text))}: the label {found}; give it a class")
+        other = spelling.setdefault(_meaning(text), text)
+        if other != text:
+            raise InputError(
+                f"the labels {other!r} ({row_name(texts.index(other))}) and {text!r} "
+                f"({row_name(texts.index(text))}) are the same number; spell each class one way"
+            )
+    classes = sorted_labels(spelling.values())
+    position = {text: code for code, text in enumerate(classes)}
+    return classes, np.array([position[text] for text in texts], dtype=np.int32)
+
+
+def two_classes(data: DataSet, positive: object) -> DataSet:
+    """The label "1" for the samples of these labels, and "0" for the rest."""
+    chosen = set()
+    for label in _requested(positive, data.classes):
+        position = _find(label, data.classes)
+        if position is None:
+            raise InputError(
+                f"--positive names {label!r}, but the labels are {listed(data.classes)}"
+            )
+        chosen.add(position)
+    if not 0 < len(chosen) < len(data.classes):
+        raise InputError(f"--positive must name some, but not all, of {listed(data.classes)}")
+    targets = np.isin(data.targets, sorted(chosen)).astype(np.int32)
+    return replace(data, classes=("0", "1"), targets=targets)
+
+
+def _requested(positive: object, classes: Sequence[str]) -> list[str]:
+    if isinstance(positive, str):
+        return [positive] if positive in classes else [p.strip() for p in positive.split(",")]
+    return list(map(label_text, positive if isinstance(positive, Iterable) else [positive]))
+
+
+def match_labels(data: DataSet, network: Network) -> list[int]:
+    """For each of the data's classes, its position among the network's labels."""
+    if network.inputs != data.features:
+        raise InputError(
+            f"the network takes {network.inputs} inputs, but {data.name} has {data.features} "
+            "features; use the data that the network was made for"
+        )
+    if network.decision is None:
+        raise InputError(
+            "the network has no decision rule, so it gives no labels; "
+            "add 'decision' and 'labels' to it"
+        )
+    positions: dict[int, str] = {}
+    for label in data.classes:
+        position = _find(label, network.labels)
+        if position is None:
+            raise InputError(
+                f"{data.name} has the label {label!r}, but the network's labels are "
+                f"{listed(network.labels)}; rename them, or make two classes with --positive"
+            )
+        if positions.setdefault(position, label) != label:
+            raise InputError(
+                f"the labels {positions[position]!r} and {label!r} of {data.name} both match the "
+                f"network's {network.labels[position]!r}; spell each class one way"
+            )
+    return list(positions)
+
+
+def listed(labels: Sequence[str], most: int = 20) -> str:
+    more = f" and {len(labels) - most} more" if len(labels) > most else ""
+    return ", ".join(repr(label[:40]) for label in labels[:most]) + more
+
+
+def _find(label: str, labels: Sequence[str]) -> int | None:
+    """By equal text, or else the only one that is equal as a number."""
+    if label in labels:
+        return labels.index(label)
+    equal = [k for k, other in enumerate(labels) if _meaning(other) == _meaning(label)]
+    return equal[0] if len(equal) == 1 else None
+
+
+def _meaning(label: str) -> object:
+    try:
+        return parse_rational(label)
+    except InputError:
+        return label

@@ -1,0 +1,60 @@
+"""Errors that name their place, and writes that happen wholly or not at all."""
+
+import os
+import uuid
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from relucert.formats.limits import MAX_TEXT_BYTES, check_limit
+from relucert.model.errors import InputError
+
+
+@contextmanager
+def located(place: object) -> Iterator[None]:
+    """Put the place in front of any InputError."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Whatever goes wrong with the file is an InputError that names it."""
+    with located(path):
+        try:
+            yield
+        except OSError as error:
+            raise InputError(f"cannot be read: {error.strerror or error}") from None
+        except (EOFError, zlib.error, zipfile.BadZipFile) as error:
+            raise InputError(f"is damaged, or not what its name says: {error}") from None
+
+
+def read_bytes(path: Path) -> bytes:
+    """A text file's content, within the limit. A pipe has no size, so the read is bounded too."""
+    check_limit(path.stat().st_size, MAX_TEXT_BYTES, "bytes")
+    with path.open("rb") as stream:
+        content = stream.read(MAX_TEXT_BYTES + 1)
+    check_limit(len(content), MAX_TEXT_BYTES, "bytes")
+    return content
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[BinaryIO]:
+    """A stream whose content replaces the file once it is complete."""
+    draft = path.parent / f".{uuid.uuid4().hex}.part"
+    try:
+        with located(path), draft.open("xb") as stream:
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        draft.replace(path)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written: {error.strerror or error}") from None
+    finally:
+        with suppress(OSError):
+            draft.unlink()

@@ -1,0 +1,92 @@
+"""A VNN-LIB file's commands."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from relucert.formats.files import reading
+from relucert.formats.vnnlib.boxes import queries
+from relucert.formats.vnnlib.declarations import (
+    NumberedVariables,
+    Tensor,
+    TensorVariables,
+    Variables,
+)
+from relucert.formats.vnnlib.formulas import Disjunction, all_of, expand
+from relucert.formats.vnnlib.syntax import Group, parse, shown
+from relucert.model.errors import InputError
+from relucert.model.query import Property
+
+MAX_CHARACTERS = 64_000_000
+
+_DECLARING = ("declare-const", "declare-fun", "declare-network")
+_SETTINGS = ("vnnlib-version", "set-logic", "set-info", "set-option")
+_CLOSING = ("check-sat", "get-model", "get-value", "exit")
+
+
+@dataclass(frozen=True)
+class VnnlibFile:
+    """`version` is "1.0" or "2.0". A 1.0 file counts as one vector X and one vector Y."""
+
+    property: Property
+    version: str
+    inputs: tuple[Tensor, ...]
+    outputs: tuple[Tensor, ...]
+
+
+def read_vnnlib(path: str | os.PathLike[str]) -> VnnlibFile:
+    """The property, which is violated by a point that meets every assertion."""
+    with reading(Path(path)):
+        return _interpret(parse(_text(Path(path))))
+
+
+def _text(path: Path) -> str:
+    # A stray byte is harmless in a comment, and is reported anywhere else.
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        text = file.read(MAX_CHARACTERS + 1)
+    if len(text) > MAX_CHARACTERS:
+        raise InputError(f"it is longer than the limit of {MAX_CHARACTERS:,} characters")
+    if "\0" in text:
+        raise InputError("it is not UTF-8 text; unpack it, or save it as UTF-8")
+    return text
+
+
+def _interpret(commands: list[Group]) -> VnnlibFile:
+    _check_commands(commands)
+    variables = _variables([command for command in commands if command.head in _DECLARING])
+    assertions = (command for command in commands if command.head == "assert")
+    formula = all_of((_asserted(command, variables), command) for command in assertions)
+    inputs, outputs = (sum(t.size for t in side) for side in (variables.inputs, variables.outputs))
+    stated = Property(inputs, outputs, queries(formula, inputs, variables.input_name))
+    return VnnlibFile(stated, variables.version, variables.inputs, variables.outputs)
+
+
+def _check_commands(commands: list[Group]) -> None:
+    if not commands:
+        raise InputError("it is empty, or holds only comments")
+    is_closed = False
+    for command in commands:
+        if command.head not in ("assert", *_DECLARING, *_SETTINGS, *_CLOSING):
+            raise command.error(f"the command {shown(command.head)} is not supported")
+        if is_closed and command.head == "assert":
+            raise command.error("an assertion follows check-sat or exit; a file holds one query")
+        is_closed = is_closed or command.head in _CLOSING
+        if command.head == "vnnlib-version":
+            words = "".join(item if isinstance(item, str) else "()" for item in command.arguments)
+            if not re.fullmatch(r"<?[12](\.[0-9]+)*>?", words):
+                raise command.error(f"version {shown(words)} is not supported, only 1.0 and 2.0")
+
+
+def _variables(declarations: list[Group]) -> Variables:
+    if not any(command.head == "declare-network" for command in declarations):
+        return NumberedVariables(declarations)
+    if len(declarations) > 1:
+        raise declarations[1].error("only one network is supported, with no other declaration")
+    return TensorVariables(declarations[0])
+
+
+def _asserted(command: Group, variables: Variables) -> Disjunction:
+    if len(command.arguments) != 1:
+        raise command.error("assert takes one formula; check the parentheses")
+    return expand(command.arguments[0], True, command, variables)

@@ -1,0 +1,84 @@
+"""Exact numbers from text and from floats, and floats that enclose exact numbers."""
+
+import math
+import numbers
+import re
+import sys
+from decimal import Decimal
+
+import numpy as np
+from gmpy2 import mpq, mpz
+
+from relucert.model.errors import InputError
+
+MAX_DIGITS = 2000
+MAX_EXPONENT = 1000
+
+ZERO = mpq(0)
+ONE = mpq(1)
+HALF = mpq(1, 2)
+
+_FRACTION = re.compile(r"([+-]?)([0-9]+)/([0-9]+)")
+_DECIMAL = re.compile(r"([+-]?)(?=\.?[0-9])([0-9]*)(?:\.([0-9]*))?(?:[eE]([+-]?[0-9]+))?")
+
+
+def parse_rational(text: str) -> mpq:
+    """Read `5.1`, `-1e-3` or `1/3` exactly."""
+    text = text.strip()
+    if len(text) > MAX_DIGITS:
+        raise InputError(f"a number of {len(text)} characters is past the limit of {MAX_DIGITS}")
+    if match := _DECIMAL.fullmatch(text):
+        sign, whole, decimals, exponent = match.groups("")
+        if abs(int(exponent or 0)) > MAX_EXPONENT:
+            raise InputError(f"the exponent of {text[:40]!r} is past the limit of ±{MAX_EXPONENT}")
+        value = mpz(whole + decimals, 10) * mpq(10) ** (int(exponent or 0) - len(decimals))
+    elif (match := _FRACTION.fullmatch(text)) and mpz(match[3], 10):
+        sign, value = match[1], mpq(mpz(match[2], 10), mpz(match[3], 10))
+    else:
+        raise InputError(f"{text[:40]!r} is not a finite number")
+    return -value if sign == "-" else value
+
+
+def exact(value: object) -> mpq:
+    """The exact value of a number: text as written, a float as its binary value."""
+    if isinstance(value, mpq):
+        return value
+    if isinstance(value, str | Decimal):
+        return parse_rational(str(value))
+    if isinstance(value, numbers.Rational):
+        return mpq(int(value.numerator), int(value.denominator))
+    if isinstance(value, float | np.floating) and np.isfinite(value):
+        return mpq(*value.as_integer_ratio())
+    raise InputError(f"{value!r} is not a finite number")
+
+
+def nearest_float(value: mpq) -> float:
+    """The nearest double, or an infinity past the largest."""
+    try:
+        return float(value)
+    except OverflowError:
+        return math.inf if value > 0 else -math.inf
+
+
+def float_below(value: mpq) -> float:
+    """The largest double that is at most `value`."""
+    near = nearest_float(value)
+    if math.isinf(near):
+        return min(near, sys.float_info.max)
+    return near if mpq(near) <= value else math.nextafter(near, -math.inf)
+
+
+def float_above(value: mpq) -> float:
+    """The least double that is at least `value`."""
+    return -float_below(-value)
+
+
+def readable(value: mpq) -> str:
+    """Exact text for people: a decimal where a short one exists, else a fraction."""
+    for places in range(31):
+        scaled = abs(value) * 10**places
+        if scaled.denominator == 1:
+            digits = str(scaled.numerator).rjust(places + 1, "0")
+            point = len(digits) - places
+            return ("-" if value < 0 else "") + f"{digits[:point]}.{digits[point:]}".rstrip(".")
+    return str(value)

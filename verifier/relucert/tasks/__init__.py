@@ -1,0 +1,1 @@
+"""What users ask for. Each task hands its queries to the runner."""

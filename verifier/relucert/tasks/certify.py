@@ -1,0 +1,137 @@
+"""`certify`: prove the label on every sample's ball."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+
+from relucert.builder.construction import Promise
+from relucert.formats.data.labels import match_labels
+from relucert.formats.data.loading import DataSource, load_data
+from relucert.formats.data.npz import save_data
+from relucert.formats.network.loading import load_network
+from relucert.formats.proof import write_ball_proof
+from relucert.model.deadline import Deadline
+from relucert.model.errors import InputError
+from relucert.model.float_weights import round_weights
+from relucert.model.network import Network
+from relucert.model.outcome import Outcome
+from relucert.model.results import Run, Verdict
+from relucert.model.settings import DEFAULT_TIMEOUT
+from relucert.plugins import construction_name, load_construction
+from relucert.runner.balls import BallProblem
+from relucert.runner.dispatch import Dispatcher
+from relucert.runner.folder import open_run, store_network
+from relucert.runner.settings import checked_settings
+from relucert.tasks.build import (
+    DEFAULT_CONSTRUCTION,
+    DEFAULT_RADIUS,
+    check_promise,
+    construct,
+    resolve_radius,
+)
+from relucert.tasks.float32.largest_radius import largest_float32_radius
+
+
+def certify(
+    data: DataSource,
+    *,
+    construction: object = None,
+    network: Network | str | Path | None = None,
+    radius: object = DEFAULT_RADIUS,
+    backend: str = "z3",
+    presolve: str = "auto",
+    exact_margin: bool = False,
+    float32: bool = False,
+    jobs: int | None = None,
+    timeout: float | None = None,
+    out: str | Path | None = None,
+    scheduler: str | None = None,
+    progress: bool = False,
+    command: Sequence[str] = (),
+) -> Run:
+    """Certify a construction's network (`robust` by default), or the given network.
+
+    `data` is anything that `load_data` takes, such as (X, y). With a `timeout`, every ball runs in
+    a worker process that is killed when it overruns. Without one, a short run stays in this process
+    and asks its solvers to stop after 60 s a ball. `out` gets the certificate and the reports, and
+    resumes a run that was cut short. `command` is what the report gives to repeat the run.
+    """
+    clock = Deadline()
+    if construction is not None and network is not None:
+        raise InputError("give a construction or a network, not both")
+    limit = DEFAULT_TIMEOUT if timeout is None else timeout
+    settings = checked_settings(
+        backend, presolve, limit, exact_margin=exact_margin, float32=float32
+    )
+    samples = load_data(data)
+    mu = resolve_radius(radius, samples)
+    with Dispatcher(len(samples), jobs, timeout is not None, scheduler) as dispatcher:
+        if network is None:
+            chosen = DEFAULT_CONSTRUCTION if construction is None else construction
+            plugin, source = load_construction(chosen), construction_name(chosen)
+            model, promise = construct(plugin, samples, mu), plugin.promise(samples.copy(), mu)
+        else:
+            plugin, source = None, "network" if isinstance(network, Network) else Path(network).name
+            model, promise = load_network(network), Promise()
+            match_labels(samples, model)
+        problem = BallProblem(model, samples, mu, settings, promise.margin)
+        if float32:
+            # The promised margin and Lipschitz constant are theorems of the exact weights.
+            promise = replace(promise, margin=None, lipschitz=None)
+            problem = _rounded(problem, network)
+        with ExitStack() as stack:
+            folder = None if out is None else Path(out)
+            outcomes = _prove(problem, dispatcher, stack, folder, network, progress)
+            balls = tuple(problem.result(i, outcomes[i]) for i in range(len(samples)))
+            run = Run(samples, problem.network, source, mu, settings, balls, command=tuple(command))
+            checks = tuple(check_promise(promise, run.network, run.margin))
+            run = replace(run, promises=checks, promised_lipschitz=promise.lipschitz)
+            if float32:
+                proved = run.verdict is Verdict.PROVED
+                largest = largest_float32_radius(problem, plugin, proved, progress)
+                run = replace(run, float32_radius=largest)
+            run = replace(run, seconds=clock.elapsed)
+            if folder is not None:
+                from relucert.reports.files import write_reports
+
+                write_reports(run, folder)
+    return run
+
+
+def _rounded(problem: BallProblem, source: Network | str | Path | None) -> BallProblem:
+    onnx_file = None
+    if isinstance(source, str | Path) and Path(source).suffix.lower() == ".onnx":
+        from relucert.formats.onnx import is_plain_float32
+
+        if not is_plain_float32(source):
+            raise InputError(
+                f"{source}: --float32 covers only float32 chains of Gemm, or MatMul and Add, with "
+                "Relu between them; this file computes in another way"
+            )
+        onnx_file = Path(source).read_bytes()
+    network = round_weights(problem.network, "float32")
+    return replace(problem, network=network, target=None, onnx_file=onnx_file)
+
+
+def _prove(
+    problem: BallProblem,
+    dispatcher: Dispatcher,
+    stack: ExitStack,
+    folder: Path | None,
+    source: Network | str | Path | None,
+    progress: bool,
+) -> dict[int, Outcome]:
+    """With a folder, `stack` holds its lock until the reports are written too."""
+    indices = range(len(problem.data))
+    if folder is None:
+        outcomes: dict[int, Outcome] = {}
+        problem.prove(dispatcher, list(indices), outcomes.__setitem__, False, progress)
+        return outcomes
+    journal = stack.enter_context(open_run(folder, problem.identity))
+    store_network(problem.network, source, folder)
+    save_data(problem.data, folder / "data.npz")
+    pending = [index for index in indices if index not in journal.outcomes]
+    guards = problem.prove(dispatcher, pending, journal.add, True, progress)
+    write_ball_proof(folder, journal.outcomes, problem.radius, problem.settings.float32, guards)
+    return journal.outcomes

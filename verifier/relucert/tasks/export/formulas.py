@@ -1,0 +1,174 @@
+"""Each ball's question as a file for any other solver."""
+
+import operator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from relucert.formats.data.loading import DataSource, load_data
+from relucert.formats.files import located
+from relucert.model.errors import InputError
+from relucert.model.network import Network
+from relucert.model.settings import Presolve
+from relucert.plugins import load_backend
+from relucert.presolve.flatten import collector_paused
+from relucert.presolve.slice import Slice
+from relucert.prover.attempt import Attempt
+from relucert.prover.protocols import SmtWriter
+from relucert.runner.job import BATCH
+from relucert.runner.progress import stage
+from relucert.tasks.build import DEFAULT_RADIUS
+from relucert.tasks.export.folder import Export, drafting, replaceable_files
+from relucert.tasks.export.margin_model import margin_model
+from relucert.tasks.export.milp_files import lp_text, mps_text
+from relucert.tasks.export.subject import Subject, quoted
+
+FORMATS = ("smt2", "lp", "mps")
+LEVELS = (Presolve.NONE, Presolve.SLICE, Presolve.FULL)
+#: Parameters times balls, when every file holds the whole network. That is a few GB of text.
+MAX_WHOLE_PARAMETERS = 50_000_000
+
+_SMT_BACKEND = "z3"
+_SMT_READING = "unsat: the label holds on the whole ball. sat: it fails at the model's inputs."
+_MILP_READING = (
+    "The optimum is the ball's least margin, and the label holds on the whole ball if it is "
+    "positive. A floating-point solver's optimum is not a proof, and 'infeasible' is its error."
+)
+_ROUNDED = (
+    "numbers were rounded to doubles. The rows were loosened to match, so a positive optimum "
+    "still means robust, but the optimum may be below the true margin; smt2 is exact"
+)
+_BADLY_SCALED = (
+    "the magnitudes are ones that floating-point solvers drop, refuse or get wrong; "
+    "do not trust such a solver's answer, and prefer smt2"
+)
+
+
+def export_formulas(
+    data: DataSource,
+    out: str | Path,
+    *,
+    format: str = "smt2",
+    construction: object = None,
+    network: Network | str | Path | None = None,
+    radius: object = DEFAULT_RADIUS,
+    presolve: str = "slice",
+    balls: Iterable[int] | None = None,
+    progress: bool = False,
+) -> Export:
+    """Write one smt2, lp or mps file for each ball, and manifest.json. Nothing is solved.
+
+    With `presolve` none a file holds every neuron; with slice or full, what that level leaves.
+    `balls` are the indices of the samples to write, all by default.
+    """
+    if format not in FORMATS:
+        raise InputError(f"the format must be one of {', '.join(FORMATS)}, not {format!r}")
+    if presolve not in LEVELS:
+        raise InputError(f"--presolve must be one of {', '.join(LEVELS)}, not {presolve!r}")
+    folder, level = Path(out), Presolve(presolve)
+    replaceable_files(folder)
+    samples = load_data(data)
+    indices = _chosen(balls, len(samples))
+    subject = Subject.of(samples, construction, network, radius)
+    if level is Presolve.NONE:
+        _check_whole_size(len(indices), subject.network.size.parameters)
+    writer = _smt_writer() if format == "smt2" else None
+    parts = _slices(subject, indices, level, progress)
+    entries = []
+    with drafting(folder) as draft, stage("writing balls", len(indices), progress) as tick:
+        for index, part in zip(indices, parts, strict=True):
+            with located(f"sample {index}"), collector_paused():
+                text, ball = _formula(subject, index, part, writer or format)
+            name = f"ball_{index:0{len(str(len(subject.data) - 1))}}.{format}"
+            draft.write(name, text)
+            entries.append({"file": name, **ball})
+            tick()
+        return draft.publish(
+            {
+                "kind": format,
+                **subject.description(),
+                "presolve": level.value,
+                "reading": _SMT_READING if writer else _MILP_READING,
+                "inputs": [f"v{j}" for j in range(subject.data.features)],
+                "warnings": _warnings(entries),
+                "balls": entries,
+            }
+        )
+
+
+def _chosen(balls: Iterable[int] | None, samples: int) -> list[int]:
+    indices = sorted(set(map(operator.index, range(samples) if balls is None else balls)))
+    if not indices or indices[0] < 0 or indices[-1] >= samples:
+        raise InputError(f"--balls must name samples between 0 and {samples - 1}")
+    return indices
+
+
+def _check_whole_size(balls: int, parameters: int) -> None:
+    if balls * parameters > MAX_WHOLE_PARAMETERS:
+        raise InputError(
+            f"{balls:,} files of {parameters:,} parameters each are past the limit of "
+            f"{MAX_WHOLE_PARAMETERS:,} in all; use --presolve slice, or choose some with --balls"
+        )
+
+
+def _smt_writer() -> SmtWriter:
+    backend = load_backend(_SMT_BACKEND)
+    if not isinstance(backend, SmtWriter):
+        raise InputError(f"the back end '{_SMT_BACKEND}' cannot write SMT-LIB; reinstall relucert")
+    return backend
+
+
+def _slices(
+    subject: Subject, indices: Sequence[int], level: Presolve, progress: bool
+) -> Iterator[Slice]:
+    """What `certify` would give its solver, with all inputs kept so that a model names a point."""
+    job = subject.problem(level).job(progress=progress)
+    inputs = tuple(range(subject.data.features))
+    for start in range(0, len(indices), BATCH):
+        tasks = [job.tasks[index] for index in indices[start : start + BATCH]]
+        filtered = None
+        if level is Presolve.SLICE:
+            filtered = job.tools.filter.run([task.query.box for task in tasks])
+        for lane, task in enumerate(tasks):
+            attempt = Attempt(job.tools, task, filtered[lane] if filtered else None)
+            part = attempt.simplified if level is Presolve.FULL else attempt.as_it_is()
+            yield replace(part, free=inputs)
+
+
+def _formula(
+    subject: Subject, index: int, part: Slice, writer: SmtWriter | str
+) -> tuple[str, dict[str, Any]]:
+    """The file's text, and its entry in the manifest."""
+    label = subject.data.label(index)
+    ball = {"index": index, "label": label, "open_units": part.open_units}
+    comments = [
+        f"relucert: the ball of sample {index}",
+        f"data: {quoted(subject.data.name)}",
+        f"label: {quoted(label)}",
+        f"network: {quoted(subject.source)}",
+        f"The inputs are v0 to v{subject.data.features - 1}.",
+    ]
+    if isinstance(writer, SmtWriter):
+        header = "".join(f"; {comment}\n" for comment in (*comments, _SMT_READING))
+        text = f"{header}(set-logic QF_LRA)\n{writer.smt_text(part)}(check-sat)\n"
+        return text, {**ball, "robust_if": "unsat", "exact": True, "badly_scaled": False}
+    model = margin_model(part)
+    zero_is_enough = part.cases[0][0].strict
+    flags = {"exact": model.is_exact, "badly_scaled": model.is_badly_scaled}
+    comments += [_MILP_READING, *["For this label an optimum of 0 is enough."] * zero_is_enough]
+    comments += [f"Warning: {text}." for text, _ in _concerns([flags])]
+    text = (lp_text if writer == "lp" else mps_text)(model, comments)
+    return text, {**ball, "robust_if": "optimum >= 0" if zero_is_enough else "optimum > 0", **flags}
+
+
+def _concerns(balls: Sequence[dict[str, Any]]) -> list[tuple[str, int]]:
+    counts = {
+        _ROUNDED: sum(not ball["exact"] for ball in balls),
+        _BADLY_SCALED: sum(ball["badly_scaled"] for ball in balls),
+    }
+    return [(text, count) for text, count in counts.items() if count]
+
+
+def _warnings(balls: Sequence[dict[str, Any]]) -> list[str]:
+    return [f"in {count:,} of {len(balls):,} files {text}" for text, count in _concerns(balls)]

@@ -1,0 +1,59 @@
+"""An exact witness moved to a point that also fails when onnxruntime runs the file."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from gmpy2 import mpq
+
+from relucert.formats.onnx.runtime import Runtime
+from relucert.model.errors import UndecidedError
+from relucert.model.network import Network
+from relucert.model.query import Box, Point, Property, Query
+from relucert.model.rationals import nearest_float
+
+_NEIGHBOURS = 200
+
+
+def replays_in_runtime(path: str, claim: Property, witness: Point) -> bool:
+    try:
+        outputs = Runtime(path).run(witness)
+    except UndecidedError:
+        return False
+    return outputs is not None and any(query.is_met(witness, outputs) for query in claim.queries)
+
+
+def replayable_witness(network: Network, path: str, query: Query, witness: Point) -> Point | None:
+    """A point near the witness that meets the query both exactly and in onnxruntime."""
+    try:
+        runtime = Runtime(path)
+        for point in _neighbours(query.box, witness, runtime.dtype):
+            outputs = runtime.run(point)
+            if outputs and query.is_met(point, outputs):  # noqa: SIM102
+                if query.is_met(point, network.evaluate(point)):
+                    return point
+    except UndecidedError:
+        pass
+    return None
+
+
+def _neighbours(box: Box, witness: Point, dtype: np.dtype) -> Iterator[Point]:
+    """The nearest floats first, then random ones ever farther away."""
+    random = np.random.default_rng(0)
+    centre, lower, upper = (
+        np.array(list(map(nearest_float, point))) for point in (witness, box.lower, box.upper)
+    )
+    for reach in (0.0, *np.geomspace(1e-7, 0.1, _NEIGHBOURS)):
+        with np.errstate(all="ignore"):
+            moved = centre + reach * (upper - lower) * random.standard_normal(len(centre))
+            floats = np.clip(moved, lower, upper).astype(dtype)
+        if np.isfinite(floats).all():
+            yield tuple(map(_inside, floats, box.lower, box.upper))
+
+
+def _inside(value: np.floating, low: mpq, high: mpq) -> mpq:
+    """The float or its neighbour. A range that holds neither keeps a number of its own."""
+    exact = mpq(float(value))
+    if low <= exact <= high:
+        return exact
+    towards = type(value)(np.inf if exact < low else -np.inf)
+    return min(max(mpq(float(np.nextafter(value, towards))), low), high)

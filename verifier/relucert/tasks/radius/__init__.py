@@ -1,0 +1,1 @@
+"""Exact robust radii."""

@@ -1,0 +1,99 @@
+"""`robust_radii`: each sample's largest robust radius, exactly."""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+
+from relucert.formats.data.labels import match_labels
+from relucert.formats.data.loading import DataSource, load_data
+from relucert.formats.data.npz import save_data
+from relucert.formats.network.loading import load_network
+from relucert.model.dataset import DataSet
+from relucert.model.deadline import Deadline
+from relucert.model.errors import InputError
+from relucert.model.network import Network
+from relucert.model.outcome import Outcome
+from relucert.model.radii import Radii
+from relucert.model.rationals import ZERO
+from relucert.model.settings import DEFAULT_TIMEOUT, Presolve
+from relucert.plugins import construction_name
+from relucert.runner.balls import BallProblem
+from relucert.runner.dispatch import Dispatcher
+from relucert.runner.folder import open_run, store_network
+from relucert.runner.progress import stage
+from relucert.runner.settings import checked_settings
+from relucert.tasks.build import DEFAULT_CONSTRUCTION, DEFAULT_RADIUS, build
+from relucert.tasks.radius.job import RadiusJob
+from relucert.tasks.radius.proof import write_radius_proof
+
+
+def robust_radii(
+    data: DataSource,
+    *,
+    construction: object = None,
+    network: Network | str | Path | None = None,
+    radius: object = None,
+    jobs: int | None = None,
+    timeout: float | None = None,
+    out: str | Path | None = None,
+    progress: bool = False,
+    command: Sequence[str] = (),
+) -> Radii:
+    """The radii of a construction's network (`robust` by default), or of the given network.
+
+    `radius` is the one that the construction is built for, 99% of λ/2 by default. The other
+    arguments are those of `certify`; `timeout` is for each sample.
+    """
+    clock = Deadline()
+    settings = checked_settings(
+        "z3", Presolve.AUTO, DEFAULT_TIMEOUT if timeout is None else timeout
+    )
+    samples = load_data(data)
+    with ExitStack() as stack:
+        with Dispatcher(len(samples), jobs, timeout is not None) as dispatcher:
+            model, source = _subject(samples, construction, network, radius)
+            problem = BallProblem(model, samples, ZERO, settings)
+            outcomes: dict[int, Outcome] = {}
+            keep: Callable[[int, Outcome], None] = outcomes.__setitem__
+            if out is not None:
+                identity = {"command": "radius", "network": model.digest, "data": samples.digest}
+                journal = stack.enter_context(open_run(Path(out), identity))
+                outcomes, keep = journal.outcomes, journal.add
+                store_network(model, network, Path(out))
+                save_data(samples, Path(out) / "data.npz")
+            job = RadiusJob.of(problem, progress)
+            pending = [index for index in range(len(samples)) if index not in outcomes]
+            with stage("finding radii", len(pending), progress) as tick:
+                for index, outcome in dispatcher.run(job, pending, Deadline()):
+                    keep(index, outcome)
+                    tick()
+        balls = tuple(job.result(index, outcomes[index]) for index in range(len(samples)))
+        found = Radii(samples, model, source, balls, clock.elapsed, tuple(command))
+        if out is None:
+            return found
+        from relucert.reports.radius_page import write_radius_reports
+
+        with Dispatcher(len(samples), jobs, timeout is not None) as dispatcher:
+            dense = job.terrain.dense
+            balls = write_radius_proof(problem, balls, dense, dispatcher, Path(out), progress)
+        found = replace(found, balls=balls, seconds=clock.elapsed)
+        write_radius_reports(found, Path(out))
+        return found
+
+
+def _subject(
+    data: DataSet, construction: object, network: Network | str | Path | None, radius: object
+) -> tuple[Network, str]:
+    """The network and its name."""
+    if network is None:
+        chosen = DEFAULT_CONSTRUCTION if construction is None else construction
+        built_for = DEFAULT_RADIUS if radius is None else radius
+        return build(data, construction=chosen, radius=built_for), construction_name(chosen)
+    if construction is not None:
+        raise InputError("give a construction or a network, not both")
+    if radius is not None:
+        raise InputError("--radius is what a construction is built for; drop it with --network")
+    model = load_network(network)
+    match_labels(data, model)
+    return model, "network" if isinstance(network, Network) else Path(network).name

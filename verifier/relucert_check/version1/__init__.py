@@ -1,0 +1,1 @@
+"""The checker of version 1 certificates, which earlier releases wrote."""

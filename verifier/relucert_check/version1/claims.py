@@ -1,0 +1,146 @@
+"""What is claimed, rebuilt from the data set or the property and never from the proof."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+from gmpy2 import mpq
+
+from relucert_check.errors import CheckError, require, show, within
+from relucert_check.version1 import parsing
+from relucert_check.version1.forms import HALF, ONE, ZERO, Box, Form, combine, variable
+from relucert_check.version1.network import Network
+from relucert_check.version1.parsing import Array, Folder, fields, index, items, number
+
+
+@dataclass(frozen=True)
+class Balls:
+    """Ball i spans lower[c] to upper[c] on input j, for c = codes[i, j]. Both lists rise."""
+
+    lower: list[mpq]
+    upper: list[mpq]
+    codes: Array
+    positions: list[int]
+
+    def _box(self, least: Array, most: Array) -> Box:
+        lower, upper = self.lower.__getitem__, self.upper.__getitem__
+        return Box(tuple(map(lower, least.tolist())), tuple(map(upper, most.tolist())))
+
+    def box(self, i: int) -> Box:
+        return self._box(self.codes[i], self.codes[i])
+
+    def hull(self) -> Box:
+        return self._box(self.codes.min(axis=0), self.codes.max(axis=0))
+
+
+class Condition(NamedTuple):
+    """A constraint of a property: `on_outputs + on_inputs` is at most 0, or below 0 if strict."""
+
+    on_outputs: Form
+    on_inputs: Form
+    strict: bool
+
+
+class Query(NamedTuple):
+    box: Box
+    cases: list[list[Condition]]
+
+
+def pieces(network: Network, k: int) -> list[Form]:
+    """The margin for the label at position k is the least of these forms over the outputs."""
+    if network.decision == "nearest":
+        return [variable(0, ONE, HALF - (k + 1)), variable(0, -ONE, HALF + (k + 1))]
+    if network.decision == "argmax":
+        return [variable(k).minus(variable(j)) for j in range(network.outputs) if j != k]
+    return [variable(0, ONE if k else -ONE)]
+
+
+def is_enough(network: Network, k: int, margin: mpq) -> bool:
+    return bool(margin > 0 or (margin == 0 and k == 0 and network.decision == "positive"))
+
+
+def read_balls(folder: Folder, network: Network, radius: mpq) -> Balls:
+    require(network.decision, "the network has no decision rule, so it gives no labels")
+    with within("data.npz"):
+        header, values, arrays = parsing.parse_npz(
+            folder.read("data.npz"), {"codes": 2, "targets": 1}
+        )
+        notes = ["name", "feature_names", "image_shape"]
+        parsing.versioned(header, "relucert-data", ["classes"], notes)
+        classes = parsing.names(header["classes"], "classes")
+        codes, targets = arrays.values()
+        require(len(targets), "has no sample")
+        require(
+            codes.shape == (len(targets), network.inputs),
+            f"codes must have a row for each target, with the network's {network.inputs} inputs",
+        )
+        require(all(a < b for a, b in pairwise(values)), "values must rise strictly")
+        parsing.require_indices(codes, len(values), "codes")
+        parsing.require_indices(targets, len(classes), "targets")
+        position = _positions({t: classes[t] for t in set(targets.tolist())}, network.labels)
+    lower, upper = [v - radius for v in values], [v + radius for v in values]
+    return Balls(lower, upper, codes, [position[t] for t in targets.tolist()])
+
+
+def _positions(classes: dict[int, str], labels: list[str]) -> dict[int, int]:
+    """A class's label is the one with the same text, or else the only one of the same number."""
+    by_text = {label: k for k, label in enumerate(labels)}
+    by_number: dict[mpq | None, list[int]] = {}
+    for k, label in enumerate(labels):
+        by_number.setdefault(_as_number(label), []).append(k)
+    by_number.pop(None, None)
+    positions = {}
+    for target, text in classes.items():
+        found = [by_text[text]] if text in by_text else by_number.get(_as_number(text), [])
+        require(len(found) == 1, f"the class {show(text)} is not one of the network's labels")
+        positions[target] = found[0]
+    return positions
+
+
+def _as_number(text: str) -> mpq | None:
+    try:
+        return number(text)
+    except CheckError:
+        return None
+
+
+def read_queries(folder: Folder, network: Network) -> list[Query]:
+    with within("property.json"):
+        document = parsing.parse_json(folder.read("property.json", parsing.MAX_TEXT))
+        parsing.versioned(document, "relucert-property", ["inputs", "outputs", "queries"])
+        for key, size in (("inputs", network.inputs), ("outputs", network.outputs)):
+            same = type(document[key]) is int and document[key] == size
+            require(same, f"{key} must be the network's {size}")
+        queries = []
+        for i, query in enumerate(items(document["queries"], "queries")):
+            with within(f"query {i}"):
+                queries.append(_query(fields(query, ["lower", "upper", "cases"]), network))
+        require(queries, "has no query")
+    return queries
+
+
+def hull_of(queries: list[Query]) -> Box:
+    lower = zip(*(query.box.lower for query in queries), strict=True)
+    upper = zip(*(query.box.upper for query in queries), strict=True)
+    return Box(tuple(map(min, lower)), tuple(map(max, upper)))
+
+
+def _query(query: Any, network: Network) -> Query:
+    box = Box(*(parsing.point(query[end], end, network.inputs) for end in ("lower", "upper")))
+    require(box.holds(box.lower), "the box is empty")
+    cases = [items(case, "a case") for case in items(query["cases"], "cases")]
+    return Query(box, [[_condition(part, network) for part in case] for case in cases])
+
+
+def _condition(part: Any, network: Network) -> Condition:
+    fields(part, ["outputs", "inputs", "constant", "strict"])
+    return Condition(
+        _linear(part["outputs"], network.outputs).shifted(number(part["constant"])),
+        _linear(part["inputs"], network.inputs),
+        parsing.flag(part["strict"], "strict"),
+    )
+
+
+def _linear(terms: object, size: int) -> Form:
+    pairs = (items(term, "a term", 2) for term in items(terms, "terms"))
+    return combine(ZERO, ((number(w), variable(index(v, size, "variable"))) for v, w in pairs))
