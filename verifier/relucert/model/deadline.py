@@ -2,6 +2,9 @@
 
 import math
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 from relucert.model.errors import UndecidedError
 
@@ -21,6 +24,23 @@ class Deadline:
         if left <= 0:
             raise UndecidedError(timeout_reason(self.seconds))
         return left
+
+    @contextmanager
+    def in_force(self) -> Iterator[None]:
+        """Inside the block, `check_time` looks at this deadline too."""
+        token = _IN_FORCE.set((*_IN_FORCE.get(), self))
+        try:
+            yield
+        finally:
+            _IN_FORCE.reset(token)
+
+
+_IN_FORCE: ContextVar[tuple[Deadline, ...]] = ContextVar("deadlines", default=())
+
+
+def check_time() -> float:
+    """The seconds left under every deadline in force. With none left, the query is unknown."""
+    return min((deadline.check() for deadline in _IN_FORCE.get()), default=math.inf)
 
 
 def timeout_reason(seconds: float) -> str:
