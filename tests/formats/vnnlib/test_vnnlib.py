@@ -87,6 +87,7 @@ def test_the_way_a_file_is_saved_does_not_matter(read):
 def test_version_2(read):
     file = read(VERSION_2)
     assert file.version == "2.0"
+    assert (file.element_types, read(BOUNDED).element_types) == ({"float32", "real"}, {"real"})
     assert file.inputs == (Tensor("A", "float32", (2, 2)), Tensor("b", "Real", ()))
     above = Constraint({1: -1}, constant=mpq(1, 2), strict=True)
     assert file.property.queries == (Query(Box((0, 1, 2, 3, 4), (0, 1, 2, 3, 5)), ((above,),)),)

@@ -1,5 +1,6 @@
 """A VNN-LIB file's commands."""
 
+import builtins
 import os
 import re
 from dataclasses import dataclass
@@ -33,6 +34,11 @@ class VnnlibFile:
     version: str
     inputs: tuple[Tensor, ...]
     outputs: tuple[Tensor, ...]
+
+    @builtins.property
+    def element_types(self) -> frozenset[str]:
+        """Those declared, of "real", "float16", "float32" and "float64". In 1.0 all are real."""
+        return frozenset(tensor.element_type.lower() for tensor in self.inputs + self.outputs)
 
 
 def read_vnnlib(path: str | os.PathLike[str]) -> VnnlibFile:
