@@ -1,14 +1,13 @@
 """DIMACS files: their lines and problem line, and formulas in conjunctive normal form."""
 
-import io
-import json
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from relucert.formats.files import read_bytes, reading
+from relucert.formats.files import reading
 from relucert.formats.limits import MAX_FEATURES
+from relucert.formats.text import read_text
 from relucert.model.errors import InputError
 from relucert.model.instances import Formula
 
@@ -48,12 +47,10 @@ class Problem:
 
 
 def read_lines(path: Path) -> Iterator[Line]:
-    """The lines that are neither blank nor comments. A comment may be in any encoding."""
-    content = read_bytes(path)
-    text = content.decode(json.detect_encoding(content), errors="replace")
-    for number, line in enumerate(io.StringIO(text, newline=None), 1):
-        if (bare := line.strip(" \t\n\x1a\xa0")).strip() and not _COMMENT.match(bare):
-            yield Line(number, line.rstrip("\n\x1a"))
+    """The lines that are neither blank nor comments."""
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        if (bare := line.strip(" \t\x1a\xa0")).strip() and not _COMMENT.match(bare):
+            yield Line(number, line.rstrip("\x1a"))
 
 
 def read_problem(line: Line, kinds: Collection[str], usage: str) -> Problem:

@@ -19,7 +19,7 @@ def new_document(format_name: str, **fields: object) -> Document:
     return {"format": format_name, "version": VERSION, **fields}
 
 
-def parse_document(content: bytes, format_name: str) -> Document:
+def parse_document(content: str | bytes, format_name: str) -> Document:
     """Bare decimals arrive as exact numbers, never as floats."""
     try:
         document = json.loads(

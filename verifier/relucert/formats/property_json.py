@@ -18,8 +18,9 @@ from relucert.formats.documents import (
     parse_document,
     shown,
 )
-from relucert.formats.files import located, read_bytes, reading, writing
+from relucert.formats.files import located, reading, writing
 from relucert.formats.limits import MAX_FEATURES, MAX_TEXT_BYTES, check_limit
+from relucert.formats.text import read_text
 from relucert.model.errors import InputError
 from relucert.model.query import Box, Constraint, Point, Property, Query
 
@@ -61,7 +62,7 @@ def _constraint_document(constraint: Constraint) -> Document:
 def load_property(path: str | Path) -> Property:
     path = Path(path)
     with reading(path):
-        document = as_object(parse_document(read_bytes(path), FORMAT), _KEYS)
+        document = as_object(parse_document(read_text(path), FORMAT), _KEYS)
         inputs = as_integer(field(document, "inputs"), "'inputs'", 1, MAX_FEATURES)
         outputs = as_integer(field(document, "outputs"), "'outputs'", 1, MAX_FEATURES)
         queries = []

@@ -18,7 +18,8 @@ from relucert.formats.documents import (
     number_text,
     parse_document,
 )
-from relucert.formats.files import located, read_bytes, reading, writing
+from relucert.formats.files import located, reading, writing
+from relucert.formats.text import read_text
 from relucert.gate.trial import Status, Trial
 from relucert.model.errors import InputError
 from relucert.model.network import Size
@@ -87,7 +88,7 @@ def write_baseline(baseline: Baseline, path: Path) -> None:
 def read_baseline(path: Path) -> Baseline:
     try:
         with reading(path):
-            return _records(field(parse_document(read_bytes(path), FORMAT), "cases"))
+            return _records(field(parse_document(read_text(path), FORMAT), "cases"))
     except InputError as error:
         raise InputError(f"{error}; restore the file, or delete it and run --update") from None
 

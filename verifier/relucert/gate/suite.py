@@ -12,8 +12,9 @@ from gmpy2 import mpq
 
 from relucert.formats.data.labels import match_labels
 from relucert.formats.documents import VERSION, Document, as_list, as_number, as_object, field
-from relucert.formats.files import located, read_bytes, reading
+from relucert.formats.files import located, reading
 from relucert.formats.network.loading import load_network
+from relucert.formats.text import read_text
 from relucert.gate.case_data import DATA_KEYS, as_text, case_data
 from relucert.gate.slope import checked_by_default
 from relucert.model.dataset import DataSet
@@ -56,7 +57,7 @@ class Case:
 
 def read_suite(path: Path) -> tuple[Case, ...]:
     with reading(path):
-        suite = as_object(_parse(read_bytes(path)), ("format", "version", "case"))
+        suite = as_object(_parse(read_text(path)), ("format", "version", "case"))
         if (suite.get("format", FORMAT), suite.get("version", VERSION)) != (FORMAT, VERSION):
             raise InputError(f"this relucert reads the format '{FORMAT}' in version {VERSION} only")
         cases: list[Case] = []
@@ -72,14 +73,14 @@ def read_suite(path: Path) -> tuple[Case, ...]:
         return tuple(cases)
 
 
-def _parse(content: bytes) -> Document:
+def _parse(text: str) -> Document:
     try:
         # A bare decimal stays text, so that 0.1 is 1/10.
-        toml = tomllib.loads(content.decode("utf-8-sig"), parse_float=lambda t: t.replace("_", ""))
+        toml = tomllib.loads(text, parse_float=lambda t: t.replace("_", ""))
         # No key takes a date. As text, one gets the same messages as any other wrong value.
         return dict(json.loads(json.dumps(toml, default=str)))
     except (ValueError, RecursionError) as error:
-        raise InputError(f"this is not valid TOML in UTF-8: {error}") from None
+        raise InputError(f"this is not valid TOML: {error}") from None
 
 
 def _expand(table: Document, folder: Path) -> Iterator[Case]:

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from relucert.formats.files import read_bytes
 from relucert.formats.limits import MAX_FEATURES, check_limit
+from relucert.formats.text import read_text
 from relucert.model.errors import InputError
 
 _QUOTED = re.compile(r'"[^"]*"')
@@ -25,22 +25,9 @@ class Row:
 
 def read_rows(path: Path) -> tuple[str, Iterator[Row]]:
     """The separator, and the rows that are not empty."""
-    text = _decode(read_bytes(path))
+    text = read_text(path)
     separator = _separator(text)
     return separator, _rows(text, separator)
-
-
-def _decode(content: bytes) -> str:
-    import chardet
-
-    era = chardet.EncodingEra.MODERN_WEB  # Else a short Windows file passes for an old Mac one.
-    encoding = chardet.detect(content, encoding_era=era, max_bytes=len(content) + 1)["encoding"]
-    try:
-        return content.decode(encoding or "utf-8")
-    except (UnicodeError, LookupError):
-        raise InputError(
-            "this is not text, an .npz or IDX; save a table as CSV in UTF-8, uncompressed"
-        ) from None
 
 
 def _separator(text: str) -> str:

@@ -1,9 +1,7 @@
 """IDX, the format of MNIST and Fashion-MNIST, gzipped or not."""
 
-import gzip
 import math
 import struct
-from io import BufferedIOBase
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from relucert.formats.limits import check_table
+from relucert.formats.text import unpacked
 from relucert.model.errors import InputError
 
 # A file starts with two zero bytes, one of these, and the number of its dimensions.
@@ -21,13 +20,13 @@ _MAX_DIMENSIONS = 8
 def is_idx(path: Path) -> bool:
     if not path.is_file():  # A look at a pipe would use up its start.
         return False
-    with _open(path) as stream:
+    with unpacked(path) as stream:
         return _is_magic(stream.read(4))
 
 
 def read_idx(path: Path) -> NDArray[Any]:
     """No more is unpacked than the header states, and the header is held to the limits."""
-    with _open(path) as stream:
+    with unpacked(path) as stream:
         magic = stream.read(4)
         if not _is_magic(magic):
             raise InputError("this is not an IDX file")
@@ -53,9 +52,3 @@ def _is_magic(start: bytes) -> bool:
         and start[2] in _TYPES
         and 1 <= start[3] <= _MAX_DIMENSIONS
     )
-
-
-def _open(path: Path) -> BufferedIOBase:
-    with path.open("rb") as stream:
-        is_gzip = stream.read(2) == b"\x1f\x8b"
-    return gzip.open(path) if is_gzip else path.open("rb")

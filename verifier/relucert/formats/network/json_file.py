@@ -15,7 +15,7 @@ from relucert.formats.documents import (
     number_text,
     parse_document,
 )
-from relucert.formats.files import located, read_bytes, writing
+from relucert.formats.files import located, writing
 from relucert.formats.limits import MAX_LAYERS, MAX_TEXT_BYTES, check_limit
 from relucert.formats.network.header import (
     FORMAT,
@@ -24,13 +24,14 @@ from relucert.formats.network.header import (
     read_inputs,
     read_rule,
 )
+from relucert.formats.text import read_text
 from relucert.model.errors import InputError
 from relucert.model.network import Layer, Matrix, Network
 from relucert.model.values import ValueTable
 
 
 def read_network_json(path: Path) -> Network:
-    document = as_object(parse_document(read_bytes(path), FORMAT), (*HEADER_KEYS, "layers"))
+    document = as_object(parse_document(read_text(path), FORMAT), (*HEADER_KEYS, "layers"))
     width, rule = read_inputs(document), read_rule(document)
     entries = as_list(field(document, "layers"), "'layers'")
     check_limit(len(entries), MAX_LAYERS, "layers")
