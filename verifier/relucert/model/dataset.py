@@ -27,12 +27,22 @@ def sorted_labels(labels: Iterable[str]) -> tuple[str, ...]:
         return tuple(distinct)
 
 
+@dataclass(frozen=True)
+class LeftOut:
+    """Rows of the source, by number, or its columns, by name, that are not in the data set."""
+
+    reason: str
+    rows: tuple[int, ...] = ()
+    columns: tuple[str, ...] = ()
+
+
 @dataclass(frozen=True, eq=False)
 class DataSet:
     """Sample i is the point `values[codes[i]]` with the label `classes[targets[i]]`.
 
     `values` rise strictly, so codes compare as their numbers do. `classes` are in the order of
-    `sorted_labels`, and each one occurs.
+    `sorted_labels`, and each one occurs. The fields after `targets` only describe the data, and
+    are no part of its digest.
     """
 
     values: tuple[mpq, ...]
@@ -42,6 +52,14 @@ class DataSet:
     name: str = "data"
     feature_names: tuple[str, ...] = ()
     image_shape: tuple[int, int] | None = None
+    #: Each sample's row in the source: a text file's line from 1, or else a position from 0.
+    #: Empty if sample i is simply the source's sample i.
+    rows: tuple[int, ...] = ()
+    left_out: tuple[LeftOut, ...] = ()
+    #: What to show for each of `classes`. Empty if the labels are their own names.
+    class_names: tuple[str, ...] = ()
+    #: SHA-256 of the source file as it is stored.
+    source_sha256: str | None = None
 
     def __post_init__(self) -> None:
         """The hull and the guards compare codes, so a proof rests on their order."""
@@ -84,6 +102,14 @@ class DataSet:
 
     def label(self, index: int) -> str:
         return self.classes[int(self.targets[index])]
+
+    def class_name(self, label: str) -> str:
+        """What to show for a label. One that only a network has stays as it is."""
+        is_named = self.class_names and label in self.classes
+        return self.class_names[self.classes.index(label)] if is_named else label
+
+    def row_name(self, index: int) -> str:
+        return f"row {self.rows[index]}" if self.rows else f"sample {index}"
 
     def copy(self) -> "DataSet":
         """For a construction, which must not be able to change the data that it is judged on."""

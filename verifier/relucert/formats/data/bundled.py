@@ -18,6 +18,7 @@ from relucert.model.rationals import parse_rational
 class Bundle:
     file: str
     feature_names: tuple[str, ...]
+    class_names: tuple[str, ...]
     image_shape: tuple[int, int] | None = None
 
 
@@ -37,10 +38,10 @@ _CANCER = tuple(
 _PIXELS = tuple(f"pixel_{row}_{column}" for row in range(8) for column in range(8))
 
 BUNDLED = {
-    "iris": Bundle("iris.csv", _IRIS),
-    "wine": Bundle("wine_data.csv", _WINE),
-    "breast-cancer": Bundle("breast_cancer.csv", _CANCER),
-    "digits": Bundle("digits.csv.gz", _PIXELS, (8, 8)),
+    "iris": Bundle("iris.csv", _IRIS, ("setosa", "versicolor", "virginica")),
+    "wine": Bundle("wine_data.csv", _WINE, ("class_0", "class_1", "class_2")),
+    "breast-cancer": Bundle("breast_cancer.csv", _CANCER, ("malignant", "benign")),
+    "digits": Bundle("digits.csv.gz", _PIXELS, (), (8, 8)),
 }
 
 
@@ -60,4 +61,5 @@ def read_bundled(name: str) -> DataSet:
     cells = np.array([[seen.setdefault(cell, len(seen)) for cell in row[:-1]] for row in rows])
     values, codes = rising(list(map(parse_rational, seen)), cells)
     classes, targets = code_labels([row[-1] for row in rows], sample_name)
-    return DataSet(values, codes, classes, targets, name, bundle.feature_names, bundle.image_shape)
+    described = name, bundle.feature_names, bundle.image_shape
+    return DataSet(values, codes, classes, targets, *described, class_names=bundle.class_names)

@@ -4,7 +4,7 @@ import re
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, count, islice
 from pathlib import Path
 
@@ -65,7 +65,7 @@ def read_csv(path: Path, label: str | int | None) -> Samples:
     classes, targets = code_labels(list(map(_unguarded, body.labels)), body.row_name)
     names = [layout.header.cells[column] for column in layout.features] if layout.header else []
     data = DataSet(values, codes, classes, targets, path.stem, tuple(map(_unguarded, names)))
-    return Samples(data, body.row_name)
+    return Samples(replace(data, rows=tuple(body.row_numbers)), body.row_name)
 
 
 def _read_body(rows: Iterable[Row], layout: Layout) -> _Body:

@@ -3,6 +3,8 @@
 import numbers
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import compress
+from typing import cast
 
 import numpy as np
 from gmpy2 import mpq
@@ -50,25 +52,26 @@ def code_labels(texts: Sequence[str], row_name: RowName) -> tuple[tuple[str, ...
 
 
 def two_classes(data: DataSet, positive: object) -> DataSet:
-    """The label "1" for the samples of these labels, and "0" for the rest."""
-    chosen = set()
-    for label in _requested(positive, data.classes):
-        position = _find(label, data.classes)
-        if position is None:
+    """The label "1" for the samples of these classes, by label or name, and "0" for the rest."""
+    names = data.class_names or data.classes
+    if isinstance(positive, str) and positive not in (*data.classes, *names):
+        positive = [part.strip() for part in positive.split(",")]
+    is_many = isinstance(positive, Iterable) and not isinstance(positive, str)
+    chosen = np.zeros(len(names), dtype=bool)
+    for label in map(label_text, cast(Iterable[object], positive) if is_many else [positive]):
+        found = [k for among in (data.classes, names) if (k := _find(label, among)) is not None]
+        if not found:
+            named = f", or by name {listed(names)}" if data.class_names else ""
             raise InputError(
-                f"--positive names {label!r}, but the labels are {listed(data.classes)}"
+                f"--positive names {label!r}, but the labels are {listed(data.classes)}{named}"
             )
-        chosen.add(position)
-    if not 0 < len(chosen) < len(data.classes):
+        chosen[found[0]] = True
+    if chosen.all() or not chosen.any():
         raise InputError(f"--positive must name some, but not all, of {listed(data.classes)}")
-    targets = np.isin(data.targets, sorted(chosen)).astype(np.int32)
-    return replace(data, classes=("0", "1"), targets=targets)
-
-
-def _requested(positive: object, classes: Sequence[str]) -> list[str]:
-    if isinstance(positive, str):
-        return [positive] if positive in classes else [p.strip() for p in positive.split(",")]
-    return list(map(label_text, positive if isinstance(positive, Iterable) else [positive]))
+    yes, no = (list(compress(names, side)) for side in (chosen, ~chosen))
+    rest = f"not {yes[0]}" if len(yes) == 1 < len(no) else " or ".join(no)
+    targets = chosen[data.targets].astype(np.int32)
+    return replace(data, classes=("0", "1"), targets=targets, class_names=(rest, " or ".join(yes)))
 
 
 def match_labels(data: DataSet, network: Network) -> list[int]:
