@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from relucert.model.decision import Decision
 from relucert.model.errors import InputError
+from relucert.model.float_network import NO_LABEL, FloatNetwork, doubles
 from relucert.model.query import Point
 from relucert.model.rationals import ONE, ZERO, exact
 from relucert.model.values import Codes, ValueTable
@@ -240,3 +241,23 @@ class Network:
             raise InputError("this network has no decision rule, so it gives no labels")
         position = self.decision.label(self.evaluate(point), len(self.labels))
         return None if position is None else self.labels[position]
+
+    def classify_all(self, points: Any) -> list[str | None]:
+        """`classify` for each row of an array, a data frame or a list of points, as exactly.
+
+        Floats with a rigorous bound on their error settle the clear points at once.
+        """
+        if self.decision is None:
+            raise InputError("this network has no decision rule, so it gives no labels")
+        # Left to itself, NumPy would round a large integer that stands beside a float.
+        is_array = isinstance(points, np.ndarray) and points.dtype.kind in "iuf"
+        table = points.astype(object) if hasattr(points, "iloc") else points
+        rows = np.asarray(table, dtype=None if is_array else object)
+        if rows.shape[1:] != (self.inputs,) and rows.shape != (0,):
+            raise InputError(f"each point must be a row of {self.inputs} numbers")
+        near = rows.astype(float) if is_array else doubles(list(map(exact, rows.flat)))
+        near = near.reshape(-1, self.inputs)
+        sure = FloatNetwork(self).sure_labels(near)
+        sure[~np.isfinite(near).all(axis=1)] = NO_LABEL
+        pairs = zip(rows, sure, strict=True)
+        return [self.classify(row) if k == NO_LABEL else self.labels[k] for row, k in pairs]
