@@ -23,6 +23,8 @@ class Lipschitz:
     N(2e + 5) + 2, width max(3n + 1, n + 4), and 2n + 3 + N(16n + 13 + 2e(n + 1) + 2r) parameters.
     """
 
+    depends_on_radius = False
+
     def build(self, data: DataSet, radius: mpq) -> Network:
         _require_two_classes(data)
         slope = 2 / data.separation.distance

@@ -33,6 +33,8 @@ class Shallow:
     parameters. All samples stand side by side, so nN may be at most 10 million.
     """
 
+    depends_on_radius = False
+
     def build(self, data: DataSet, radius: mpq) -> Network:
         if data.codes.size > MAX_COORDINATES:
             raise InputError(

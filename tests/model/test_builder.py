@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from gmpy2 import mpq
 
-from relucert import Builder, InputError, absolute, maximum, minimum
+from relucert import Builder, DataSet, InputError, UndecidedError, absolute, maximum, minimum
 from relucert.builder.algebra import CodeFunction
+from relucert.model.deadline import Deadline
 
 
 def random_expression(rng, signal, values, depth):
@@ -15,11 +16,20 @@ def random_expression(rng, signal, values, depth):
         rows = [rng.randrange(len(values)) for _ in range(rng.randint(1, 4))]
         shuffled = rng.sample(range(len(values)), len(values))
         vector = np.array([mpq(rng.randint(-3, 3)) for _ in values])
+        matrix = np.array([[rng.randint(-1, 2) for _ in values] for _ in rows])
         signal, values = rng.choice(
             [
                 (number * signal, number * values),
                 (number - signal / 3, number - values / 3),
                 (vector + signal, vector + values),
+                (vector * signal, vector * values),
+                (signal[0] * list(vector), vector * values[0]),
+                (signal / (vector + 4), values / (vector + 4)),
+                (matrix @ signal, matrix.astype(object) @ values),
+                (matrix / 4 @ signal, matrix.astype(object) @ values / 4),
+                ([list(map(str, vector / 3))] @ signal, vector[None] @ values / 3),
+                (vector @ signal, vector[None] @ values),
+                (signal[tuple(rows)], values[rows]),
                 (signal[rows], values[rows]),
                 (signal[::-1] - signal, values[::-1] - values),
                 (signal + signal[shuffled], values + values[shuffled]),
@@ -74,6 +84,56 @@ def test_each_group_is_reduced_on_its_own(gadget, expected):
     assert network.layers[0].neuron_name(3) == "five: positive_part[2]"
 
 
+@pytest.mark.parametrize(("gadget", "best"), [(maximum, max), (minimum, min)])
+@pytest.mark.parametrize("source", ["inputs", "weights", "constant", "no neurons"])
+def test_maximum_and_minimum_are_right_for_any_sign(gadget, best, source):
+    rng = random.Random(0)
+    for _ in range(10):
+        net, point = Builder(8), np.array([mpq(rng.randint(-9, 3), 2) for _ in range(8)])
+        if source == "inputs":
+            signal, values = net.inputs, point
+        elif source == "no neurons":
+            signal, values = net.constant(point), point
+        elif source == "weights":
+            signal, values = 1 - absolute(net, net.inputs), 1 - abs(point)
+        else:
+            signal, values = absolute(net, net.inputs) - 3, abs(point) - 3
+        network = net.output(gadget(net, signal.grouped({"one": 1, "five": 5, "two": 2})))
+        assert network.evaluate(point) == (values[0], best(values[1:6]), best(values[6:]))
+
+
+def test_nonnegative_entries_keep_the_papers_two_layers():
+    stated, plain = Builder(4), Builder(4)
+    stated = stated.output(maximum(stated, stated.inputs, nonnegative=True))
+    assert [layer.matrix.rows for layer in stated.layers] == [4, 4, 2, 2, 1]
+    assert stated.evaluate([1, 0, 7, 2]) == (7,)
+    plain = plain.output(maximum(plain, absolute(plain, plain.inputs)))
+    assert [layer.matrix.rows for layer in plain.layers] == [8, 4, 4, 2, 2, 1]
+
+
+@pytest.mark.parametrize("name", ["positive_part", "candidates", "first", "minus_first", "lead"])
+def test_a_gadget_leaves_a_carried_signal_of_its_own_names_alone(name):
+    net = Builder(3)
+    net.layer(x=net.inputs, **{name: 42})
+    with net.carry(name, "x"):
+        net.layer(largest=maximum(net, absolute(net, net["x"] - 5)))
+        with net.carry("largest"):
+            least = minimum(net, net["x"] - 5)
+    assert net.output([net[name], net["largest"], least]).evaluate([1, 2, 11]) == (42, 6, -4)
+
+
+def test_samples_multiply_signals_and_may_be_listed_in_a_tuple():
+    data, net = DataSet.from_points([[1, 2], [3, -4]], "ab"), Builder(2)
+    network = net.output(net.sample(data, (1, 0)) * net.inputs.repeat(2))
+    assert network.evaluate([10, 100]) == (30, -400, 10, 200)
+
+
+def test_building_stops_at_the_deadline():
+    net = Builder(1)
+    with Deadline(0).in_force(), pytest.raises(UndecidedError, match="timed out"):
+        net.layer(x=net.inputs)
+
+
 def test_carried_signals_last_as_long_as_their_block():
     net = Builder(1)
     net.layer(kept=net.inputs)
@@ -102,6 +162,12 @@ def test_carried_signals_last_as_long_as_their_block():
         (lambda net: net["x"] + Builder(2).inputs, "another builder"),
         (lambda net: net["x"].grouped({"a": 3}), "add up to 2"),
         (lambda net: net["x"] + float("nan"), "not a finite number"),
+        (lambda net: net["x"] * [1, 2, 3], "lengths 2 and 3 cannot be multiplied"),
+        (lambda net: net["x"] * np.eye(2), "matrix @ signal"),
+        (lambda net: np.eye(3) @ net["x"], "3×3 matrix cannot multiply a signal of length 2"),
+        (lambda net: [[1, 2], [3]] @ net["x"], "not a finite number"),
+        (lambda net: net["x"] / [1, 0], "divided by 0"),
+        (lambda net: maximum(net, net["x"][:0]), "empty signal"),
         (lambda net: net.layer(), "at least one signal"),
     ],
 )

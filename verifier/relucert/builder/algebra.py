@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from relucert.model.rationals import ONE
+from relucert.model.rationals import ONE, ZERO, exact
 from relucert.model.values import Codes, ValueTable
 
 Indices = NDArray[np.int32]
@@ -71,9 +71,29 @@ class Algebra:
         self.neurons = cache(self._neurons)
         self.add = cache(self._add)
         self.scale = cache(self._scale)
+        self.weigh = cache(self._weigh)
+        self.matrix = cache(self._matrix)
+        self.compose = cache(self._compose)
+        self.is_positive = cache(self._is_positive)
         self.take = cache(self._take)
         self.total = cache(self._total)
         self.stack = cache(self._stack)
+
+    def codes(self, numbers: Any) -> Codes:
+        """For a list or an array of any shape."""
+        if isinstance(numbers, np.ndarray) and numbers.dtype.kind in "iuf":
+            # In order of appearance, which the order of a network's values follows.
+            _, first, positions = np.unique(numbers, return_index=True, return_inverse=True)
+            self.table.codes(map(exact, numbers.flat[np.sort(first)]))
+            return self.table.codes(map(exact, numbers.flat[first]))[positions]
+        array = np.asarray(numbers, dtype=object)
+        return self.table.codes(map(exact, array.flat)).reshape(array.shape)
+
+    def sums(self, terms: Codes, rows: Indices, size: int) -> Codes:
+        """For each row, the sum of the terms that belong to it."""
+        sums = np.full(size, ZERO, dtype=object)
+        np.add.at(sums, rows, np.fromiter(map(self.table.values.__getitem__, terms), object))
+        return self.table.codes(sums)
 
     def _zero(self, size: int) -> Linear:
         return _linear(size, (), (), ())
@@ -96,6 +116,24 @@ class Algebra:
         if factor == 0 or not len(linear.entries):
             return self.zero(linear.size)
         return Linear(linear.size, linear.rows, linear.columns, self.times(linear.entries, factor))
+
+    def _weigh(self, linear: Linear, packed_factors: bytes) -> Linear:
+        """Each row times its own factor, from int32 bytes."""
+        entries = self.times(linear.entries, np.frombuffer(packed_factors, np.int32)[linear.rows])
+        kept = entries != 0
+        return _linear(linear.size, linear.rows[kept], linear.columns[kept], entries[kept])
+
+    def _matrix(self, shape: tuple[int, int], packed_entries: bytes) -> Linear:
+        dense = np.frombuffer(packed_entries, np.int32).reshape(shape)
+        return _linear(shape[0], *np.nonzero(dense), dense[dense != 0])
+
+    def _compose(self, outer: Linear, inner: Linear) -> Linear:
+        terms = self._take(inner, outer.columns.tobytes())
+        entries = self.times(terms.entries, outer.entries[terms.rows])
+        return self._merged(outer.size, outer.rows[terms.rows], terms.columns, entries)
+
+    def _is_positive(self, linear: Linear) -> bool:
+        return all(self.table.values[code] > 0 for code in np.unique(linear.entries))
 
     def _take(self, linear: Linear, packed_rows: bytes) -> Linear:
         """The rows that the int32 bytes list. A row past the end is zero."""

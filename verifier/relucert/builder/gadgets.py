@@ -8,39 +8,47 @@ import numpy as np
 from relucert.builder.algebra import Indices
 from relucert.builder.layers import Builder
 from relucert.builder.signal import Groups, Signal
+from relucert.model.errors import InputError
 
 
 def absolute(net: Builder, signal: Signal) -> Signal:
     """|z| = relu(z) + relu(−z) for each entry, in one layer."""
-    net.layer(positive_part=signal, negative_part=-signal)
-    return net["positive_part"] + net["negative_part"]
+    positive, negative = net._relus(positive_part=signal, negative_part=-signal)
+    return positive + negative
 
 
-def maximum(net: Builder, signal: Signal) -> Signal:
+def maximum(net: Builder, signal: Signal, *, nonnegative: bool = False) -> Signal:
     """The largest entry of each group, or of the whole signal if it has no groups.
 
-    A balanced tree of max(a, b) = a + relu(b − a): two layers for each of ⌈log₂ size⌉ rounds.
-    The entries must be nonnegative, as they pass through ReLUs.
+    A balanced tree of max(a, b) = a + relu(b − a), in ⌈log₂ size⌉ rounds. A round is one layer,
+    which passes a on as relu(a) − relu(−a). For entries that are sums of ReLUs, or that the caller
+    states to be `nonnegative`, it is the paper's two layers, which would clip a negative entry.
     """
-    return _tournament(net, signal, largest=True)
+    return _tournament(net, signal, nonnegative, largest=True)
 
 
-def minimum(net: Builder, signal: Signal) -> Signal:
-    """As `maximum`, for the least of nonnegative entries: min(a, b) = a − relu(a − b)."""
-    return _tournament(net, signal, largest=False)
+def minimum(net: Builder, signal: Signal, *, nonnegative: bool = False) -> Signal:
+    """As `maximum`, for the least entry: min(a, b) = a − relu(a − b)."""
+    return _tournament(net, signal, nonnegative, largest=False)
 
 
-def _tournament(net: Builder, signal: Signal, *, largest: bool) -> Signal:
+def _tournament(net: Builder, signal: Signal, nonnegative: bool, *, largest: bool) -> Signal:
+    if not len(signal):
+        raise InputError("an empty signal has no largest or least entry")
+    nonnegative = nonnegative or signal._is_plainly_nonnegative()
     while len(signal) > max(len(signal.groups), 1):
         pairs = _pairs(len(signal), signal.groups)
-        net.layer(candidates=signal)
-        candidates = net["candidates"]
-        a, b = (candidates._take(rows, pairs.paired_groups) for rows in (pairs.a, pairs.b))
-        net.layer(
-            first=candidates._take(pairs.first, pairs.groups), lead=b - a if largest else a - b
-        )
-        lead = net["lead"]._take(pairs.lead_of_first)
-        signal = net["first"] + lead if largest else net["first"] - lead
+        if nonnegative:
+            [signal] = net._relus(candidates=signal)
+        a, b = (signal._take(rows, pairs.paired_groups) for rows in (pairs.a, pairs.b))
+        first, lead = signal._take(pairs.first, pairs.groups), b - a if largest else a - b
+        if nonnegative:
+            first, lead = net._relus(first=first, lead=lead)
+        else:
+            above, below, lead = net._relus(first=first, minus_first=-first, lead=lead)
+            first = above - below
+        lead = lead._take(pairs.lead_of_first)
+        signal = first + lead if largest else first - lead
     return signal
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from relucert.builder.algebra import Algebra, CodeFunction, Indices, Linear
 from relucert.builder.signal import Groups, Signal, as_signal
 from relucert.model.dataset import DataSet
+from relucert.model.deadline import check_time
 from relucert.model.decision import Decision
 from relucert.model.errors import InputError
 from relucert.model.network import Layer, Matrix, Network
@@ -56,7 +57,7 @@ class Builder:
         """A sample's coordinates as a constant; with several indices, the samples end to end."""
         if data not in self._data_codes:
             self._data_codes[data] = self._algebra.table.codes(data.values)
-        codes = self._data_codes[data][data.codes[index]].ravel()
+        codes = self._data_codes[data][data.codes[index, :]].ravel()
         return Signal(self._algebra, self._algebra.zero(len(codes)), codes, None)
 
     @contextmanager
@@ -82,6 +83,7 @@ class Builder:
 
     def layer(self, /, **signals: object) -> None:
         """Add a hidden layer: relu(signal) under each name, then the carried signals."""
+        check_time()
         named = {name: as_signal(self._algebra, value) for name, value in signals.items()}
         for name in self._carried:
             if name not in named:
@@ -106,6 +108,16 @@ class Builder:
         layers = (*self._layers, self._affine({"output": as_signal(self._algebra, signal)}))
         rule = None if decision is None else Decision(decision)
         return Network(tuple(self._stored.values), layers, rule, tuple(map(str, labels)))
+
+    def _relus(self, **signals: Signal) -> list[Signal]:
+        """A gadget's layer. Its names give way to carried ones, which they would replace."""
+        named = {}
+        for name, signal in signals.items():
+            while name in self._carried:
+                name += "'"
+            named[name] = signal
+        self.layer(**named)
+        return [self[name] for name in named]
 
     def _affine(self, named: dict[str, Signal]) -> Layer:
         if not named:

@@ -8,7 +8,7 @@ import numpy as np
 
 from relucert.builder.algebra import Algebra, CodeFunction, Indices, Linear
 from relucert.model.errors import InputError
-from relucert.model.rationals import ZERO, exact
+from relucert.model.rationals import exact
 from relucert.model.values import Codes
 
 Groups = tuple[tuple[str, int], ...]
@@ -18,6 +18,7 @@ Groups = tuple[tuple[str, int], ...]
 class Signal:
     """Comes from a `Builder`. Signals add and subtract, and are multiplied or divided by numbers.
 
+    A vector of numbers multiplies entry by entry, and `matrix @ signal` is the matrix product.
     A number, or a signal of length 1, stands for as many copies as the other operand needs.
     """
 
@@ -37,11 +38,7 @@ class Signal:
 
     def __add__(self, other: object) -> "Signal":
         algebra = self._algebra
-        left, right = self, as_signal(algebra, other)
-        if right._linear.size == 1 and left._linear.size != 1:
-            right = _stretched(right, len(left))
-        elif left._linear.size != right._linear.size:
-            left = _stretched(left, len(right))
+        left, right = _aligned(self, as_signal(algebra, other), "added")
         layer = _common_layer(left._layer, right._layer)
         if _is_zero(right._constant):
             constant = left._constant
@@ -64,26 +61,52 @@ class Signal:
         return -self + other
 
     def __mul__(self, factor: object) -> "Signal":
-        if isinstance(factor, Signal):
-            raise InputError("a product of signals is not affine; multiply by a number")
-        return self._scaled(self._algebra.table.code(exact(factor)))
+        algebra = self._algebra
+        if not isinstance(factor, Signal | list | tuple | np.ndarray):
+            return self._scaled(algebra.table.code(exact(factor)))
+        signal, vector = _aligned(self, as_signal(algebra, factor), "multiplied")
+        if vector._layer is not None:
+            signal, vector = vector, signal
+        if vector._layer is not None:
+            raise InputError("a product of signals is not affine; multiply by numbers")
+        constant, factors = signal._constant, vector._codes()
+        if not _is_zero(constant):
+            constant = algebra.times(constant, factors)
+        linear = algebra.weigh(signal._linear, factors.tobytes())
+        return Signal(algebra, linear, constant, signal._layer, signal.groups or vector.groups)
 
     __rmul__ = __mul__
 
     def __truediv__(self, divisor: object) -> "Signal":
-        return self.__mul__(1 / exact(divisor))
+        divisors = np.asarray(divisor, dtype=object)
+        try:
+            return self.__mul__(np.frompyfunc(lambda number: 1 / exact(number), 1, 1)(divisors))
+        except ZeroDivisionError:
+            raise InputError("a signal cannot be divided by 0") from None
+
+    def __rmatmul__(self, matrix: object) -> "Signal":
+        algebra = self._algebra
+        codes = np.atleast_2d(algebra.codes(matrix))
+        if codes.shape[1:] != (len(self),):
+            shape = "×".join(map(str, codes.shape))
+            raise InputError(f"a {shape} matrix cannot multiply a signal of length {len(self)}")
+        outer, constant = algebra.matrix(codes.shape, codes.tobytes()), self._constant
+        if not _is_zero(constant):
+            terms = algebra.times(outer.entries, self._codes()[outer.columns])
+            constant = algebra.sums(terms, outer.rows, outer.size)
+        return Signal(algebra, algebra.compose(outer, self._linear), constant, self._layer)
 
     def __getitem__(self, rows: int | slice | Sequence[int] | Indices) -> "Signal":
-        return self._take(np.atleast_1d(np.arange(len(self), dtype=np.int32)[rows]))
+        return self._take(np.atleast_1d(np.arange(len(self), dtype=np.int32)[rows,]))
 
     def sum(self) -> "Signal":
         """The sum of each group's entries, or of all entries if there are no groups."""
-        algebra, table = self._algebra, self._algebra.table
+        algebra = self._algebra
         sizes = tuple([size for _, size in self.groups]) or (len(self),)
         constant: Codes | int = 0
         if not _is_zero(self._constant):
-            runs = np.split(self._codes(), np.cumsum(sizes)[:-1])
-            constant = table.codes(sum((table.values[c] for c in run), ZERO) for run in runs)
+            runs = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
+            constant = algebra.sums(self._codes(), runs, len(sizes))
         groups = tuple([(name, 1) for name, _ in self.groups])
         return Signal(algebra, algebra.total(self._linear, sizes), constant, self._layer, groups)
 
@@ -100,6 +123,15 @@ class Signal:
 
     def _codes(self) -> Codes:
         return np.broadcast_to(np.asarray(self._constant, dtype=np.int32), len(self))
+
+    def _is_plainly_nonnegative(self) -> bool:
+        """A sum of ReLUs and constants with no minus sign. Inputs can have any sign."""
+        algebra = self._algebra
+        return (
+            self._layer != 0
+            and algebra.is_positive(self._linear)
+            and all(algebra.table.values[code] >= 0 for code in np.unique(self._constant))
+        )
 
     def _scaled(self, factor: int) -> "Signal":
         algebra, constant = self._algebra, self._constant
@@ -126,7 +158,9 @@ def as_signal(algebra: Algebra, value: object) -> Signal:
     if isinstance(value, list | tuple | np.ndarray):
         if any(isinstance(item, Signal) for item in value):
             return _joined(algebra, [as_signal(algebra, item) for item in value])
-        codes = algebra.table.codes(map(exact, value))
+        codes = algebra.codes(value)
+        if codes.ndim != 1:
+            raise InputError("a signal is a vector; multiply by a matrix as `matrix @ signal`")
         return Signal(algebra, algebra.zero(len(codes)), codes, None)
     return Signal(algebra, algebra.zero(1), algebra.table.code(exact(value)), None)
 
@@ -147,9 +181,16 @@ def _is_zero(constant: Codes | int) -> bool:
     return isinstance(constant, int) and constant == 0
 
 
+def _aligned(left: Signal, right: Signal, verb: str) -> tuple[Signal, Signal]:
+    first, second = left._linear.size, right._linear.size
+    if first == second:
+        return left, right
+    if first != 1 and second != 1:
+        raise InputError(f"signals of lengths {first} and {second} cannot be {verb}")
+    return (_stretched(left, second), right) if first == 1 else (left, _stretched(right, first))
+
+
 def _stretched(signal: Signal, size: int) -> Signal:
-    if len(signal) != 1:
-        raise InputError(f"signals of lengths {len(signal)} and {size} cannot be added")
     if signal._layer is None and isinstance(signal._constant, int):
         return Signal(signal._algebra, signal._algebra.zero(size), signal._constant, None)
     return signal.repeat(size)

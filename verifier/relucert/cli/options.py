@@ -41,7 +41,8 @@ def add_radius(parser: argparse.ArgumentParser) -> None:
         "--radius",
         metavar="R",
         default="99%",
-        help="absolute (0.099, 99/1000) or a share of λ/2 (default: 99%%)",
+        help="absolute (0.099, 99/1000) or a share of λ/2, or of the construction's own limit "
+        "(default: 99%%)",
     )
 
 

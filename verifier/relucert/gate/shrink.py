@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from relucert.gate.case_data import subset
+from relucert.gate.suite import limit_of
 from relucert.gate.trial import Trial, try_case
 from relucert.model.deadline import Deadline
 from relucert.model.errors import InputError
@@ -16,8 +17,8 @@ MAX_SECONDS = 10.0
 def shrink(trial: Trial) -> Trial:
     """No one sample or feature of the result can go, unless the time ran out first.
 
-    A construction keeps its share of λ/2, as λ changes with the points and most faults need a tight
-    radius. A given network keeps its radius and its features.
+    A construction keeps its share of the limit, which changes with the points, as most faults need
+    a tight radius. A given network keeps its radius and its features.
     """
     search = _Search(trial)
     for samples in _suspects(trial):
@@ -52,7 +53,7 @@ class _Search:
             return False
         radius = case.radius
         if case.network is None:
-            radius *= data.separation.distance / case.data.separation.distance
+            radius *= limit_of(case.argument, data) / limit_of(case.argument, case.data)
         # may_decline keeps "this data does not suit me" from passing for the fault.
         smaller = try_case(replace(case, data=data, radius=radius, may_decline=True), jobs=1)
         if smaller.status is not self.best.status:

@@ -1,15 +1,18 @@
 """Read a suite file. Every fault of the file is found before any case runs."""
 
 import json
+import sys
 import tomllib
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import redirect_stdout, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from gmpy2 import mpq
 
+from relucert.builder.construction import radius_limit
 from relucert.formats.data.labels import match_labels
 from relucert.formats.documents import VERSION, Document, as_list, as_number, as_object, field
 from relucert.formats.files import located, reading
@@ -22,7 +25,13 @@ from relucert.model.errors import InputError
 from relucert.model.network import Network
 from relucert.model.rationals import nearest_float, readable
 from relucert.model.settings import DEFAULT_TIMEOUT, Presolve
-from relucert.plugins import CONSTRUCTION, installed_names, require_installed, split_file_reference
+from relucert.plugins import (
+    CONSTRUCTION,
+    installed_names,
+    load_construction,
+    require_installed,
+    split_file_reference,
+)
 from relucert.runner.settings import checked_settings
 from relucert.tasks.build import DEFAULT_CONSTRUCTION, DEFAULT_RADIUS, resolve_radius
 
@@ -95,7 +104,9 @@ def _expand(table: Document, folder: Path) -> Iterator[Case]:
             parts = [name]
             parts += [title] * (every or isinstance(wanted, list))
             parts += [text] * isinstance(radii, list)
-            radius = _radius(text, data, for_construction=network is None)
+            radius = (
+                _radius(text, data, argument) if network is None else resolve_radius(text, data)
+            )
             source = (title, argument, network)
             yield Case("/".join(parts), data, radius, *source, options, every, lipschitz)
 
@@ -127,9 +138,18 @@ def _construction(title: str, folder: Path) -> str:
     return f"{path}:{in_file[1]}"
 
 
-def _radius(text: str, data: DataSet, *, for_construction: bool) -> mpq:
+def limit_of(construction: str, data: DataSet) -> mpq:
+    """The construction's limit on the radius. If its code fails, that is for the case to show."""
+    with suppress(Exception, SystemExit), redirect_stdout(sys.stderr):
+        return radius_limit(load_construction(construction), data)
+    return radius_limit(None, data)
+
+
+def _radius(text: str, data: DataSet, construction: str) -> mpq:
     radius = resolve_radius(text, data)
-    if for_construction and 2 * radius >= data.separation.distance:
+    if text.strip().endswith("%"):
+        radius *= limit_of(construction, data) / radius_limit(None, data)
+    if 2 * radius >= data.separation.distance:
         separation = readable(data.separation.distance)
         raise InputError(f"the radius {text} is not below λ/2, as λ = {separation}; try 99%")
     return radius

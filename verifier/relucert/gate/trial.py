@@ -22,6 +22,7 @@ from relucert.model.results import Run, Verdict
 from relucert.plugins import describe_error, load_construction
 from relucert.reports.findings import balls_with, headline, promised_bound, unknown_reasons
 from relucert.reports.text import short
+from relucert.tasks.build import check_radius
 from relucert.tasks.certify import certify
 
 
@@ -110,6 +111,7 @@ def _certify(case: Case, jobs: int | None) -> Run:
     # A plug-in's own printing must not end up in the gate's JSON.
     with contextlib.redirect_stdout(sys.stderr):
         construction = load_construction(case.argument)
+        check_radius(construction, case.data, case.radius)
         network = construction.build(case.data.copy(), case.radius)
         promise = construction.promise(case.data.copy(), case.radius)
     return certify(case.data, construction=Built(network, _checked(promise)), **arguments)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from gmpy2 import mpq
 
-from relucert.builder.construction import Construction, Promise
+from relucert.builder.construction import Construction, Promise, radius_limit
 from relucert.formats.data.labels import match_labels
 from relucert.formats.data.loading import DataSource, load_data
 from relucert.formats.files import located
@@ -24,15 +24,19 @@ def build(
 ) -> Network:
     """The construction's network for this data. It is not certified."""
     samples = load_data(data)
-    plugin = load_construction(DEFAULT_CONSTRUCTION if construction is None else construction)
-    return construct(plugin, samples, resolve_radius(radius, samples))
+    plugin = chosen_construction(construction)
+    return construct(plugin, samples, resolve_radius(radius, samples, plugin))
 
 
-def resolve_radius(radius: object, data: DataSet) -> mpq:
-    """A number is absolute. Text that ends in % is a share of λ/2."""
+def chosen_construction(construction: object) -> Construction:
+    return load_construction(DEFAULT_CONSTRUCTION if construction is None else construction)
+
+
+def resolve_radius(radius: object, data: DataSet, construction: Construction | None = None) -> mpq:
+    """A number is absolute. Text that ends in % is a share of the construction's limit, or λ/2."""
     with located("the radius"):
         if isinstance(radius, str) and radius.strip().endswith("%"):
-            value = exact(radius.strip()[:-1]) / 100 * data.separation.distance / 2
+            value = exact(radius.strip()[:-1]) / 100 * radius_limit(construction, data)
         else:
             value = exact(radius)
     if value < 0:
@@ -40,7 +44,7 @@ def resolve_radius(radius: object, data: DataSet) -> mpq:
     return value
 
 
-def construct(construction: Construction, data: DataSet, radius: mpq) -> Network:
+def check_radius(construction: Construction, data: DataSet, radius: mpq) -> None:
     separation = data.separation
     if 2 * radius >= separation.distance:
         first, second = separation.pair
@@ -49,6 +53,15 @@ def construct(construction: Construction, data: DataSet, radius: mpq) -> Network
             f"between samples {first} and {second} (from 0), whose balls would meet; "
             "choose a smaller radius, such as 99%"
         )
+    if radius >= (limit := radius_limit(construction, data)):
+        raise InputError(
+            f"the radius {readable(radius)} is not below the construction's own limit of "
+            f"{readable(limit)} on this data; choose a smaller radius, such as 99%"
+        )
+
+
+def construct(construction: Construction, data: DataSet, radius: mpq) -> Network:
+    check_radius(construction, data, radius)
     network = construction.build(data.copy(), radius)
     if not isinstance(network, Network):
         raise InputError(f"the construction returned {type(network).__name__}, not a Network")

@@ -65,14 +65,16 @@ def certify(
         backend, presolve, limit, exact_margin=exact_margin, float32=float32
     )
     samples = load_data(data)
-    mu = resolve_radius(radius, samples)
+    chosen = DEFAULT_CONSTRUCTION if construction is None else construction
+    plugin = load_construction(chosen) if network is None else None
+    mu = resolve_radius(radius, samples, plugin)
     with Dispatcher(len(samples), jobs, timeout is not None, scheduler) as dispatcher:
         if network is None:
-            chosen = DEFAULT_CONSTRUCTION if construction is None else construction
-            plugin, source = load_construction(chosen), construction_name(chosen)
+            assert plugin is not None
+            source = construction_name(chosen)
             model, promise = construct(plugin, samples, mu), plugin.promise(samples.copy(), mu)
         else:
-            plugin, source = None, "network" if isinstance(network, Network) else Path(network).name
+            source = "network" if isinstance(network, Network) else Path(network).name
             model, promise = load_network(network), Promise()
             match_labels(samples, model)
         problem = BallProblem(model, samples, mu, settings, promise.margin)

@@ -15,7 +15,13 @@ from relucert.model.network import Network
 from relucert.model.results import Run
 from relucert.plugins import construction_name
 from relucert.reports.document import run_document
-from relucert.tasks.build import DEFAULT_CONSTRUCTION, DEFAULT_RADIUS, build, resolve_radius
+from relucert.tasks.build import (
+    DEFAULT_CONSTRUCTION,
+    DEFAULT_RADIUS,
+    chosen_construction,
+    construct,
+    resolve_radius,
+)
 from relucert.tasks.certify import certify
 
 _EXACT_SUFFIXES = (".json", ".npz")
@@ -75,8 +81,9 @@ def build_file(
     dtype = _weight_type(path, dtype)
     _check_place(path)
     samples = load_data(data)
-    mu = resolve_radius(radius, samples)
-    network = build(samples, construction=construction, radius=mu)
+    plugin = chosen_construction(construction)
+    mu = resolve_radius(radius, samples, plugin)
+    network = construct(plugin, samples, mu)
     name = construction_name(DEFAULT_CONSTRUCTION if construction is None else construction)
     run = None
     if dtype is None:

@@ -15,7 +15,12 @@ from relucert.model.network import Network
 from relucert.model.settings import Presolve, Settings
 from relucert.plugins import construction_name
 from relucert.runner.balls import BallProblem
-from relucert.tasks.build import DEFAULT_CONSTRUCTION, build, resolve_radius
+from relucert.tasks.build import (
+    DEFAULT_CONSTRUCTION,
+    chosen_construction,
+    construct,
+    resolve_radius,
+)
 
 _LONGEST_QUOTE = 30
 
@@ -36,13 +41,14 @@ class Subject:
         network: Network | str | Path | None,
         radius: object,
     ) -> "Subject":
-        mu = resolve_radius(radius, data)
         if network is None:
+            plugin = chosen_construction(construction)
+            mu = resolve_radius(radius, data, plugin)
             name = construction_name(DEFAULT_CONSTRUCTION if construction is None else construction)
-            return cls(data, build(data, construction=construction, radius=mu), name, mu)
+            return cls(data, construct(plugin, data, mu), name, mu)
         if construction is not None:
             raise InputError("give a construction or a network, not both")
-        model = load_network(network)
+        mu, model = resolve_radius(radius, data), load_network(network)
         match_labels(data, model)
         return cls(data, model, "network" if model is network else Path(str(network)).name, mu)
 
