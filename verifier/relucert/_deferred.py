@@ -6,7 +6,7 @@ from relucert.model.radii import Radii, SampleRadius
 from relucert.tasks.export.benchmark import export_benchmark
 from relucert.tasks.export.folder import Export
 from relucert.tasks.export.formulas import export_formulas
-from relucert.tasks.export.network_file import BuiltFile, build_file
+from relucert.api.network_file import BuiltFile, build_file
 from relucert.tasks.lipschitz.task import LipschitzBounds, lipschitz_bounds
 from relucert.tasks.paper.nae_sat import (
     NaeSatResult,

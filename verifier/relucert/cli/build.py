@@ -12,7 +12,7 @@ from relucert.model.results import Verdict
 from relucert.model.settings import DEFAULT_TIMEOUT
 from relucert.reports.summary import summary_text
 from relucert.reports.text import counted, printable, share_of_limit, short
-from relucert.tasks.export.network_file import BuiltFile, build_file
+from relucert.api.network_file import BuiltFile, build_file
 
 _FATE = {
     Verdict.PROVED: "The theorem survived rounding to {}",

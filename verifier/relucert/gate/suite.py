@@ -32,7 +32,7 @@ from relucert.plugins import (
     require_installed,
     split_file_reference,
 )
-from relucert.runner.settings import checked_settings
+from relucert.tasks.settings import checked_settings
 from relucert.tasks.build import DEFAULT_CONSTRUCTION, DEFAULT_RADIUS, resolve_radius
 
 FORMAT = "relucert-suite"

@@ -10,7 +10,7 @@ from relucert.model.deadline import Deadline
 from relucert.model.errors import InputError
 from relucert.model.outcome import Outcome
 from relucert.model.results import Verdict
-from relucert.runner.job import BATCH
+from relucert.tasks.job import BATCH
 from relucert.runner.pool import Pool
 
 try:

@@ -21,7 +21,7 @@ from relucert.model.deadline import Deadline, timeout_reason
 from relucert.model.errors import InternalError
 from relucert.model.outcome import Outcome
 from relucert.model.results import Verdict
-from relucert.runner.job import BATCH
+from relucert.tasks.job import BATCH
 
 # Solvers overshoot their own time limits a little.
 _GRACE_SECONDS = 1.0

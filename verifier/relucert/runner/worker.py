@@ -10,7 +10,7 @@ import traceback
 from typing import Any, BinaryIO
 
 from relucert.presolve.flatten import collector_paused
-from relucert.runner.job import Job
+from relucert.tasks.job import Job
 
 
 def _listen(stream: BinaryIO, inbox: "queue.SimpleQueue[Any]") -> None:

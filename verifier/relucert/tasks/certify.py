@@ -19,10 +19,10 @@ from relucert.model.outcome import Outcome
 from relucert.model.results import Run, Verdict
 from relucert.model.settings import DEFAULT_TIMEOUT
 from relucert.plugins import construction_name, load_construction
-from relucert.runner.balls import BallProblem
-from relucert.runner.dispatch import Dispatcher
+from relucert.tasks.balls import BallProblem
+from relucert.runner.running import Runner
 from relucert.runner.folder import open_run, store_network
-from relucert.runner.settings import checked_settings
+from relucert.tasks.settings import checked_settings
 from relucert.tasks.build import (
     DEFAULT_CONSTRUCTION,
     DEFAULT_RADIUS,

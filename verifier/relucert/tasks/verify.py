@@ -22,10 +22,10 @@ from relucert.model.settings import Presolve, Settings
 from relucert.presolve.flatten import flatten
 from relucert.prover.attempt import Task
 from relucert.prover.toolkit import Toolkit
-from relucert.runner.dispatch import Dispatcher
+from relucert.runner.running import Runner
 from relucert.runner.folder import open_run, store_network
-from relucert.runner.job import Job
-from relucert.runner.settings import checked_settings
+from relucert.tasks.job import Job
+from relucert.tasks.settings import checked_settings
 
 DEFAULT_SECONDS = 300.0
 

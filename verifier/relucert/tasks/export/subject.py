@@ -14,7 +14,7 @@ from relucert.model.errors import InputError
 from relucert.model.network import Network
 from relucert.model.settings import Presolve, Settings
 from relucert.plugins import construction_name
-from relucert.runner.balls import BallProblem
+from relucert.tasks.balls import BallProblem
 from relucert.tasks.build import (
     DEFAULT_CONSTRUCTION,
     chosen_construction,

@@ -9,8 +9,8 @@ from relucert.builder.construction import Construction
 from relucert.model.errors import InputError, UndecidedError
 from relucert.model.float_weights import holds_a_float32_point, round_weights
 from relucert.presolve.flatten import flatten
-from relucert.runner.balls import BallProblem
-from relucert.runner.job import BATCH
+from relucert.tasks.balls import BallProblem
+from relucert.tasks.job import BATCH
 from relucert.runner.progress import stage
 from relucert.tasks.build import construct
 

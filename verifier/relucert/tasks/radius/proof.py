@@ -19,9 +19,9 @@ from relucert.presolve.flatten import flatten
 from relucert.prover.attempt import Attempt, Task
 from relucert.prover.margin import shortened
 from relucert.prover.toolkit import Toolkit
-from relucert.runner.balls import BallProblem
-from relucert.runner.dispatch import Dispatcher
-from relucert.runner.job import Job
+from relucert.tasks.balls import BallProblem
+from relucert.runner.running import Runner
+from relucert.tasks.job import Job
 from relucert.runner.progress import stage
 
 # At the radius itself the proof is tight, and each of its leaves would need an exact LP.

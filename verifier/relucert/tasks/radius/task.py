@@ -18,11 +18,11 @@ from relucert.model.radii import Radii
 from relucert.model.rationals import ZERO
 from relucert.model.settings import DEFAULT_TIMEOUT, Presolve
 from relucert.plugins import construction_name
-from relucert.runner.balls import BallProblem
-from relucert.runner.dispatch import Dispatcher
+from relucert.tasks.balls import BallProblem
+from relucert.runner.running import Runner
 from relucert.runner.folder import open_run, store_network
 from relucert.runner.progress import stage
-from relucert.runner.settings import checked_settings
+from relucert.tasks.settings import checked_settings
 from relucert.tasks.build import DEFAULT_CONSTRUCTION, DEFAULT_RADIUS, build
 from relucert.tasks.radius.job import RadiusJob
 from relucert.tasks.radius.proof import write_radius_proof

@@ -17,8 +17,8 @@ from relucert.presolve.ball_index import Balls
 from relucert.presolve.flatten import flatten
 from relucert.presolve.guards import find_guards
 from relucert.prover.toolkit import Toolkit
-from relucert.runner.dispatch import Dispatcher
-from relucert.runner.job import BallTasks, Job
+from relucert.runner.running import Runner
+from relucert.tasks.job import BallTasks, Job
 from relucert.runner.progress import stage
 
 

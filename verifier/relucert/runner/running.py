@@ -10,7 +10,7 @@ from relucert.model.deadline import Deadline
 from relucert.model.errors import InputError
 from relucert.model.outcome import Outcome
 from relucert.presolve.flatten import collector_paused
-from relucert.runner.job import BATCH, Job
+from relucert.tasks.job import BATCH, Job
 from relucert.runner.pool import Pool
 
 # A job that is done within this time is not worth starting workers for.
