@@ -8,9 +8,9 @@ import z3
 from gmpy2 import mpq
 
 from relucert import DataSet, InputError, Network, UndecidedError, Verdict, build, check
+from relucert.api.searches import robust_radii
 from relucert.tasks.radius import cover, unfolding
 from relucert.tasks.radius import search as radius_search
-from relucert.tasks.radius.task import robust_radii
 from support.plane_oracle import dense_layers, disguised, random_data, random_layers, worst_margin
 
 RULES = {"nearest": (1, 3), "sign": (1, 2), "positive": (1, 2), "argmax": (3, 3)}

@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from relucert.api import certify
 from relucert.builder.construction import Construction, Promise
 from relucert.builder.gadgets import absolute, maximum, minimum
 from relucert.builder.layers import Builder
@@ -19,7 +20,6 @@ from relucert.model.results import BallResult, Run, Verdict
 from relucert.presolve.slice import Slice
 from relucert.prover.protocols import ExactSolver, FloatSolver, LpSolution, Milp, Relaxation
 from relucert.tasks.build import build
-from relucert.tasks.certify import certify
 from relucert.tasks.verify import Verification, verify
 from relucert_check import CheckError, check
 
@@ -32,6 +32,9 @@ else:
         if name not in __all__:
             raise AttributeError(f"module 'relucert' has no attribute {name!r}")
         return getattr(import_module("relucert._deferred"), name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})
 
 
 # ruff: noqa: F405

@@ -1,19 +1,25 @@
 """The public names that `certify` does not need. `relucert` loads them on first use."""
 
+from relucert.api.network_file import BuiltFile, build_file
+from relucert.api.searches import (
+    min_width,
+    reduce_nae_sat,
+    reduce_vertex_cover,
+    robust_network,
+    robust_radii,
+)
 from relucert.gate.run import GateResult, run_gate
 from relucert.model.instances import Formula, Graph
 from relucert.model.radii import Radii, SampleRadius
 from relucert.tasks.export.benchmark import export_benchmark
 from relucert.tasks.export.folder import Export
 from relucert.tasks.export.formulas import export_formulas
-from relucert.api.network_file import BuiltFile, build_file
 from relucert.tasks.lipschitz.task import LipschitzBounds, lipschitz_bounds
 from relucert.tasks.paper.nae_sat import (
     NaeSatResult,
     assignment_of_network,
     formula_data,
     network_of_assignment,
-    reduce_nae_sat,
 )
 from relucert.tasks.paper.norm_proof import prove_linf_norm
 from relucert.tasks.paper.vertex_cover import (
@@ -21,11 +27,9 @@ from relucert.tasks.paper.vertex_cover import (
     cover_of_network,
     graph_data,
     network_of_cover,
-    reduce_vertex_cover,
 )
 from relucert.tasks.paper.width_bound import Collision, collide, width_bound_data
-from relucert.tasks.paper.widths import WidthResult, min_width, robust_network
-from relucert.tasks.radius.task import robust_radii
+from relucert.tasks.paper.widths import WidthResult
 
 __all__ = [
     "BuiltFile",

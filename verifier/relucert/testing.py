@@ -2,13 +2,13 @@
 
 from typing import Any
 
+from relucert.api import certify
 from relucert.formats.data.loading import DataSource
 from relucert.gate.slope import check_slope, checked_by_default
 from relucert.gate.trial import Status, status_of, status_of_slope
 from relucert.gate.witness import witness_lines
 from relucert.model.rationals import exact, readable
 from relucert.model.results import Run
-from relucert.tasks.certify import certify
 
 __all__ = ["assert_certified"]
 

@@ -6,13 +6,13 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+from relucert.api.network_file import BuiltFile, build_file
 from relucert.cli import options, status
 from relucert.model.rationals import readable
 from relucert.model.results import Verdict
 from relucert.model.settings import DEFAULT_TIMEOUT
 from relucert.reports.summary import summary_text
 from relucert.reports.text import counted, printable, share_of_limit, short
-from relucert.api.network_file import BuiltFile, build_file
 
 _FATE = {
     Verdict.PROVED: "The theorem survived rounding to {}",

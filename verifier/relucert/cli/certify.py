@@ -2,11 +2,11 @@
 
 import argparse
 
+from relucert.api import certify
 from relucert.cli import options, solving, status
 from relucert.model.settings import DEFAULT_TIMEOUT
 from relucert.reports.document import run_document
 from relucert.reports.summary import summary_text
-from relucert.tasks.certify import certify
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

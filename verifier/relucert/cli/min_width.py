@@ -2,9 +2,10 @@
 
 import argparse
 
+from relucert.api.searches import min_width
 from relucert.cli import options, searching, status
 from relucert.reports.text import counted
-from relucert.tasks.paper.widths import WidthResult, min_width
+from relucert.tasks.paper.widths import WidthResult
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

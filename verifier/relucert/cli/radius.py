@@ -3,10 +3,10 @@
 import argparse
 from pathlib import Path
 
+from relucert.api.searches import robust_radii
 from relucert.cli import options, status
 from relucert.model.settings import DEFAULT_TIMEOUT
 from relucert.reports.radius_text import radii_document, radii_summary
-from relucert.tasks.radius.task import robust_radii
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

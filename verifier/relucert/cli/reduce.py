@@ -4,10 +4,11 @@ import argparse
 from collections.abc import Iterable
 from pathlib import Path
 
+from relucert.api.searches import reduce_nae_sat, reduce_vertex_cover
 from relucert.cli import options, searching, status
 from relucert.reports.text import counted
-from relucert.tasks.paper.nae_sat import NaeSatResult, reduce_nae_sat
-from relucert.tasks.paper.vertex_cover import CoverResult, reduce_vertex_cover
+from relucert.tasks.paper.nae_sat import NaeSatResult
+from relucert.tasks.paper.vertex_cover import CoverResult
 
 Answer = tuple[str, list[tuple[str, str]]]
 

@@ -4,8 +4,8 @@ import argparse
 from pathlib import Path
 
 from relucert.cli import options, status
-from relucert.model.instances import write_data
 from relucert.reports.text import counted, printable
+from relucert.tasks.paper.data_sets import write_data
 from relucert.tasks.paper.width_bound import width_bound_data
 
 

@@ -32,8 +32,8 @@ from relucert.plugins import (
     require_installed,
     split_file_reference,
 )
-from relucert.tasks.settings import checked_settings
 from relucert.tasks.build import DEFAULT_CONSTRUCTION, DEFAULT_RADIUS, resolve_radius
+from relucert.tasks.settings import checked_settings
 
 FORMAT = "relucert-suite"
 EVERY_CONSTRUCTION = "*"

@@ -12,6 +12,7 @@ from typing import Any
 
 from gmpy2 import mpq
 
+from relucert.api import certify
 from relucert.builder.construction import RATIONAL_PROMISES, Promise
 from relucert.gate.slope import SlopeCheck, check_slope
 from relucert.gate.suite import Case
@@ -23,7 +24,6 @@ from relucert.plugins import describe_error, load_construction
 from relucert.reports.findings import balls_with, headline, promised_bound, unknown_reasons
 from relucert.reports.text import short
 from relucert.tasks.build import check_radius
-from relucert.tasks.certify import certify
 
 
 class Status(StrEnum):

@@ -6,13 +6,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from relucert.model.errors import UndecidedError
+from relucert.model.errors import InputError, UndecidedError
 
 
 class Deadline:
     def __init__(self, seconds: float = math.inf) -> None:
         self.seconds = seconds
         self._start = time.monotonic()
+
+    @classmethod
+    def of(cls, timeout: float | None) -> "Deadline":
+        """For a caller's `timeout`, where None is no limit."""
+        if timeout is not None and not 0 < timeout < math.inf:
+            raise InputError(f"--timeout must be a positive number of seconds, not {timeout}")
+        return cls(timeout or math.inf)
 
     @property
     def elapsed(self) -> float:

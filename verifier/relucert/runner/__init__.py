@@ -1,1 +1,1 @@
-"""Many queries: worker processes, time limits and the run folder."""
+"""Many numbered queries of any kind: workers, time limits, resuming and progress."""

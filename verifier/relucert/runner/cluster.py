@@ -1,17 +1,17 @@
-"""Batches of balls on a Dask cluster. Each Dask thread drives one worker process of our own."""
+"""Batches of queries on a Dask cluster. Each Dask thread drives one worker process of our own."""
 
 import threading
 import uuid
 from collections.abc import Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from relucert.model.deadline import Deadline
-from relucert.model.errors import InputError
-from relucert.model.outcome import Outcome
-from relucert.model.results import Verdict
-from relucert.tasks.job import BATCH
-from relucert.runner.pool import Pool
+from relucert.model.errors import InputError, UndecidedError
+from relucert.runner.parcels import ArrayFile, Parcel
+from relucert.runner.pool import Lost, Pool, Round
 
 try:
     import distributed
@@ -21,32 +21,40 @@ except ImportError as error:
 _CONNECT_SECONDS = 10
 
 
-class _JobHolder(distributed.WorkerPlugin):  # type: ignore[misc]
+class _Holder(distributed.WorkerPlugin):  # type: ignore[misc]
     """Dask sends a plug-in to each worker once, also to those that join or restart later."""
 
-    def __init__(self, job: bytes, timeout: float) -> None:
-        self._job, self._timeout = job, timeout
+    def __init__(self, parcel: Parcel) -> None:
+        self.parcel = replace(parcel, arrays=list(map(bytes, parcel.arrays)))
+
+
+class _Pools(distributed.WorkerPlugin):  # type: ignore[misc]
+    def setup(self, worker: Any) -> None:
+        self._arrays = ArrayFile()
         self._pools: dict[int, Pool] = {}
 
-    def run(self, indices: Sequence[int]) -> list[tuple[int, Outcome]]:
-        thread = threading.get_ident()
-        if thread not in self._pools:
-            self._pools[thread] = Pool(1)
-        return list(self._pools[thread].run(self._job, indices, self._timeout, Deadline()))
+    def of_this_thread(self) -> Pool:
+        pool = self._pools.setdefault(threading.get_ident(), Pool(self._arrays))
+        pool.grow(1)
+        return pool
 
     def teardown(self, worker: Any) -> None:
         for pool in list(self._pools.values()):
             pool.close()
+        self._arrays.stream.close()
 
 
-def _run_batch(indices: Sequence[int], name: str) -> list[tuple[int, Outcome]]:
-    holder: _JobHolder = distributed.get_worker().plugins[name]
-    return holder.run(indices)
+def _run_batch(indices: list[int], names: list[str], timeout: float) -> list[tuple[int, Any]]:
+    pools, *holders = (distributed.get_worker().plugins[name] for name in names)
+    *shared, job = (holder.parcel for holder in holders)
+    work = Round(job, shared, timeout, len(indices))
+    return list(pools.of_this_thread().run(work, indices, Deadline()))
 
 
 class Cluster:
     def __init__(self, address: str) -> None:
-        self._name = f"relucert-{uuid.uuid4().hex}"
+        self._address, self._name = address, f"relucert-{uuid.uuid4().hex}"
+        self._sent: set[str] = set()
         try:
             self._client = distributed.Client(
                 address, timeout=_CONNECT_SECONDS, set_as_default=False
@@ -55,23 +63,50 @@ class Cluster:
             raise InputError(f"no Dask scheduler answers at {address}: {error}") from None
 
     def run(
-        self, job: bytes, indices: Sequence[int], timeout: float
-    ) -> Iterator[tuple[int, Outcome]]:
-        self._client.register_plugin(_JobHolder(job, timeout), name=self._name)
-        batches = [list(indices[start : start + BATCH]) for start in range(0, len(indices), BATCH)]
-        futures = self._client.map(_run_batch, batches, name=self._name, pure=False)
+        self, work: Round, indices: Sequence[int], deadline: Deadline
+    ) -> Iterator[tuple[int, Any]]:
+        """The deadline and a lost scheduler raise UndecidedError."""
+        try:
+            yield from self._run(work, list(indices), deadline)
+        except Exception as error:
+            if self._client.status == "running" and not isinstance(error, CancelledError | OSError):
+                raise
+            deadline.check()
+            raise UndecidedError(f"the Dask scheduler at {self._address} was lost") from None
+
+    def _run(
+        self, work: Round, indices: list[int], deadline: Deadline
+    ) -> Iterator[tuple[int, Any]]:
+        parcels = {f"relucert-{parcel.key}": parcel for parcel in (*work.shared, work.job)}
+        names = [self._name, *parcels]
+        self._withdraw(self._sent - set(names))
+        for name in names:
+            if name not in self._sent:
+                plugin = _Holder(parcels[name]) if name in parcels else _Pools()
+                self._client.register_plugin(plugin, name=name)
+                self._sent.add(name)
+        batches = [indices[at : at + work.batch] for at in range(0, len(indices), work.batch)]
+        futures = self._client.map(
+            _run_batch, batches, names=names, timeout=work.timeout, pure=False
+        )
         batch_of = dict(zip(futures, batches, strict=True))
         del futures
-        for future in distributed.as_completed(list(batch_of), loop=self._client.loop):
+        left = min(deadline.check(), threading.TIMEOUT_MAX)
+        for future in distributed.as_completed(list(batch_of), self._client.loop, timeout=left):
             batch = batch_of.pop(future)
             try:
                 yield from future.result()
             except distributed.KilledWorker:
-                lost = Outcome(Verdict.UNKNOWN, reason="its batch killed several Dask workers")
-                yield from ((index, lost) for index in batch)
+                yield from ((i, Lost("its batch killed several Dask workers")) for i in batch)
+
+    def _withdraw(self, names: set[str]) -> None:
+        for name in names:
+            self._client.unregister_worker_plugin(name)
+        self._sent -= names
 
     def close(self) -> None:
-        # The job may never have been sent, or the scheduler may be gone.
+        # The scheduler may be gone.
         with suppress(Exception):
-            self._client.unregister_worker_plugin(self._name)
+            if self._client.status == "running":
+                self._withdraw(set(self._sent))
         self._client.close()

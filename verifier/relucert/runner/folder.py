@@ -4,50 +4,47 @@ import hashlib
 import json
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import fields
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO
-
-from gmpy2 import mpq
+from typing import BinaryIO, Generic
 
 from relucert.formats.files import writing
-from relucert.formats.network.loading import save_network
 from relucert.model.errors import InputError
-from relucert.model.network import Network
-from relucert.model.outcome import Outcome
-from relucert.model.results import Verdict
+from relucert.runner.job import R, Records
 
 _FORMAT = {"format": "relucert-run", "version": 1}
 _IDENTITY = "run.json"
 _JOURNAL = "results.jsonl"
 _LOCK = ".lock"
 _DRAFTS = ".*.part"
-_POINTS = ("worst_point", "witness", "outputs")
 
 
-class Journal:
-    """One line for each decided query. Unknown ones are not kept, so a resumed run tries again."""
+class Journal(Generic[R]):
+    """Results by index. The stream gets a line for each one that a resumed run may take."""
 
-    def __init__(self, stream: BinaryIO, key: bytes) -> None:
-        self._stream, self._key = stream, key
-        self.outcomes: dict[int, Outcome] = {}
+    def __init__(
+        self, records: Records[R], stream: BinaryIO | None = None, key: bytes = b""
+    ) -> None:
+        self._records, self._stream, self._key = records, stream, key
+        self.results: dict[int, R] = {}
+        if stream is None:
+            return
         stream.seek(0)
         whole = 0
         for line in stream:
-            checksum, _, record = line.partition(b" ")
-            if checksum != self._checksum(record):
+            checksum, _, text = line.partition(b" ")
+            if checksum != self._checksum(text):
                 break
-            index, outcome = _from_record(json.loads(record))
-            self.outcomes[index] = outcome
+            record = json.loads(text)
+            index = record.pop("index")
+            self.results[index] = records.load(record)
             whole += len(line)
         # A killed process or a full disk leaves half a line.
         stream.truncate(whole)
 
-    def add(self, index: int, outcome: Outcome) -> None:
-        self.outcomes[index] = outcome
-        if outcome.verdict is not Verdict.UNKNOWN:
-            content = {field.name: getattr(outcome, field.name) for field in fields(outcome)}
+    def add(self, index: int, result: R) -> None:
+        self.results[index] = result
+        if self._stream is not None and (content := self._records.store(result)) is not None:
             record = json.dumps({"index": index, **content}, default=str).encode() + b"\n"
             self._stream.write(self._checksum(record) + b" " + record)
             self._stream.flush()
@@ -57,27 +54,23 @@ class Journal:
         return b"%08x" % zlib.crc32(self._key + record)
 
 
-def _from_record(record: dict[str, Any]) -> tuple[int, Outcome]:
-    for name in _POINTS:
-        record[name] = record[name] and tuple(map(mpq, record[name]))
-    record["margin"] = record["margin"] and mpq(record["margin"])
-    record["verdict"] = Verdict(record["verdict"])
-    record["steps"] = tuple(map(tuple, record["steps"]))
-    return record.pop("index"), Outcome(**record)
+def locked(folder: Path) -> AbstractContextManager[object]:
+    from filelock import FileLock, Timeout
+
+    try:
+        return FileLock(folder / _LOCK).acquire(blocking=False)
+    except Timeout:
+        raise InputError(f"{folder}: another run is writing here; wait, or change --out") from None
 
 
 @contextmanager
-def open_run(folder: Path, identity: Mapping[str, object]) -> Iterator[Journal]:
+def open_run(
+    folder: Path, identity: Mapping[str, object], records: Records[R]
+) -> Iterator[Journal[R]]:
     """Claim the folder for the run with this identity, or go on where that run stopped."""
-    from filelock import FileLock, Timeout
-
     _refuse_other_content(folder, identity)
     folder.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(folder / _LOCK).acquire(blocking=False)
-    except Timeout:
-        raise InputError(f"{folder}: another run is writing here; wait, or change --out") from None
-    with lock:
+    with locked(folder):
         # Another run may have come and gone since the first look.
         _refuse_other_content(folder, identity)
         for draft in folder.glob(_DRAFTS):
@@ -87,20 +80,12 @@ def open_run(folder: Path, identity: Mapping[str, object]) -> Iterator[Journal]:
             stream.write(content)
         try:
             with (folder / _JOURNAL).open("a+b") as journal:
-                yield Journal(journal, hashlib.sha256(content).digest())
+                yield Journal(records, journal, hashlib.sha256(content).digest())
         except OSError as error:
             cause = error.strerror or error
             raise InputError(
                 f"{folder}: {cause}; mend that, and the same command goes on"
             ) from None
-
-
-def store_network(network: Network, source: object, folder: Path) -> None:
-    """A network that was given as JSON stays JSON."""
-    was_json = isinstance(source, str | Path) and Path(source).suffix.lower() == ".json"
-    name, other = ("network.json", "network.npz") if was_json else ("network.npz", "network.json")
-    # A resumed run may have read the same network from a file of the other kind.
-    save_network(network, folder / (other if (folder / other).exists() else name))
 
 
 def _refuse_other_content(folder: Path, identity: Mapping[str, object]) -> None:

@@ -1,80 +1,212 @@
-"""Where a job's queries run: in this process, in local workers, or on a cluster."""
+"""The one way to run a job: in this process, in local workers, or on a cluster."""
 
-import os
-import pickle
-from collections.abc import Iterator, Sequence
-from types import TracebackType
-from typing import Self
+import itertools
+import math
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar, cast
 
 from relucert.model.deadline import Deadline
-from relucert.model.errors import InputError
-from relucert.model.outcome import Outcome
-from relucert.presolve.flatten import collector_paused
-from relucert.tasks.job import BATCH, Job
-from relucert.runner.pool import Pool
+from relucert.model.errors import InputError, UndecidedError
+from relucert.runner.folder import Journal, open_run
+from relucert.runner.job import BATCH, Job, R, Records
+from relucert.runner.parcels import ArrayFile, Parcel, pack
+from relucert.runner.pool import Lost, Pool, Round
+from relucert.runner.progress import stage
 
-# A job that is done within this time is not worth starting workers for.
+T = TypeVar("T")
+
+# Work that is done within this time is not worth starting workers for.
 _SECONDS_IN_PROCESS = 1.0
 
 
-class Dispatcher:
-    """With `isolated`, every query runs in a worker, which can be killed when it overruns."""
+class Runner(ExitStack):
+    """Runs rounds of queries. Its workers and its folder's lock last until its block ends.
+
+    With `isolated`, all work is done in workers, which can be killed when they overrun. Those for
+    `queries` queries start at once, and load while the job is being prepared.
+    """
 
     def __init__(
-        self, queries: int, jobs: int | None, isolated: bool, scheduler: str | None = None
+        self,
+        jobs: int | None = None,
+        *,
+        isolated: bool = False,
+        queries: int = 1,
+        scheduler: str | None = None,
+        deadline: Deadline | None = None,
+        progress: bool = False,
     ) -> None:
+        super().__init__()
         if jobs is not None and jobs < 1:
             raise InputError(f"--jobs must be at least 1, not {jobs}")
-        self._size = max(1, min(jobs or _cores(), queries))
+        self._jobs, self.progress = jobs, progress
+        self.deadline = deadline or Deadline()
+        self._to_share: list[object] = []
+        self._shared: list[tuple[object, Parcel]] = []
+        self._latest: tuple[object, Parcel] | None = None
+        self._seconds_here = 0.0
+        self._pool: Pool | None = None
         self._cluster = None
         if scheduler is not None:
             from relucert.runner.cluster import Cluster
 
             self._cluster = Cluster(scheduler)
-        self._pool = Pool(self._size) if isolated and scheduler is None else None
+            self.callback(self._cluster.close)
+        elif isolated:
+            self.start_workers(queries)
 
-    def __enter__(self) -> Self:
-        return self
+    @cached_property
+    def jobs(self) -> int:
+        """By default the cores that the process's affinity and its container's quota allow."""
+        if self._jobs is not None:
+            return self._jobs
+        from joblib import cpu_count
 
-    def __exit__(
-        self, kind: type | None, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
-        for runner in (self._pool, self._cluster):
-            if runner is not None:
-                runner.close()
+        return int(cpu_count())
+
+    def start_workers(self, queries: int) -> Pool:
+        """From now on, no round starts in this process."""
+        if self._pool is None:
+            arrays = ArrayFile()
+            self.enter_context(arrays.stream)
+            self._pool = Pool(arrays)
+            self.callback(self._pool.close)
+        self._pool.grow(1)
+        if queries > 1:
+            self._pool.grow(min(self.jobs, queries))
+        return self._pool
+
+    def share(self, value: T) -> T:
+        """Each worker gets this instance once, and keeps it for all later jobs that hold it."""
+        self._to_share.append(value)
+        return value
+
+    def journal(
+        self, folder: str | Path | None, identity: Mapping[str, object], records: Records[R]
+    ) -> Journal[R]:
+        """Claims the folder, or goes on with the run in it. With none, results stay in memory."""
+        if folder is None:
+            return Journal(records)
+        journal = self.enter_context(open_run(Path(folder), identity, records))
+        if journal.results:
+            kept = len(journal.results)
+            print(f"relucert: resuming {folder}; results kept: {kept:,}", file=sys.stderr)
+        return journal
 
     def run(
-        self, job: Job, indices: Sequence[int], deadline: Deadline
-    ) -> Iterator[tuple[int, Outcome]]:
-        if self._pool is None and self._cluster is None:
-            done = 0
-            for result in self._start_here(job, indices, deadline):
-                done += 1
-                yield result
-            indices = indices[done:]
-        if not indices:
-            return
-        with collector_paused():
-            payload = pickle.dumps(job, pickle.HIGHEST_PROTOCOL)
-        if self._cluster is not None:
-            yield from self._cluster.run(payload, indices, job.tools.settings.timeout)
-        else:
-            self._pool = self._pool or Pool(self._size)
-            yield from self._pool.run(payload, indices, job.tools.settings.timeout, deadline)
+        self,
+        job: Job[R],
+        indices: Iterable[int],
+        name: str | None = None,
+        *,
+        journal: Journal[R] | None = None,
+        timeout: float = math.inf,
+        batch: int = BATCH,
+    ) -> Iterator[tuple[int, R]]:
+        """One round: a result for each index as it comes, unknown once the deadline has passed.
 
-    def _start_here(
-        self, job: Job, indices: Sequence[int], deadline: Deadline
-    ) -> Iterator[tuple[int, Outcome]]:
-        clock = Deadline()
-        for start in range(0, len(indices), BATCH):
-            for done, result in enumerate(job.run(indices[start : start + BATCH]), start + 1):
-                yield result
-                if done < len(indices):
-                    deadline.check()
-                time_to_go = clock.elapsed * (len(indices) - done) / done
-                if self._size > 1 and min(clock.elapsed, time_to_go / 2) > _SECONDS_IN_PROCESS:
-                    return
+        `name` labels the progress bar, and `timeout` is for each query. The journal's indices are
+        skipped, and it gets each new result. The caller may leave a round early. Workers keep a job
+        from one round to the next, so a job that has changed must be a new object.
+        """
+        pending = dict.fromkeys(i for i in indices if journal is None or i not in journal.results)
+        with stage(name or "", len(pending), self.progress and name is not None) as tick:
+            for index, result in self._results(job, pending, timeout, batch):
+                if isinstance(result, Lost):
+                    result = job.unknown(index, result.reason, result.seconds)
+                del pending[index]
+                if journal is not None:
+                    journal.add(index, result)
+                tick()
+                yield index, result
+
+    def finish(
+        self, job: Job[R], indices: Iterable[int], name: str, journal: Journal[R], timeout: float
+    ) -> None:
+        """A whole round, into the journal."""
+        for _ in self.run(job, indices, name, journal=journal, timeout=timeout):
+            pass
+
+    def steps(self, generator: Callable[[], Iterator[T]]) -> Iterator[T]:
+        """What a picklable generator yields. The deadline raises UndecidedError.
+
+        All steps must meet one worker, so the runner must not have started several.
+        """
+        job = _Steps(generator)
+        for index in itertools.count():
+            ((_, step),) = self.run(job, [index])
+            if not step:
+                return
+            yield step[0]
+
+    def call(self, function: Callable[[], T]) -> T:
+        """The value of a picklable function. The deadline raises UndecidedError."""
+        ((_, value),) = self.run(_Call(function), [0])
+        return cast(T, value)
+
+    def _results(
+        self, job: Job[R], pending: Mapping[int, None], timeout: float, batch: int
+    ) -> Iterator[tuple[int, Any]]:
+        try:
+            if self._pool is None and self._cluster is None:
+                yield from self._start_here(job, list(pending), batch)
+            if pending:
+                self.deadline.check()
+                place = self._cluster or self.start_workers(len(pending))
+                work = Round(self._parcel(job), [p for _, p in self._shared], timeout, batch)
+                yield from place.run(work, list(pending), self.deadline)
+        except UndecidedError as error:
+            yield from [(index, Lost(str(error))) for index in pending]
+
+    def _parcel(self, job: object) -> Parcel:
+        while self._to_share:
+            value = self._to_share.pop(0)
+            self._shared.append((value, pack(value, self._shared)))
+        if self._latest is None or self._latest[0] is not job:
+            self._latest = job, pack(job, self._shared)
+        return self._latest[1]
+
+    def _start_here(self, job: Job[R], indices: list[int], batch: int) -> Iterator[tuple[int, R]]:
+        clock, earlier = Deadline(), self._seconds_here
+        batches = (indices[start : start + batch] for start in range(0, len(indices), batch))
+        results = (result for each in batches for result in job.run(each, lambda _: None))
+        for done in range(1, len(indices) + 1):
+            self.deadline.check()
+            with self.deadline.in_force():
+                result = next(results)
+            self._seconds_here = earlier + clock.elapsed
+            yield result
+            # Rounds that took long so far are likely to be followed by more.
+            time_to_go = clock.elapsed * (len(indices) - done) / done + earlier
+            if min(self._seconds_here, time_to_go / 2) > _SECONDS_IN_PROCESS and self.jobs > 1:
+                return
 
 
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+class _Call:
+    def __init__(self, function: Callable[[], Any]) -> None:
+        self._function = function
+
+    def run(
+        self, indices: Sequence[int], on_start: Callable[[int], object]
+    ) -> Iterator[tuple[int, Any]]:
+        return ((index, self._answer(index)) for index in indices)
+
+    def unknown(self, index: int, reason: str, seconds: float) -> Any:
+        raise UndecidedError(reason)
+
+    def _answer(self, index: int) -> Any:
+        return self._function()
+
+
+class _Steps(_Call):
+    """Query n is the generator's step n. The heir of a dead worker repeats the earlier ones."""
+
+    _steps: Iterator[tuple[int, Any]] | None = None
+
+    def _answer(self, index: int) -> Any:
+        self._steps = self._steps or enumerate(self._function())
+        return next(((step,) for number, step in self._steps if number == index), ())

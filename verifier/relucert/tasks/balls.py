@@ -1,13 +1,11 @@
 """The pipeline for a data set's balls: flatten, guard, and prove each one."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from gmpy2 import mpq
 
 from relucert.formats.data.labels import match_labels
 from relucert.model.dataset import DataSet
-from relucert.model.deadline import Deadline
 from relucert.model.errors import UndecidedError
 from relucert.model.network import Network
 from relucert.model.outcome import Outcome
@@ -17,9 +15,10 @@ from relucert.presolve.ball_index import Balls
 from relucert.presolve.flatten import flatten
 from relucert.presolve.guards import find_guards
 from relucert.prover.toolkit import Toolkit
+from relucert.runner.folder import Journal
+from relucert.runner.progress import stage
 from relucert.runner.running import Runner
 from relucert.tasks.job import BallTasks, Job
-from relucert.runner.progress import stage
 
 
 @dataclass(frozen=True)
@@ -68,25 +67,16 @@ class BallProblem:
         tools = replace(tools, flattened=graph, guards=guards)
         return Job.planned(tools, replace(self.tasks(), open_guards=open_guards))
 
-    def prove(
-        self,
-        dispatcher: Dispatcher,
-        pending: list[int],
-        keep: Callable[[int, Outcome], None],
-        wants_proof: bool,
-        progress: bool,
-    ) -> list[int]:
-        """Hands each pending ball's outcome to `keep`. Returns the guards that the proofs use."""
+    def prove(self, runner: Runner, journal: Journal[Outcome], wants_proof: bool) -> list[int]:
+        """Gives the journal an outcome for every ball. Returns the guards that the proofs use."""
+        indices = range(len(self.data))
         try:
-            job = self.job(wants_proof, progress)
+            job = self.job(wants_proof, runner.progress)
         except UndecidedError as error:
-            for index in pending:
-                keep(index, Outcome(Verdict.UNKNOWN, reason=str(error)))
+            for index in indices:
+                journal.results.setdefault(index, Outcome(Verdict.UNKNOWN, reason=str(error)))
             return []
-        with stage("proving balls", len(pending), progress) as tick:
-            for index, outcome in dispatcher.run(job, pending, Deadline()):
-                keep(index, outcome)
-                tick()
+        runner.finish(job, indices, "proving balls", journal, self.settings.timeout)
         return list(job.tools.guards.places)
 
     def result(self, index: int, outcome: Outcome) -> BallResult:

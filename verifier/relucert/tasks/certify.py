@@ -1,7 +1,6 @@
 """`certify`: prove the label on every sample's ball."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,10 +18,8 @@ from relucert.model.outcome import Outcome
 from relucert.model.results import Run, Verdict
 from relucert.model.settings import DEFAULT_TIMEOUT
 from relucert.plugins import construction_name, load_construction
-from relucert.tasks.balls import BallProblem
 from relucert.runner.running import Runner
-from relucert.runner.folder import open_run, store_network
-from relucert.tasks.settings import checked_settings
+from relucert.tasks.balls import BallProblem
 from relucert.tasks.build import (
     DEFAULT_CONSTRUCTION,
     DEFAULT_RADIUS,
@@ -31,6 +28,8 @@ from relucert.tasks.build import (
     resolve_radius,
 )
 from relucert.tasks.float32.largest_radius import largest_float32_radius
+from relucert.tasks.records import OutcomeRecords, store_network
+from relucert.tasks.settings import checked_settings
 
 
 def certify(
@@ -68,7 +67,13 @@ def certify(
     chosen = DEFAULT_CONSTRUCTION if construction is None else construction
     plugin = load_construction(chosen) if network is None else None
     mu = resolve_radius(radius, samples, plugin)
-    with Dispatcher(len(samples), jobs, timeout is not None, scheduler) as dispatcher:
+    with Runner(
+        jobs,
+        isolated=timeout is not None,
+        queries=len(samples),
+        scheduler=scheduler,
+        progress=progress,
+    ) as runner:
         if network is None:
             assert plugin is not None
             source = construction_name(chosen)
@@ -82,23 +87,15 @@ def certify(
             # The promised margin and Lipschitz constant are theorems of the exact weights.
             promise = replace(promise, margin=None, lipschitz=None)
             problem = _rounded(problem, network)
-        with ExitStack() as stack:
-            folder = None if out is None else Path(out)
-            outcomes = _prove(problem, dispatcher, stack, folder, network, progress)
-            balls = tuple(problem.result(i, outcomes[i]) for i in range(len(samples)))
-            run = Run(samples, problem.network, source, mu, settings, balls, command=tuple(command))
-            checks = tuple(check_promise(promise, run.network, run.margin))
-            run = replace(run, promises=checks, promised_lipschitz=promise.lipschitz)
-            if float32:
-                proved = run.verdict is Verdict.PROVED
-                largest = largest_float32_radius(problem, plugin, proved, progress)
-                run = replace(run, float32_radius=largest)
-            run = replace(run, seconds=clock.elapsed)
-            if folder is not None:
-                from relucert.reports.files import write_reports
-
-                write_reports(run, folder)
-    return run
+        outcomes = _prove(problem, runner, None if out is None else Path(out), network)
+    balls = tuple(problem.result(i, outcomes[i]) for i in range(len(samples)))
+    run = Run(samples, problem.network, source, mu, settings, balls, command=tuple(command))
+    checks = tuple(check_promise(promise, run.network, run.margin))
+    run = replace(run, promises=checks, promised_lipschitz=promise.lipschitz)
+    if float32:
+        proved = run.verdict is Verdict.PROVED
+        run = replace(run, float32_radius=largest_float32_radius(problem, plugin, proved, progress))
+    return replace(run, seconds=clock.elapsed)
 
 
 def _rounded(problem: BallProblem, source: Network | str | Path | None) -> BallProblem:
@@ -117,23 +114,13 @@ def _rounded(problem: BallProblem, source: Network | str | Path | None) -> BallP
 
 
 def _prove(
-    problem: BallProblem,
-    dispatcher: Dispatcher,
-    stack: ExitStack,
-    folder: Path | None,
-    source: Network | str | Path | None,
-    progress: bool,
+    problem: BallProblem, runner: Runner, folder: Path | None, source: object
 ) -> dict[int, Outcome]:
-    """With a folder, `stack` holds its lock until the reports are written too."""
-    indices = range(len(problem.data))
-    if folder is None:
-        outcomes: dict[int, Outcome] = {}
-        problem.prove(dispatcher, list(indices), outcomes.__setitem__, False, progress)
-        return outcomes
-    journal = stack.enter_context(open_run(folder, problem.identity))
-    store_network(problem.network, source, folder)
-    save_data(problem.data, folder / "data.npz")
-    pending = [index for index in indices if index not in journal.outcomes]
-    guards = problem.prove(dispatcher, pending, journal.add, True, progress)
-    write_ball_proof(folder, journal.outcomes, problem.radius, problem.settings.float32, guards)
-    return journal.outcomes
+    journal = runner.journal(folder, problem.identity if folder else {}, OutcomeRecords())
+    if folder is not None:
+        store_network(problem.network, source, folder)
+        save_data(problem.data, folder / "data.npz")
+    guards = problem.prove(runner, journal, wants_proof=folder is not None)
+    if folder is not None:
+        write_ball_proof(folder, journal.results, problem.radius, problem.settings.float32, guards)
+    return journal.results

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Protocol
 
 import numpy as np
@@ -14,7 +15,7 @@ from relucert.model.outcome import Outcome
 from relucert.model.query import Box, Case, Query
 from relucert.model.results import Verdict
 from relucert.model.settings import Presolve
-from relucert.plugins import describe_error
+from relucert.plugins import describe_error, load_backend
 from relucert.presolve.graph import conjunction
 from relucert.presolve.slicing import Facts
 from relucert.prover.attempt import Attempt, Task
@@ -23,9 +24,6 @@ from relucert.prover.margin import Goal
 from relucert.prover.plan import Plan
 from relucert.prover.query_strategy import decide_query
 from relucert.prover.toolkit import Toolkit
-
-#: The filter's loops run over this many boxes at once.
-BATCH = 32
 
 
 class Tasks(Protocol):
@@ -80,6 +78,7 @@ class Job:
     ) -> Iterator[tuple[int, Outcome]]:
         """A query's time starts with `on_start`. What all of them share is set up before that."""
         tools, level = self.tools, self.tools.settings.presolve
+        _load_solver(tools.settings.backend)
         tasks = [self.tasks[index] for index in indices]
         if level is Presolve.AUTO and tools.plan.relax_first:
             _ = tools.levels
@@ -93,6 +92,15 @@ class Job:
             outcome = _outcome(attempt, task.goal)
             steps = outcome.steps if tools.wants_proof else ()
             yield index, replace(outcome, seconds=attempt.deadline.elapsed, steps=steps)
+
+    def unknown(self, index: int, reason: str, seconds: float) -> Outcome:
+        return Outcome(Verdict.UNKNOWN, reason=reason, seconds=seconds)
+
+
+@cache
+def _load_solver(backend: str) -> None:
+    """A worker imports its solver before any query's time starts."""
+    load_backend(backend).unavailable()
 
 
 def _outcome(attempt: Attempt, goal: Goal | None) -> Outcome:

@@ -1,5 +1,6 @@
 """The caller's options, checked and turned into Settings."""
 
+from relucert.model.deadline import Deadline
 from relucert.model.errors import InputError
 from relucert.model.settings import Presolve, Settings
 from relucert.plugins import load_backend
@@ -16,8 +17,7 @@ def checked_settings(
 ) -> Settings:
     if presolve not in tuple(Presolve):
         raise InputError(f"--presolve must be one of {', '.join(Presolve)}, not {presolve!r}")
-    if not 0 < timeout < float("inf"):
-        raise InputError(f"--timeout must be a positive number of seconds, not {timeout}")
+    Deadline.of(timeout)
     if float32 and exact_margin:
         raise InputError("a float32 margin depends on the order of summation; drop --exact-margin")
     if float32 and presolve == Presolve.NONE:

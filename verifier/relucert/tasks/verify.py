@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -22,9 +22,10 @@ from relucert.model.settings import Presolve, Settings
 from relucert.presolve.flatten import flatten
 from relucert.prover.attempt import Task
 from relucert.prover.toolkit import Toolkit
+from relucert.runner.folder import Journal
 from relucert.runner.running import Runner
-from relucert.runner.folder import open_run, store_network
 from relucert.tasks.job import Job
+from relucert.tasks.records import OutcomeRecords, store_network
 from relucert.tasks.settings import checked_settings
 
 DEFAULT_SECONDS = 300.0
@@ -90,18 +91,20 @@ def verify(
         # The bounds on the inputs contradict each other, which leaves no case to meet.
         origin = (ZERO,) * claim.inputs
         claim = replace(claim, queries=(Query(Box(origin, origin), ()),))
-    with Dispatcher(len(claim.queries), jobs, timeout is not None) as dispatcher:
+    with Runner(
+        jobs, isolated=timeout is not None, queries=len(claim.queries), deadline=deadline
+    ) as runner:
         is_onnx = not isinstance(network, Network) and Path(network).suffix.lower() == ".onnx"
         model = _read_network(network, is_onnx, claim)
         if is_onnx and file is not None:
             _match_tensors(file, Path(str(network)))
         problem = _Problem(model, claim, settings, str(network) if is_onnx else None, deadline)
         if out is None:
-            outcomes: dict[int, Outcome] = {}
-            problem.decide(dispatcher, outcomes, outcomes.__setitem__, wants_proof=False)
-            found = problem.conclusion(outcomes)
+            journal = Journal(OutcomeRecords())
+            problem.decide(runner, journal, wants_proof=False)
+            found = problem.conclusion(journal.results)
         else:
-            found = _verify_into(Path(out), problem, dispatcher, network)
+            found = _verify_into(Path(out), problem, runner, network)
     if result is not None:
         with writing(Path(result)) as stream:
             stream.write(_result_text(file, found).encode())
@@ -155,27 +158,21 @@ class _Problem:
     onnx_path: str | None
     deadline: Deadline
 
-    def decide(
-        self,
-        dispatcher: Dispatcher,
-        known: Mapping[int, Outcome],
-        keep: Callable[[int, Outcome], None],
-        wants_proof: bool,
-    ) -> None:
-        """Stops at the first witness. `keep` adds to `known`."""
-        queries = self.claim.queries
+    def decide(self, runner: Runner, journal: Journal[Outcome], wants_proof: bool) -> None:
+        """Stops at the first witness."""
+        queries, known = self.claim.queries, journal.results
         pending = [index for index in range(len(queries)) if index not in known]
         if not pending or any(each.verdict is Verdict.REFUTED for each in known.values()):
             return
         try:
-            for index, outcome in dispatcher.run(self._job(wants_proof), pending, self.deadline):
+            for index, outcome in runner.run(self._job(wants_proof), pending):
                 if outcome.verdict is Verdict.REFUTED:
-                    keep(index, self._in_file_floats(queries[index], outcome))
+                    journal.add(index, self._in_file_floats(queries[index], outcome))
                     return
-                keep(index, outcome)
+                journal.add(index, outcome)
         except UndecidedError as error:
-            for index in set(pending) - known.keys():
-                keep(index, Outcome(Verdict.UNKNOWN, reason=str(error)))
+            for index in pending:
+                known.setdefault(index, Outcome(Verdict.UNKNOWN, reason=str(error)))
 
     def _job(self, wants_proof: bool) -> Job:
         graph = None
@@ -215,9 +212,7 @@ class _Problem:
         return replace(found, seconds=self.deadline.elapsed)
 
 
-def _verify_into(
-    folder: Path, problem: _Problem, dispatcher: Dispatcher, source: object
-) -> Verification:
+def _verify_into(folder: Path, problem: _Problem, runner: Runner, source: object) -> Verification:
     identity = {
         "command": "verify",
         "network": problem.network.digest,
@@ -225,12 +220,12 @@ def _verify_into(
         "backend": problem.settings.backend,
         "presolve": problem.settings.presolve,
     }
-    with open_run(folder, identity) as journal:
-        store_network(problem.network, source, folder)
-        save_property(problem.claim, folder / "property.json")
-        problem.decide(dispatcher, journal.outcomes, journal.add, wants_proof=True)
-        write_property_proof(folder, journal.outcomes)
-        found = problem.conclusion(journal.outcomes)
-        with writing(folder / "report.json") as stream:
-            stream.write(json.dumps(found.document(), indent=1).encode())
+    journal = runner.journal(folder, identity, OutcomeRecords())
+    store_network(problem.network, source, folder)
+    save_property(problem.claim, folder / "property.json")
+    problem.decide(runner, journal, wants_proof=True)
+    write_property_proof(folder, journal.results)
+    found = problem.conclusion(journal.results)
+    with writing(folder / "report.json") as stream:
+        stream.write(json.dumps(found.document(), indent=1).encode())
     return found

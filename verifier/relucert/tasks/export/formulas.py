@@ -16,7 +16,7 @@ from relucert.presolve.flatten import collector_paused
 from relucert.presolve.slice import Slice
 from relucert.prover.attempt import Attempt
 from relucert.prover.protocols import SmtWriter
-from relucert.tasks.job import BATCH
+from relucert.runner.job import BATCH
 from relucert.runner.progress import stage
 from relucert.tasks.build import DEFAULT_RADIUS
 from relucert.tasks.export.folder import Export, drafting, replaceable_files

@@ -9,9 +9,9 @@ from relucert.builder.construction import Construction
 from relucert.model.errors import InputError, UndecidedError
 from relucert.model.float_weights import holds_a_float32_point, round_weights
 from relucert.presolve.flatten import flatten
-from relucert.tasks.balls import BallProblem
-from relucert.tasks.job import BATCH
+from relucert.runner.job import BATCH
 from relucert.runner.progress import stage
+from relucert.tasks.balls import BallProblem
 from relucert.tasks.build import construct
 
 # 0, 1%, 10%, ..., 90%, then 95%, 98%, 99%, 99.5% and so on.

@@ -3,13 +3,14 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from gmpy2 import mpq
 
 from relucert.formats.network.loading import load_network
 from relucert.model.deadline import Deadline
-from relucert.model.errors import InputError, InternalError, UndecidedError
+from relucert.model.errors import InternalError, UndecidedError
 from relucert.model.form import Inequality
 from relucert.model.network import Network
 from relucert.model.query import Point
@@ -20,6 +21,7 @@ from relucert.presolve.float_rows import needed_variables
 from relucert.presolve.slice import Unit
 from relucert.presolve.slicing import Slicer
 from relucert.runner.progress import stage
+from relucert.runner.running import Runner
 from relucert.tasks.lipschitz.slope_search import SlopeSearch
 from relucert.tasks.lipschitz.slopes import product_of_norms, slopes_in_context
 from relucert.tasks.lipschitz.steep_pairs import Function, Pair
@@ -70,35 +72,43 @@ def lipschitz_bounds(
     threshold: object = None,
     progress: bool = False,
 ) -> LipschitzBounds:
-    """Tighten both bounds until they meet, or for `timeout` seconds after the file is read.
+    """Tighten both bounds until they meet, or for `timeout` seconds.
 
     With a `threshold`, stop as soon as they show whether the constant is above it.
     """
-    if not 0 < timeout < math.inf:
-        raise InputError(f"--timeout must be a positive number of seconds, not {timeout}")
+    deadline = Deadline.of(timeout)
     limit = None if threshold is None else exact(threshold)
-    model = load_network(network)
-    deadline = Deadline(timeout)
-    search, upper, reason = _Search(model, deadline), product_of_norms(model), None
-    try:
-        with stage("tightening bounds", None, progress) as tick:
-            for bound in search.upper_bounds():
-                upper = min(upper, bound)
-                tick()
-                if upper <= search.pair.slope:
-                    break
-                if limit is not None and not search.pair.slope <= limit < upper:
-                    reason = "both bounds lie on one side of the threshold"
-                    break
-    except UndecidedError as error:
-        reason = str(error)
-    first, second = search.pair.points
+    # A worker can be stopped in any stage, also while it reads the file.
+    with Runner(1, isolated=not isinstance(network, Network), deadline=deadline) as runner:
+        model = (
+            network if isinstance(network, Network) else runner.call(partial(load_network, network))
+        )
+        upper, pair, reason = product_of_norms(model), _Search(model, deadline).pair, None
+        steps = runner.steps(partial(_tightening, model, deadline))
+        try:
+            with stage("tightening bounds", None, progress) as tick:
+                for bound, steepest in steps:
+                    upper, pair = min(upper, bound), steepest
+                    tick()
+                    if upper <= pair.slope:
+                        break
+                    if limit is not None and not pair.slope <= limit < upper:
+                        reason = "both bounds lie on one side of the threshold"
+                        break
+        except UndecidedError as error:
+            reason = str(error)
+    first, second = pair.points
     outputs = model.evaluate(first), model.evaluate(second)
     lower = distance(*outputs) / distance(first, second)
-    if not search.pair.slope <= lower <= upper:
+    if not pair.slope <= lower <= upper:
         raise InternalError("the replay of the steepest pair contradicts the Lipschitz bounds")
     reason = None if lower == upper else reason
     return LipschitzBounds(lower, upper, (first, second), outputs, reason, deadline.elapsed)
+
+
+def _tightening(network: Network, deadline: Deadline) -> Iterator[tuple[mpq, Pair]]:
+    search = _Search(network, deadline)
+    return ((bound, search.pair) for bound in search.upper_bounds())
 
 
 class _Search:

@@ -19,9 +19,10 @@ from gmpy2 import mpq
 from relucert.formats.dimacs import load_formula
 from relucert.model.dataset import DataSet
 from relucert.model.errors import InputError, InternalError
-from relucert.model.instances import Formula, SparseSample, check_size, keep_data, sparse_data
+from relucert.model.instances import Formula
 from relucert.model.network import Network
 from relucert.model.rationals import HALF
+from relucert.tasks.paper.data_sets import SparseSample, check_size, keep_data, sparse_data
 from relucert.tasks.paper.neurons import Neuron, network_of, neurons_of
 from relucert.tasks.paper.widths import WidthResult, robust_network
 

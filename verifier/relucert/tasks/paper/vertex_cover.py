@@ -14,9 +14,10 @@ from gmpy2 import mpq
 from relucert.formats.edge_list import load_graph
 from relucert.model.dataset import DataSet
 from relucert.model.errors import InputError, InternalError
-from relucert.model.instances import Graph, keep_data, sparse_data
+from relucert.model.instances import Graph
 from relucert.model.network import Network
 from relucert.model.rationals import HALF, ONE
+from relucert.tasks.paper.data_sets import keep_data, sparse_data
 from relucert.tasks.paper.neurons import Neuron, network_of, neurons_of
 from relucert.tasks.paper.widths import WidthResult, min_width
 

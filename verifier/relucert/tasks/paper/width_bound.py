@@ -6,7 +6,6 @@ radius 1/4 into that of the sample along axis s, and the network cannot notice i
 """
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -16,11 +15,12 @@ from gmpy2 import mpq
 
 from relucert.formats.network.loading import load_network
 from relucert.model.dataset import DataSet
+from relucert.model.deadline import Deadline
 from relucert.model.errors import InputError, InternalError
-from relucert.model.instances import check_size, sparse_data
 from relucert.model.network import Network
 from relucert.model.query import Point
-from relucert.tasks.paper.isolation import within
+from relucert.runner.running import Runner
+from relucert.tasks.paper.data_sets import check_size, sparse_data
 from relucert.tasks.paper.kernel import kernel_of
 
 #: A quarter of the data set's separation, which is 1.
@@ -84,17 +84,16 @@ def collide(
 
     With a `timeout` the work runs in a process that is killed then, which raises UndecidedError.
     """
-    (found,) = within(timeout, partial(_collision, network, samples))
-    return found
+    with Runner(1, isolated=timeout is not None, deadline=Deadline.of(timeout)) as runner:
+        return runner.call(partial(_collision, network, samples))
 
 
-def _collision(source: Network | str | Path, samples: int | None) -> Iterator[Collision]:
+def _collision(source: Network | str | Path, samples: int | None) -> Collision:
     network = load_network(source)
     samples = _checked_samples(network.inputs, samples)
     kernel = kernel_of(network.layers[0].matrix, network.values)
     if kernel.vector is None:
-        yield Collision(network.inputs, kernel.rank, samples)
-        return
+        return Collision(network.inputs, kernel.rank, samples)
     largest = max(kernel.vector, key=abs)
     axis = kernel.vector.index(largest)
     quarter = [RADIUS * x / largest for x in kernel.vector]
@@ -103,7 +102,7 @@ def _collision(source: Network | str | Path, samples: int | None) -> Iterator[Co
     outputs = _outputs(network, first)
     if _outputs(network, second) != outputs:
         raise InternalError("the network tells two inputs apart along its first layer's kernel")
-    yield Collision(network.inputs, kernel.rank, samples, (first, second), (0, axis + 1), outputs)
+    return Collision(network.inputs, kernel.rank, samples, (first, second), (0, axis + 1), outputs)
 
 
 def _outputs(network: Network, point: Point) -> Point:

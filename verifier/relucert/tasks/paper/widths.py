@@ -9,13 +9,14 @@ from gmpy2 import mpq
 
 from relucert.formats.data.loading import DataSource, load_data
 from relucert.model.dataset import DataSet
+from relucert.model.deadline import Deadline
 from relucert.model.errors import InputError, InternalError, UndecidedError
-from relucert.model.instances import check_size
 from relucert.model.network import Network
 from relucert.model.results import Run, Verdict
+from relucert.runner.running import Runner
 from relucert.tasks.build import DEFAULT_RADIUS, resolve_radius
 from relucert.tasks.certify import certify
-from relucert.tasks.paper.isolation import within
+from relucert.tasks.paper.data_sets import check_size
 from relucert.tasks.paper.neurons import network_of
 from relucert.tasks.paper.width_search import Bounds, Obstacle, narrowing_bounds
 
@@ -128,13 +129,15 @@ def _solve(
     out: str | Path | None,
     command: Sequence[str],
 ) -> WidthResult:
+    deadline = Deadline.of(timeout)
     data = _two_class_data(source)
     alpha = resolve_radius(radius, data)
     _refuse_foreign_folder(out)
     bounds, reason = Bounds(), None
     try:
-        for tighter in within(timeout, partial(narrowing_bounds, data, alpha, width)):
-            bounds = tighter
+        with Runner(1, isolated=timeout is not None, deadline=deadline) as runner:
+            for tighter in runner.steps(partial(narrowing_bounds, data, alpha, width)):
+                bounds = tighter
     except UndecidedError as error:
         reason = str(error)
     if bounds.neurons is None:

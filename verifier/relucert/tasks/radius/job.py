@@ -24,9 +24,9 @@ from relucert.plugins import describe_error
 from relucert.presolve.graph import Graph, conjunction
 from relucert.prover.plan import Plan
 from relucert.prover.toolkit import Toolkit
+from relucert.runner.progress import stage
 from relucert.tasks.balls import BallProblem
 from relucert.tasks.job import BallTasks, Job
-from relucert.runner.progress import stage
 from relucert.tasks.radius.graphs import distance, flatten_everywhere
 from relucert.tasks.radius.reach import Reach
 from relucert.tasks.radius.search import RadiusSearch, Terrain

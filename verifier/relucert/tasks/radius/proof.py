@@ -8,7 +8,6 @@ from gmpy2 import mpq
 
 from relucert.formats.proof import write_property_proof
 from relucert.formats.property_json import save_property
-from relucert.model.deadline import Deadline
 from relucert.model.errors import InternalError, UndecidedError
 from relucert.model.outcome import Met, Outcome
 from relucert.model.query import Box, Property, Query
@@ -19,10 +18,9 @@ from relucert.presolve.flatten import flatten
 from relucert.prover.attempt import Attempt, Task
 from relucert.prover.margin import shortened
 from relucert.prover.toolkit import Toolkit
-from relucert.tasks.balls import BallProblem
 from relucert.runner.running import Runner
+from relucert.tasks.balls import BallProblem
 from relucert.tasks.job import Job
-from relucert.runner.progress import stage
 
 # At the radius itself the proof is tight, and each of its leaves would need an exact LP.
 _CERTIFIED_SHARE = mpq(9999, 10000)
@@ -56,9 +54,8 @@ def write_radius_proof(
     problem: BallProblem,
     balls: Sequence[SampleRadius],
     dense: bool,
-    dispatcher: Dispatcher,
+    runner: Runner,
     folder: Path,
-    progress: bool,
 ) -> tuple[SampleRadius, ...]:
     """The samples, with what was certified. One that is left out has a query with no case."""
     network, tasks = problem.network, problem.tasks()
@@ -69,15 +66,12 @@ def write_radius_proof(
     ]
     proofs: dict[int, Outcome] = {}
     if pending := [index for index, radius in enumerate(radii) if radius]:
-        with stage("writing proofs", len(pending), progress) as tick:
-            for index, outcome in dispatcher.run(
-                _job(problem, queries, dense), pending, Deadline()
-            ):
-                if outcome.verdict is Verdict.REFUTED:
-                    raise InternalError(f"the prover refutes the radius of sample {index}")
-                if outcome.verdict is Verdict.PROVED:
-                    proofs[index] = outcome
-                tick()
+        job, timeout = _job(problem, queries, dense), problem.settings.timeout
+        for index, outcome in runner.run(job, pending, "writing proofs", timeout=timeout):
+            if outcome.verdict is Verdict.REFUTED:
+                raise InternalError(f"the prover refutes the radius of sample {index}")
+            if outcome.verdict is Verdict.PROVED:
+                proofs[index] = outcome
     claimed = (q if index in proofs else replace(q, cases=()) for index, q in enumerate(queries))
     claim = Property(network.inputs, network.outputs, tuple(claimed))
     save_property(claim, folder / "property.json")

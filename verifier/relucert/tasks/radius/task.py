@@ -1,8 +1,6 @@
 """`robust_radii`: each sample's largest robust radius, exactly."""
 
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
-from dataclasses import replace
+from collections.abc import Sequence
 from pathlib import Path
 
 from relucert.formats.data.labels import match_labels
@@ -13,19 +11,17 @@ from relucert.model.dataset import DataSet
 from relucert.model.deadline import Deadline
 from relucert.model.errors import InputError
 from relucert.model.network import Network
-from relucert.model.outcome import Outcome
 from relucert.model.radii import Radii
 from relucert.model.rationals import ZERO
 from relucert.model.settings import DEFAULT_TIMEOUT, Presolve
 from relucert.plugins import construction_name
-from relucert.tasks.balls import BallProblem
 from relucert.runner.running import Runner
-from relucert.runner.folder import open_run, store_network
-from relucert.runner.progress import stage
-from relucert.tasks.settings import checked_settings
+from relucert.tasks.balls import BallProblem
 from relucert.tasks.build import DEFAULT_CONSTRUCTION, DEFAULT_RADIUS, build
 from relucert.tasks.radius.job import RadiusJob
 from relucert.tasks.radius.proof import write_radius_proof
+from relucert.tasks.records import OutcomeRecords, store_network
+from relucert.tasks.settings import checked_settings
 
 
 def robust_radii(
@@ -50,36 +46,21 @@ def robust_radii(
         "z3", Presolve.AUTO, DEFAULT_TIMEOUT if timeout is None else timeout
     )
     samples = load_data(data)
-    with ExitStack() as stack:
-        with Dispatcher(len(samples), jobs, timeout is not None) as dispatcher:
-            model, source = _subject(samples, construction, network, radius)
-            problem = BallProblem(model, samples, ZERO, settings)
-            outcomes: dict[int, Outcome] = {}
-            keep: Callable[[int, Outcome], None] = outcomes.__setitem__
-            if out is not None:
-                identity = {"command": "radius", "network": model.digest, "data": samples.digest}
-                journal = stack.enter_context(open_run(Path(out), identity))
-                outcomes, keep = journal.outcomes, journal.add
-                store_network(model, network, Path(out))
-                save_data(samples, Path(out) / "data.npz")
-            job = RadiusJob.of(problem, progress)
-            pending = [index for index in range(len(samples)) if index not in outcomes]
-            with stage("finding radii", len(pending), progress) as tick:
-                for index, outcome in dispatcher.run(job, pending, Deadline()):
-                    keep(index, outcome)
-                    tick()
-        balls = tuple(job.result(index, outcomes[index]) for index in range(len(samples)))
-        found = Radii(samples, model, source, balls, clock.elapsed, tuple(command))
-        if out is None:
-            return found
-        from relucert.reports.radius_page import write_radius_reports
-
-        with Dispatcher(len(samples), jobs, timeout is not None) as dispatcher:
-            dense = job.terrain.dense
-            balls = write_radius_proof(problem, balls, dense, dispatcher, Path(out), progress)
-        found = replace(found, balls=balls, seconds=clock.elapsed)
-        write_radius_reports(found, Path(out))
-        return found
+    indices, isolated = range(len(samples)), timeout is not None
+    with Runner(jobs, isolated=isolated, queries=len(samples), progress=progress) as runner:
+        model, source = _subject(samples, construction, network, radius)
+        problem = BallProblem(model, samples, ZERO, settings)
+        identity = {"command": "radius", "network": model.digest, "data": samples.digest}
+        journal = runner.journal(out, identity, OutcomeRecords())
+        if out is not None:
+            store_network(model, network, Path(out))
+            save_data(samples, Path(out) / "data.npz")
+        job = RadiusJob.of(problem, progress)
+        runner.finish(job, indices, "finding radii", journal, settings.timeout)
+        balls = tuple(job.result(index, journal.results[index]) for index in indices)
+        if out is not None:
+            balls = write_radius_proof(problem, balls, job.terrain.dense, runner, Path(out))
+    return Radii(samples, model, source, balls, clock.elapsed, tuple(command))
 
 
 def _subject(

@@ -1,0 +1,41 @@
+"""The public functions that both run a task and write its report."""
+
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import ParamSpec, TypeVar, cast
+
+from relucert.model.results import Run
+from relucert.runner.folder import locked
+from relucert.tasks import certify as certifying
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def reporting(task: Callable[P, T], report: Callable[[T, Path], None]) -> Callable[P, T]:
+    """The task, and then its report if it was given `out` and made that folder."""
+
+    @wraps(task)
+    def reported(*arguments: P.args, **options: P.kwargs) -> T:
+        result = task(*arguments, **options)
+        out = cast(str | Path | None, options.get("out"))
+        if out is not None and any((folder := Path(out)).glob("*")):
+            with locked(folder):
+                report(result, folder)
+        return result
+
+    # Pickle finds a function by its module and name.
+    reported.__module__ = "relucert"
+    return reported
+
+
+def report_run(run: Run | None, folder: Path) -> None:
+    # The pages load Jinja and the charts, which most calls do not need.
+    from relucert.reports.files import write_reports
+
+    if run is not None:
+        write_reports(run, folder)
+
+
+certify = reporting(certifying.certify, report_run)
