@@ -4,11 +4,11 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-import numba
 import numpy as np
 from gmpy2 import mpq
 from numpy.typing import NDArray
 
+from relucert.model.compiled import compiled
 from relucert.model.query import Point
 from relucert.model.values import Codes
 
@@ -59,7 +59,7 @@ def _common_denominator(numbers: Sequence[mpq]) -> int:
     return common
 
 
-@numba.njit(cache=True)  # type: ignore[untyped-decorator]
+@compiled
 def _layer(
     indptr: Codes,
     indices: Codes,

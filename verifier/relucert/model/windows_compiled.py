@@ -9,6 +9,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from relucert.model.compiled import compiled
 from relucert.model.values import Codes
 from relucert.model.windows import Scan, Windows
 
@@ -82,4 +83,4 @@ def _find_hits(
     return hits
 
 
-_kernel = numba.njit(cache=True, nogil=True)(_find_hits)
+_kernel = compiled(_find_hits)

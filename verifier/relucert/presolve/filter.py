@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numba
 import numpy as np
 from gmpy2 import mpq
 from numpy.typing import NDArray
 
+from relucert.model.compiled import compiled
 from relucert.model.form import Form
 from relucert.model.query import Box, Query
 from relucert.model.values import Floats, Indices
@@ -68,7 +68,7 @@ class Filter:
         ]
 
 
-@numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+@compiled
 def _propagate(
     indptr: Indices,
     indices: Indices,

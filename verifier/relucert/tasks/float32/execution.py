@@ -1,9 +1,9 @@
 """The one order of float32 execution that a certificate's witness is replayed in."""
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from relucert.model.compiled import compiled
 from relucert.model.network import Network
 from relucert.model.values import Codes
 
@@ -25,7 +25,7 @@ def execute(network: Network, points: Singles) -> Singles:
     return signals
 
 
-@numba.njit(cache=True)  # type: ignore[untyped-decorator]
+@compiled
 def _affine(
     indptr: Codes, indices: Codes, entries: Codes, bias: Codes, values: Singles, signals: Singles
 ) -> Singles:
