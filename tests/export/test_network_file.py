@@ -5,11 +5,11 @@ import pytest
 from gmpy2 import mpq
 
 import relucert
+from relucert.api import network_file
 from relucert.api.network_file import build_file
 from relucert.cli.main import main
 from relucert.formats.onnx import writing as onnx_file
 from relucert.model.float_weights import round_weights
-from relucert.tasks.export import network_file
 
 DATA = [["5.1", "3.5"], ["4.9", "3.3"], ["5.3", "3.1"]], ["a", "b", "c"]
 TOO_CLOSE = "99.9999999%"
