@@ -70,6 +70,7 @@ def test_the_cache_of_codes_survives_collisions():
     for _ in range(3):
         first, second = rng.integers(0, 400, (2, 100_000), dtype=np.int32)
         assert (function(first, second) == (3 * first + second) % 1009).all()
+        assert (function(100 * first, 7) == (300 * first + 7) % 1009).all()
 
 
 @pytest.mark.parametrize(

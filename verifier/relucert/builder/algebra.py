@@ -6,7 +6,7 @@ is computed once in rationals, and is looked up by its operands' codes from then
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -17,23 +17,38 @@ from relucert.model.values import Codes, ValueTable
 
 Indices = NDArray[np.int32]
 _SLOT_BITS = 16
+_SHIFT = np.uint64(64 - _SLOT_BITS)
+_ROW_LENGTH = 1 << 14
 _GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 
 
 class CodeFunction:
-    """A function of two codes, applied to whole arrays through a cache of fixed size."""
+    """A function of two codes, applied to whole arrays through caches of fixed size."""
 
     def __init__(self, function: Callable[[int, int], int]) -> None:
-        self.one = function
+        self.one = lru_cache(_ROW_LENGTH)(function)
+        self._row = lru_cache(64)(lambda second: np.full(_ROW_LENGTH, -1, dtype=np.int32))
         self._keys = np.full(1 << _SLOT_BITS, -1, dtype=np.int64)
         self._results = np.zeros(1 << _SLOT_BITS, dtype=np.int32)
 
     def __call__(self, first: Codes | int, second: Codes | int) -> Codes:
+        if not isinstance(second, int):
+            return self._hashed(first, second)
+        # With one fixed operand, the other is an index. Codes past the row's end read its last -1.
+        row = self._row(second)
+        results: Codes = row.take(first, mode="clip")
+        if results.size and results[results.argmin()] < 0:
+            results = self._hashed(first, second)
+            row.put(first, results, mode="clip")
+            row[-1] = -1
+        return results
+
+    def _hashed(self, first: Codes | int, second: Codes | int) -> Codes:
         keys = (np.asarray(first, dtype=np.int64) << 32) | second
         slots = self._slots(keys)
-        results: Codes = self._results[slots]
-        missed = self._keys[slots] != keys
-        if missed.any():
+        results: Codes = self._results.take(slots)
+        missed = self._keys.take(slots) != keys
+        if np.count_nonzero(missed):
             new, positions = np.unique(keys[missed], return_inverse=True)
             found = np.array([self.one(*divmod(key, 1 << 32)) for key in new.tolist()], np.int32)
             results[missed] = found[positions]
@@ -44,8 +59,7 @@ class CodeFunction:
 
     @staticmethod
     def _slots(keys: NDArray[np.int64]) -> NDArray[np.int64]:
-        mixed = (keys ^ (keys >> 19)).view(np.uint64) * _GOLDEN_RATIO
-        return (mixed >> np.uint64(64 - _SLOT_BITS)).view(np.int64)
+        return ((keys ^ (keys >> 19)).view(np.uint64) * _GOLDEN_RATIO >> _SHIFT).view(np.int64)
 
 
 @dataclass(frozen=True, eq=False)

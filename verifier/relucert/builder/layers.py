@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 
 import numpy as np
 
@@ -41,6 +42,7 @@ class Builder:
         self._matrices: dict[tuple[int, tuple[Linear, ...]], Matrix] = {}
         self._by_digest: dict[bytes, Matrix] = {}
         self._biases: dict[tuple[tuple[int, int], ...], Codes] = {}
+        self._filled = lru_cache(64)(lambda code, n: np.full(n, self._store.one(code, 0), np.int32))
         self._data_codes: dict[DataSet, Codes] = {}
 
     def __getitem__(self, name: str) -> Signal:
@@ -57,7 +59,7 @@ class Builder:
         """A sample's coordinates as a constant; with several indices, the samples end to end."""
         if data not in self._data_codes:
             self._data_codes[data] = self._algebra.table.codes(data.values)
-        codes = self._data_codes[data][data.codes[index, :]].ravel()
+        codes = self._data_codes[data].take(data.codes[index, :]).ravel()
         return Signal(self._algebra, self._algebra.zero(len(codes)), codes, None)
 
     @contextmanager
@@ -162,5 +164,5 @@ class Builder:
 
     def _stored_constant(self, signal: Signal) -> Codes:
         if isinstance(signal._constant, int):
-            return np.full(len(signal), self._store.one(signal._constant, 0), dtype=np.int32)
+            return self._filled(signal._constant, signal._linear.size)
         return self._store(signal._constant, 0)

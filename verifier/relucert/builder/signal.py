@@ -12,6 +12,7 @@ from relucert.model.rationals import exact
 from relucert.model.values import Codes
 
 Groups = tuple[tuple[str, int], ...]
+_VECTORS = (list, tuple, np.ndarray)
 
 
 @dataclass(eq=False, slots=True, repr=False)
@@ -62,7 +63,7 @@ class Signal:
 
     def __mul__(self, factor: object) -> "Signal":
         algebra = self._algebra
-        if not isinstance(factor, Signal | list | tuple | np.ndarray):
+        if not isinstance(factor, (Signal, *_VECTORS)):
             return self._scaled(algebra.table.code(exact(factor)))
         signal, vector = _aligned(self, as_signal(algebra, factor), "multiplied")
         if vector._layer is not None:
@@ -155,7 +156,7 @@ def as_signal(algebra: Algebra, value: object) -> Signal:
         if value._algebra is not algebra:
             raise InputError("this signal belongs to another builder")
         return value
-    if isinstance(value, list | tuple | np.ndarray):
+    if isinstance(value, _VECTORS):
         if any(isinstance(item, Signal) for item in value):
             return _joined(algebra, [as_signal(algebra, item) for item in value])
         codes = algebra.codes(value)
