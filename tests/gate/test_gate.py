@@ -7,7 +7,6 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from gmpy2 import mpq
 
 from relucert import Network
 from relucert.cli.main import main
@@ -15,7 +14,6 @@ from relucert.formats.data.loading import load_data
 from relucert.formats.network.loading import save_network
 from relucert.gate.run import run_gate
 from relucert.gate.tables import gate_markdown
-from relucert.gate.witness import differing_neurons
 from relucert.plugins import load_construction
 from support.fake_plugins import add_construction
 
@@ -222,7 +220,7 @@ def test_reports_keep_a_name_as_text(gate):
     suite = ElementTree.parse("out/gate.xml").find("testsuite")
     assert (suite.get("tests"), suite.get("failures")) == ("2", "2")
     assert [case.get("name") for case in suite] == [r"../<b>|\x01", "line"]
-    assert "first neuron that differs: 'x' in layer 0" in suite.find("*/failure").text
+    assert "first neuron that lowers the margin: 'x' in layer 0" in suite.find("*/failure").text
     assert r"| ../\<b\>\|\\x01 | refuted |" in Path("out/gate.md").read_text()
     assert [path.parent for path in Path().rglob("*.csv")] == [Path("runs/gate")]
 
@@ -250,7 +248,7 @@ def test_one_wrong_character_gives_a_small_counterexample(tmp_path, capsys, name
     assert len(load_data(example.file)) <= 3
     assert f"    {example.lines[0]}" in gate_markdown(result)
     if name == "robust":
-        assert any("later: 'sample 1: gain' in layer 3" in line for line in example.lines)
+        assert any("margin: 'sample 1: gain' in layer 3" in line for line in example.lines)
     capsys.readouterr()
     assert main([*shlex.split(example.lines[-1].partition("relucert ")[2]), "--json"]) == 1
     assert json.loads(capsys.readouterr().out)["verdict"] == "refuted"
@@ -264,12 +262,6 @@ def test_a_given_network_keeps_its_radius_when_shrunk(tmp_path):
     )
     case = run_gate(tmp_path / "gate.toml").counterexamples["c"].trial.case
     assert (len(case.data), case.data.point(1), case.radius) == (2, (1, 9), 1)
-
-
-def test_the_first_differing_neuron_is_found_past_those_that_agree():
-    network = load_construction("robust").build(load_data(([[0, 0], [4, 4]], ["a", "b"])), mpq(1))
-    first = next(differing_neurons(network, (0, 0), (0, 3)))
-    assert (first.name, first.at_centre, first.at_witness) == ("sample 0: above[1]", 0, 2)
 
 
 @pytest.mark.parametrize(

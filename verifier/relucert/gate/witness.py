@@ -1,14 +1,16 @@
-"""Show where a network goes wrong: a point of a ball, and the neurons that move there."""
+"""Show where a network goes wrong: a point of a ball, and the neurons that cause it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from gmpy2 import mpq
+from numpy.typing import NDArray
 
 from relucert.model.network import Network
 from relucert.model.query import Point
-from relucert.model.rationals import readable
+from relucert.model.rationals import ONE, ZERO, readable
 from relucert.model.results import Run, Verdict
 from relucert.reports.findings import balls_with
 from relucert.reports.text import printable, short
@@ -33,14 +35,35 @@ class Neuron:
         )
 
 
-def differing_neurons(network: Network, centre: Point, witness: Point) -> Iterator[Neuron]:
-    """Each neuron whose value at the witness is not its value at the centre, in order."""
-    layers = zip(
-        network.layers, network.activations(centre), network.activations(witness), strict=True
-    )
-    for depth, (layer, before, after) in enumerate(layers):
-        for row in np.flatnonzero(before != after).tolist():
-            yield Neuron(depth, row, layer.neuron_name(row), before[row], after[row])
+def driving_neurons(network: Network, centre: Point, witness: Point, target: int) -> list[Neuron]:
+    """The neurons, in order, whose change from centre to witness lowers the margin.
+
+    With each ReLU replaced by its chord between the two points, the network is linear, and the
+    margin's change is exactly a sum over any layer: each neuron's change times its weight.
+    """
+    assert network.decision is not None
+    values = np.array(network.values, dtype=object)
+    before, after = ([np.array(x), *network.activations(x)] for x in (centre, witness))
+    failures = network.decision.failures(target, len(network.labels))
+    failure = min(failures, key=lambda failure: failure.value((), tuple(after[-1])))
+    weights = np.array([failure.outputs.get(k, ZERO) for k in range(network.outputs)])
+    found: list[Neuron] = []
+    for depth, layer in reversed(list(enumerate(network.layers))):
+        matrix, old, new = layer.matrix, before[depth + 1], after[depth + 1]
+        rows = np.repeat(np.arange(matrix.rows), np.diff(matrix.indptr))
+        entries, shares = values[matrix.entries], weights * (new - old)
+        for row in np.flatnonzero(shares < 0).tolist():
+            found.append(Neuron(depth, row, layer.neuron_name(row), old[row], new[row]))
+        moved = _sums(rows, entries * (after[depth] - before[depth])[matrix.indices], matrix.rows)
+        chords = shares / np.where(moved == 0, ONE, moved)
+        weights = _sums(matrix.indices, entries * chords[rows], matrix.columns)
+    return sorted(found, key=lambda neuron: (neuron.layer, neuron.row))
+
+
+def _sums(places: NDArray[Any], terms: NDArray[Any], size: int) -> NDArray[Any]:
+    sums = np.full(size, ZERO, dtype=object)
+    np.add.at(sums, places, terms)
+    return sums
 
 
 def witness_lines(run: Run) -> list[str]:
@@ -59,22 +82,28 @@ def witness_lines(run: Run) -> list[str]:
     ]
     if point == centre:
         return [*lines, "the witness is the centre itself, so no neuron differs"]
-    return lines + _neuron_lines(
-        network, list(differing_neurons(network, centre, point)), ball.index
-    )
+    if network.classify(centre) != ball.label:
+        return [*lines, "the centre lacks the label too, so no change of a neuron is the cause"]
+    neurons = driving_neurons(network, centre, point, network.labels.index(ball.label))
+    return lines + _neuron_lines(network, neurons, ball.index)
 
 
 def _neuron_lines(network: Network, neurons: Sequence[Neuron], sample: int) -> list[str]:
-    """The first is often an unrelated sample's, so the ball's own follow, then the output's."""
+    """The first that switches on or off, then the ball's own, then those that the output reads."""
     if not neurons:
-        return ["no neuron differs between the centre and the witness"]
-    first, *rest = neurons
+        return ["no neuron lowers the margin between the centre and the witness"]
+    # Those before it only pass the input on.
+    hidden = [neuron for neuron in neurons if neuron.layer < len(network.layers) - 1]
+    start = next((k for k, n in enumerate(hidden) if 0 in (n.at_centre, n.at_witness)), 0)
+    first, *rest = neurons[start:]
     own = [neuron for neuron in rest if neuron.name.startswith(f"sample {sample}: ")]
     own = own if len(own) <= MAX_OWN_NEURONS else [*own[:2], *own[2 - MAX_OWN_NEURONS :]]
-    last, read = len(network.layers) - 2, set(network.layers[-1].matrix.indices.tolist())
-    final = [n for n in rest if n.layer == last and n.row in read and n not in own]
+    final = [n for n in rest if n.layer == len(network.layers) - 2 and n not in own]
     later = sorted([*own, *final[:MAX_FINAL_NEURONS]], key=lambda n: (n.layer, n.row))
-    return [f"first neuron that differs: {first}", *(f"  later: {neuron}" for neuron in later)]
+    return [
+        f"first neuron that lowers the margin: {first}",
+        *(f"  later: {neuron}" for neuron in later),
+    ]
 
 
 def point_text(network: Network, point: Point) -> str:
