@@ -85,15 +85,14 @@ REFUSED = [
     (CLEAN + "NaN,2,tea\n", "row 6.*'NaN' is not a finite"),
     (CLEAN + "1,-inf,tea\n", "row 6.*'-inf' is not a finite"),
     (CLEAN + "1,2,nan\n", "row 6: the label is 'nan'"),
-    (CLEAN + "1,2,\n", "row 6 has 2 cells"),
+    (CLEAN + "1,2,\n", "row 6: the label is empty.*--skip-missing"),
+    (CLEAN + "1,2\n", "row 6 has 2 cells"),
     (CLEAN + "1,2,3,tea\n", "row 6 has 4 cells"),
     (CLEAN + CLEAN, "row 6.*'length'"),
     (CLEAN + "1e999999999,2,tea\n", "row 6.*exponent"),
     (CLEAN + "9" * 5000 + ",2,tea\n", "row 6.*limit"),
     (CLEAN + '1,2,"tea\n3,4,tea\n', "row 6.*quotes"),
     (CLEAN + '1,2,"tea\n3,4,tea"\n', "row 6.*quotes"),
-    ("Title\n\n" + CLEAN + "7.0,.5,café\n", "row 6 and row 8 are equal.*'tea' and 'café'"),
-    ("1,a\n2,a\n", "one class only, 'a'"),
     ("1,a\n2,a\0\n3,b\n", "row 2.*control character"),
     ("1,a\n" + CLEAN, "row 1 has 2 cells"),
     ("1\n2\n", "row 1 has one cell"),
@@ -104,7 +103,7 @@ REFUSED = [
     ("1,5;a\n2.5;b\n", "row 1.*decimal comma.*row 2.*decimal point"),
     (",x,kind\n0,5,a\n1,6,b\n", "row 1: column 0.*row numbers"),
     ("x,kind\n0,5,a\n1,6,b\n", "row 1 has 2 cells.*row numbers"),
-    ("x,y,kind\n1,5,\n2,6,\n", "row 2 has 2 cells"),
+    ("x,y,kind\n1,5,\n2,6,\n", "row 2: the label is empty"),
     ("0,1,2,3\n5,6,7,0\n6,7,8,1\n", "row 1 may be a header"),
     ("400,410,grade\n5,6,0\n6,7,1\n", "row 1 may be a header.*--label 'grade'"),
     ("a,1,2\nb,3,4\n", "row 1.*--label"),
@@ -137,6 +136,19 @@ def test_bad_tables_get_one_line(read, text, message):
 def test_a_spoilt_first_row_is_never_passed_over(read, text):
     with pytest.raises(InputError, match=r"row [12]\b"):
         read(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (f"Title\n\n{CLEAN}7.0,.5,café\n", "row 6 and row 8 are equal.*'tea' and 'café'.*--skip-c"),
+        ("1,a\n2,a\n", "one class only, 'a'"),
+    ],
+)
+def test_data_without_a_separation_loads_and_says_why_it_has_none(read, text, message):
+    data = read(text)
+    with pytest.raises(InputError, match=f"table: .*{message}"):
+        _ = data.separation
 
 
 def test_no_single_slip_in_the_first_row_loses_it(read):

@@ -82,7 +82,7 @@ def test_labels(labels, expected):
         ((np.ma.masked_equal([[0], [1]], 1), [0, 1]), "masked"),
         (([0, 1], [0]), "one label for each"),
         (([0, 1], np.eye(2)), "one label for each"),
-        (([0, 1], [0, np.nan]), "label of sample 1"),
+        (([0, 1], [0, np.nan]), "sample 1: the label is 'nan'"),
         (([0, 1], [0, None]), "sample 1: the label is empty"),
         (([0, 1], [1, "1.0"]), "same number"),
         (([0, 1], [1, True]), "mix True"),
@@ -96,7 +96,7 @@ def test_labels(labels, expected):
 )
 def test_bad_sources(source, message):
     with pytest.raises(InputError, match=message):
-        load_data(source)
+        _ = load_data(source).separation
 
 
 @pytest.mark.parametrize("positive", ["0, 2", "2.0,0", [0, "2"], np.array([0.0, 2.0])])

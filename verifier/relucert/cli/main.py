@@ -6,6 +6,7 @@ import io
 import re
 import sys
 import traceback
+import warnings
 from collections.abc import Sequence
 from importlib.metadata import version
 from typing import Any, NoReturn
@@ -57,11 +58,17 @@ def _run(words: Sequence[str]) -> int:
     return int(arguments.run(arguments))
 
 
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
+    print(f"relucert: warning: {message}", file=sys.stderr)
+
+
 def main(words: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        return _run(sys.argv[1:] if words is None else words)
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            return _run(sys.argv[1:] if words is None else words)
     except (InputError, OSError) as error:
         print(f"relucert: {error}", file=sys.stderr)
         return status.BAD_INPUT

@@ -3,8 +3,9 @@
 import argparse
 import json
 from pathlib import Path
+from typing import Any
 
-from relucert.formats.data.loading import load_data
+from relucert.formats.data.loading import DATA_OPTIONS, load_data
 from relucert.model.dataset import DataSet
 
 
@@ -12,19 +13,22 @@ def add_data(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "data",
         metavar="DATA",
-        help="iris, wine, breast-cancer, digits, a CSV, an .npz with X and y, or IDX images",
+        help="iris, wine, breast-cancer, digits, a CSV, Parquet or ARFF table, an .npz with X and "
+        "y, or IDX images",
     )
-    parser.add_argument("--label", metavar="COLUMN", help="a CSV's label column (default: last)")
-    parser.add_argument("--labels", metavar="FILE", type=Path, help="the labels of IDX images")
-    parser.add_argument(
-        "--positive", metavar="LABEL[,LABEL]", help="two classes: these labels against the rest"
-    )
+    add = parser.add_argument_group("data", "A COLUMN is a name, or a number from 0.").add_argument
+    add("--label", metavar="COLUMN", help="a table's label column (default: last)")
+    add("--labels", metavar="FILE", type=Path, help="the labels of IDX images")
+    add("--positive", metavar="LABEL[,LABEL]", help="two classes: these against the rest")
+    columns: dict[str, Any] = {"metavar": "COLUMN", "action": "append", "default": []}
+    add("--drop", help="leave this column out (repeatable)", **columns)
+    add("--one-hot", help="a 0/1 feature for each of this column's values (repeatable)", **columns)
+    add("--skip-missing", action="store_true", help="leave out rows with an empty, ? or NA cell")
+    add("--skip-conflicts", action="store_true", help="leave out equal points whose labels differ")
 
 
 def read_data(arguments: argparse.Namespace) -> DataSet:
-    return load_data(
-        arguments.data, label=arguments.label, labels=arguments.labels, positive=arguments.positive
-    )
+    return load_data(arguments.data, **{name: getattr(arguments, name) for name in DATA_OPTIONS})
 
 
 def add_source(parser: argparse.ArgumentParser, *, network: bool = True) -> None:

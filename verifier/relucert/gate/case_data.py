@@ -1,42 +1,44 @@
 """A case's data set: from a name or a file, from rows in the suite, or from a seed."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from relucert.formats.data.bundled import BUNDLED
-from relucert.formats.data.loading import load_data
+from relucert.formats.data.loading import DATA_OPTIONS, load_data
 from relucert.formats.documents import Document, as_integer, as_list
 from relucert.gate.random_data import random_data
 from relucert.model.dataset import DataSet
 from relucert.model.errors import InputError
 
 _SOURCES = ("data", "rows", "random")
-DATA_KEYS = (*_SOURCES, "label", "labels", "positive", "first")
+DATA_KEYS = (*_SOURCES, *DATA_OPTIONS, "first")
 
 
 def case_data(table: Document, name: str, folder: Path) -> DataSet:
-    label, positive = table.get("label"), table.get("positive")
-    if isinstance(positive, list):
-        positive = [as_text(item, "positive") for item in positive]
-    elif positive is not None:
-        positive = as_text(positive, "positive")
-    data = load_data(
-        _source(table, name, folder),
-        label=label if label is None or type(label) is int else as_text(label, "label"),
-        labels=folder / as_text(table["labels"], "labels") if "labels" in table else None,
-        positive=positive,
-    )
-    if "first" not in table:
-        return data
-    count = as_integer(table["first"], "first", 2, len(data))
-    return subset(data, range(count), range(data.features))
+    options = {key: _option(table, key, folder) for key in DATA_OPTIONS if key in table}
+    data = load_data(_source(table, name, folder), **options)
+    if "first" in table:
+        data = data.subset(range(as_integer(table["first"], "first", 2, len(data))))
+    _ = data.separation  # The gate needs λ, and a suite's faults show before any case runs.
+    return data
 
 
-def subset(data: DataSet, samples: Sequence[int], features: Sequence[int]) -> DataSet:
-    """An InputError if one class is left, or if points of two classes become equal."""
-    points = [[data.values[code] for code in data.codes[i, features]] for i in samples]
-    return load_data(DataSet.from_points(points, [data.label(i) for i in samples], data.name))
+def _option(table: Document, key: str, folder: Path) -> Any:
+    value = table[key]
+    if key.startswith("skip_"):
+        return switch(table, key, default=False)
+    if key == "labels":
+        return folder / as_text(value, key)
+    items = value if isinstance(value, list) and key != "label" else [value]
+    checked = [item if type(item) is int else as_text(item, key) for item in items]
+    return checked if items is value else checked[0]
+
+
+def switch(table: Document, key: str, default: bool) -> bool:
+    value = table.get(key, default)
+    if not isinstance(value, bool):
+        raise InputError(f"{key} must be true or false")
+    return value
 
 
 def as_text(value: object, what: str) -> str:

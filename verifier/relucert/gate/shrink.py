@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from relucert.gate.case_data import subset
 from relucert.gate.suite import limit_of
 from relucert.gate.trial import Trial, try_case
 from relucert.model.deadline import Deadline
@@ -48,7 +47,8 @@ class _Search:
             return False
         case = self.best.case
         try:
-            data = subset(case.data, samples, features)
+            data = case.data.subset(samples, features)
+            _ = data.separation  # One class may be left, or points of two may become equal.
         except InputError:
             return False
         radius = case.radius

@@ -18,7 +18,7 @@ from relucert.formats.documents import VERSION, Document, as_list, as_number, as
 from relucert.formats.files import located, reading
 from relucert.formats.network.loading import load_network
 from relucert.formats.text import read_text
-from relucert.gate.case_data import DATA_KEYS, as_text, case_data
+from relucert.gate.case_data import DATA_KEYS, as_text, case_data, switch
 from relucert.gate.slope import checked_by_default
 from relucert.model.dataset import DataSet
 from relucert.model.errors import InputError
@@ -157,7 +157,7 @@ def _radius(text: str, data: DataSet, construction: str) -> mpq:
 
 def _options(table: Document, data: DataSet) -> dict[str, Any]:
     # A lower bound moves with the prover's methods. The exact margin moves only with the network.
-    exact = _switch(table, "exact_margin", data.codes.size <= MOST_COORDINATES_FOR_EXACT_MARGINS)
+    exact = switch(table, "exact_margin", data.codes.size <= MOST_COORDINATES_FOR_EXACT_MARGINS)
     # Constructions are tight by design, and float relaxations are slow to settle a tight bound.
     presolve = Presolve.AUTO if "network" in table else Presolve.FULL
     options: dict[str, Any] = {"exact_margin": exact, "presolve": presolve.value}
@@ -177,14 +177,7 @@ def _options(table: Document, data: DataSet) -> dict[str, Any]:
 def _checks_lipschitz(table: Document, data: DataSet) -> bool:
     if "network" in table and "lipschitz" in table:
         raise InputError("lipschitz checks a construction's promise, and a network makes none")
-    return _switch(table, "lipschitz", checked_by_default(data))
-
-
-def _switch(table: Document, key: str, default: bool) -> bool:
-    value = table.get(key, default)
-    if not isinstance(value, bool):
-        raise InputError(f"{key} must be true or false")
-    return value
+    return switch(table, "lipschitz", checked_by_default(data))
 
 
 def _one_or_more(value: object, what: str) -> list[Any]:

@@ -4,8 +4,9 @@ import copy
 import hashlib
 import json
 import operator
+from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,7 +15,7 @@ from gmpy2 import mpq
 from relucert.model.errors import InputError
 from relucert.model.query import Box, Point
 from relucert.model.rationals import exact, parse_rational
-from relucert.model.separation import Separation, find_separation
+from relucert.model.separation import EqualPointsError, Separation, find_separation
 from relucert.model.values import Codes
 
 
@@ -115,6 +116,40 @@ class DataSet:
         """For a construction, which must not be able to change the data that it is judged on."""
         return copy.deepcopy(self, {id(self.values): self.values})
 
+    def subset(self, samples: Sequence[int], features: Sequence[int] | None = None) -> "DataSet":
+        """These samples and features, which keep their rows and names."""
+        columns = range(self.features) if features is None else features
+        part, targets = self.codes[np.ix_(samples, columns)], self.targets[list(samples)]
+        used = np.flatnonzero(np.bincount(part.ravel()))
+        classes = sorted_labels(self.classes[target] for target in np.unique(targets))
+        rows = tuple(self.rows[i] if self.rows else i for i in samples)
+        position = {label: k for k, label in enumerate(classes)}
+        return replace(
+            self,
+            values=tuple(self.values[code] for code in used),
+            codes=np.searchsorted(used, part).astype(np.int32),
+            classes=classes,
+            targets=np.array([position[self.classes[t]] for t in targets], dtype=np.int32),
+            feature_names=self.feature_names and tuple(self.feature_names[c] for c in columns),
+            image_shape=self.image_shape if len(columns) == self.features else None,
+            rows=() if rows == tuple(range(len(rows))) else rows,
+            class_names=self.class_names and tuple(map(self.class_name, classes)),
+        )
+
+    def without_conflicts(self) -> "DataSet":
+        """Every sample goes whose point also occurs with another label."""
+        points = [hashlib.sha256(codes.tobytes()).digest() for codes in self.codes]
+        labels = Counter(point for point, _ in set(zip(points, self.targets, strict=True)))
+        kept = [i for i, point in enumerate(points) if labels[point] == 1]
+        if len(kept) == len(self):
+            return self
+        if not kept:
+            raise InputError("every point occurs with two labels, so --skip-conflicts leaves none")
+        rows = zip(self.rows or range(len(self)), points, strict=True)
+        gone = tuple(row for row, point in rows if labels[point] > 1)
+        left_out = (*self.left_out, LeftOut("equal points have different labels", gone))
+        return replace(self.subset(kept), left_out=left_out)
+
     def hull(self, radius: mpq) -> Box:
         """The least box that holds every sample's ball."""
         return Box(
@@ -125,7 +160,21 @@ class DataSet:
     @cached_property
     def separation(self) -> Separation:
         """λ and the closest pair. One class only, or λ = 0, is an InputError."""
-        return find_separation(self.values, self.codes, self.targets)
+        if len(self.classes) == 1:
+            raise InputError(
+                f"{self.name}: there is one class only, {self.class_name(self.classes[0])!r}, and "
+                "λ needs two or more; check that the labels are the right ones"
+            )
+        try:
+            return find_separation(self.values, self.codes, self.targets)
+        except EqualPointsError as error:
+            rows = " and ".join(map(self.row_name, error.pair))
+            labels = " and ".join(repr(self.class_name(self.label(i))) for i in error.pair)
+            error.args = (
+                f"{self.name}: {rows} are equal points with different labels, {labels}; "
+                "remove or relabel one, or pass --skip-conflicts",
+            )
+            raise
 
     @cached_property
     def digest(self) -> str:

@@ -1,25 +1,28 @@
 """A data set from arrays or lists X and y."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from gmpy2 import mpq
 from numpy.typing import NDArray
 
-from relucert.formats.data.labels import code_labels, label_text
-from relucert.formats.data.samples import rising, sample_name
+from relucert.formats.data.labels import code_labels, is_missing, label_text
+from relucert.formats.data.table import Choices, Row, Table
+from relucert.formats.files import located
 from relucert.formats.limits import MAX_DISTINCT, check_limit, check_table
 from relucert.model.dataset import DataSet
 from relucert.model.errors import InputError
 from relucert.model.rationals import exact
-from relucert.model.values import Codes, ValueTable
+from relucert.model.values import Codes
 
 _CHUNK = 2**20
 
 
-def from_arrays(points: object, labels: object, name: str = "data") -> DataSet:
+def from_arrays(points: Any, labels: object, choices: Choices, name: str = "data") -> DataSet:
     """X has one row, or one image, for each sample. A flat X is one feature."""
+    choices.refuse("label")
     x, y = _as_array(points, "X"), _as_array(labels, "y")
     if x.ndim == 1 and x.dtype == object:
         _check_equal_lengths(x)
@@ -29,11 +32,20 @@ def from_arrays(points: object, labels: object, name: str = "data") -> DataSet:
             f"there are {len(x)} samples, but the labels have the shape {y.shape}; "
             "give one label for each sample"
         )
-    classes, targets = code_labels(_label_texts(y.ravel()), sample_name)
-    table = x.reshape(len(x), -1)
-    values, codes = _code_numbers(table) if x.dtype.kind in "biuf" else _code_objects(table)
-    image = (x.shape[1], x.shape[2]) if x.ndim == 3 else None
-    return DataSet(values, codes, classes, targets, name, image_shape=image)
+    cells, is_whole = x.reshape(len(x), -1), not (choices.drop or choices.one_hot)
+    with located("the labels"):
+        texts = list(map(label_text, y.ravel()))
+    if len({isinstance(k, bool | np.bool_) for k in y.ravel() if not is_missing(k)}) > 1:
+        raise InputError("the labels mix True or False with other values; use one kind")
+    if is_whole and x.dtype.kind in "biuf" and not choices.skip_missing and np.isfinite(x).all():
+        data = DataSet(*_code_numbers(cells), *code_labels(texts, "sample {}".format), name)
+    else:
+        # A data frame as X keeps its columns' names.
+        names = [*map(str, getattr(points, "column_names", getattr(points, "columns", ())))]
+        table = Table(names and [*names, ""], range(cells.shape[1] + 1), choices, "sample")
+        rows = (Row(k, [*row.tolist(), texts[k]]) for k, row in enumerate(cells))
+        data = table.read(name, rows)
+    return replace(data, image_shape=x.shape[1:]) if x.ndim == 3 and is_whole else data
 
 
 def _as_array(source: Any, name: str) -> NDArray[Any]:
@@ -59,18 +71,6 @@ def _check_equal_lengths(rows: NDArray[Any]) -> None:
             raise InputError(f"sample {index} has {length} features, but sample 0 has {lengths[0]}")
 
 
-def _label_texts(labels: NDArray[Any]) -> list[str]:
-    texts = []
-    for index, label in enumerate(labels):
-        try:
-            texts.append(label_text(label))
-        except InputError as error:
-            raise InputError(f"the label of sample {index}: {error}") from None
-    if labels.dtype == object and len({isinstance(k, bool | np.bool_) for k in labels}) > 1:
-        raise InputError("the labels mix True or False with other values; use one kind")
-    return texts
-
-
 def _code_numbers(table: NDArray[Any]) -> tuple[tuple[mpq, ...], Codes]:
     """In pieces, so that nothing but the codes is as large as the table."""
     if table.dtype == np.bool_:
@@ -81,11 +81,6 @@ def _code_numbers(table: NDArray[Any]) -> tuple[tuple[mpq, ...], Codes]:
     for piece in pieces:
         distinct = np.union1d(distinct, table[piece])
         check_limit(len(distinct), MAX_DISTINCT, "distinct numbers")
-    if not np.isfinite(distinct).all():
-        index, feature = np.unravel_index(np.isfinite(table).argmin(), table.shape)
-        raise InputError(
-            f"sample {index}, feature {feature}: {table[index, feature]} is not a finite number"
-        )
     codes = np.empty(table.shape, dtype=np.int32)
     # Bytes are looked up in a table of all 256, which is far quicker than a search.
     byte_codes = np.searchsorted(distinct, np.arange(256)) if table.dtype == np.uint8 else None
@@ -93,25 +88,3 @@ def _code_numbers(table: NDArray[Any]) -> tuple[tuple[mpq, ...], Codes]:
         part = table[piece]
         codes[piece] = np.searchsorted(distinct, part) if byte_codes is None else byte_codes[part]
     return tuple(map(exact, distinct.tolist())), codes
-
-
-def _code_objects(table: NDArray[Any]) -> tuple[tuple[mpq, ...], Codes]:
-    values = ValueTable()
-    codes = np.empty(table.shape, dtype=np.int32)
-    for index, row in enumerate(table):
-        for feature, cell in enumerate(row.tolist()):
-            try:
-                codes[index, feature] = values.code(_exact_cell(cell))
-            except InputError as error:
-                cause = str(error).splitlines()[0][:200]
-                raise InputError(f"sample {index}, feature {feature}: {cause}") from None
-        check_limit(len(values.values), MAX_DISTINCT, "distinct numbers")
-    # The table starts with zero, which the data may lack.
-    unused = int(codes.all())
-    return rising(values.values[unused:], codes - unused)
-
-
-def _exact_cell(cell: object) -> mpq:
-    if isinstance(cell, bytes):
-        return exact(cell.decode(errors="replace"))
-    return exact(int(cell) if isinstance(cell, np.bool_) else cell)

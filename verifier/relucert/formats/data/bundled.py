@@ -1,26 +1,13 @@
 """The four data sets that come with scikit-learn, as the decimals that its files spell."""
 
-import gzip
 import importlib.util
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
-from relucert.formats.data.labels import code_labels
-from relucert.formats.data.samples import rising, sample_name
+from relucert.formats.data.table import Choices, Row, Table
+from relucert.formats.text import unpacked
 from relucert.model.dataset import DataSet
 from relucert.model.errors import InputError
-from relucert.model.rationals import parse_rational
-
-
-@dataclass(frozen=True)
-class Bundle:
-    file: str
-    feature_names: tuple[str, ...]
-    class_names: tuple[str, ...]
-    image_shape: tuple[int, int] | None = None
-
 
 _IRIS = ("sepal length (cm)", "sepal width (cm)", "petal length (cm)", "petal width (cm)")
 _WINE = (
@@ -37,29 +24,25 @@ _CANCER = tuple(
 )
 _PIXELS = tuple(f"pixel_{row}_{column}" for row in range(8) for column in range(8))
 
+#: The file, the features' names and the classes' names.
 BUNDLED = {
-    "iris": Bundle("iris.csv", _IRIS, ("setosa", "versicolor", "virginica")),
-    "wine": Bundle("wine_data.csv", _WINE, ("class_0", "class_1", "class_2")),
-    "breast-cancer": Bundle("breast_cancer.csv", _CANCER, ("malignant", "benign")),
-    "digits": Bundle("digits.csv.gz", _PIXELS, (), (8, 8)),
+    "iris": ("iris.csv", _IRIS, ("setosa", "versicolor", "virginica")),
+    "wine": ("wine_data.csv", _WINE, ("class_0", "class_1", "class_2")),
+    "breast-cancer": ("breast_cancer.csv", _CANCER, ("malignant", "benign")),
+    "digits": ("digits.csv.gz", _PIXELS, ()),
 }
 
 
-def read_bundled(name: str) -> DataSet:
-    bundle = BUNDLED[name]
+def read_bundled(name: str, choices: Choices) -> DataSet:
+    choices.refuse("label")
+    file, features, classes = BUNDLED[name]
     # Importing scikit-learn costs a second, and its loaders round to floats.
     package = importlib.util.find_spec("sklearn")
     if package is None or package.origin is None:
         raise InputError("this data set comes with scikit-learn; install that")
-    path = Path(package.origin).parent / "datasets" / "data" / bundle.file
-    if path.suffix == ".gz":
-        lines = gzip.decompress(path.read_bytes()).decode().splitlines()
-    else:
-        lines = path.read_text(encoding="utf-8").splitlines()[1:]  # The first gives the counts.
-    rows = [line.split(",") for line in lines]
-    seen: dict[str, int] = {}
-    cells = np.array([[seen.setdefault(cell, len(seen)) for cell in row[:-1]] for row in rows])
-    values, codes = rising(list(map(parse_rational, seen)), cells)
-    classes, targets = code_labels([row[-1] for row in rows], sample_name)
-    described = name, bundle.feature_names, bundle.image_shape
-    return DataSet(values, codes, classes, targets, *described, class_names=bundle.class_names)
+    with unpacked(Path(package.origin).parent / "datasets" / "data" / file) as stream:
+        lines = stream.read().decode().splitlines()[bool(classes) :]  # A first line names them.
+    rows = (Row(k, line.split(",")) for k, line in enumerate(lines))
+    data = Table([*features, ""], range(len(features) + 1), choices, "sample").read(name, rows)
+    image = (8, 8) if data.feature_names == _PIXELS else None
+    return replace(data, class_names=classes, image_shape=image)

@@ -1,33 +1,23 @@
 """Data sets to and from CSV files."""
 
+import csv
+import io
 import re
-from array import array
-from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import chain, count, islice
 from pathlib import Path
 
-import numpy as np
-
-from relucert.formats.data.csv_cells import Row, read_rows
-from relucert.formats.data.csv_layout import Layout, check_top, find_layout
-from relucert.formats.data.csv_numbers import is_number, parse_numbers
-from relucert.formats.data.labels import code_labels
-from relucert.formats.data.samples import Samples, rising
+from relucert.formats.data.csv_layout import check_top, find_layout
+from relucert.formats.data.csv_numbers import is_number, number_reader
+from relucert.formats.data.table import Choices, Row, Table
 from relucert.formats.documents import number_text
 from relucert.formats.files import writing
-from relucert.formats.limits import (
-    MAX_DISTINCT,
-    MAX_SAMPLES,
-    MAX_TEXT_BYTES,
-    check_limit,
-    check_table,
-)
+from relucert.formats.limits import MAX_FEATURES, MAX_TEXT_BYTES, check_limit
+from relucert.formats.text import read_text
 from relucert.model.dataset import DataSet
 from relucert.model.errors import InputError
 from relucert.model.rationals import MAX_DIGITS, readable
-from relucert.model.values import Codes
 
 _HEAD_ROWS = 100
 # What a spreadsheet would run as a formula or turn into a number or a date. An apostrophe in
@@ -37,65 +27,68 @@ _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f]")
 _PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,14}")
 
 
-@dataclass(frozen=True)
-class _Body:
-    """`cells` are the distinct feature cells, in the order in which they first occur."""
-
-    cells: list[str]
-    codes: Codes
-    labels: list[str]
-    row_numbers: list[int]
-
-    def row_name(self, index: int) -> str:
-        return f"row {self.row_numbers[index]}"
-
-
-def read_csv(path: Path, label: str | int | None) -> Samples:
-    separator, rows = read_rows(path)
+def read_csv(path: Path, choices: Choices) -> DataSet:
+    text = read_text(path)
+    separator = _separator(text)
+    rows = _rows(text, separator)
     head = list(islice(rows, _HEAD_ROWS))
-    layout = find_layout(head, label)
-    body = _read_body(chain(head[layout.start :], rows), layout)
-
-    def place(code: int) -> str:
-        index, feature = divmod(int((body.codes == code).argmax()), body.codes.shape[1])
-        return f"{body.row_name(index)}, {layout.column_name(layout.features[feature])}"
-
-    values, codes = rising(parse_numbers(body.cells, separator, place), body.codes)
-    check_top(layout, head[layout.start], body.labels)
-    classes, targets = code_labels(list(map(_unguarded, body.labels)), body.row_name)
-    names = [layout.header.cells[column] for column in layout.features] if layout.header else []
-    data = DataSet(values, codes, classes, targets, path.stem, tuple(map(_unguarded, names)))
-    return Samples(replace(data, rows=tuple(body.row_numbers)), body.row_name)
+    layout = find_layout(head, choices)
+    names = list(map(_unguarded, layout.header.cells)) if layout.header else []
+    table = Table(names, layout.span, choices)
+    body = _fitted(chain(head[layout.start :], rows), table)
+    name = Path(path.name.removesuffix(".gz")).stem
+    data = table.read(name, body, partial(number_reader, separator))
+    check_top(layout, table, data)
+    return data
 
 
-def _read_body(rows: Iterable[Row], layout: Layout) -> _Body:
-    seen: dict[str, int] = defaultdict(count().__next__)
-    codes = array("i")
-    labels, numbers = [], []
-    for row in rows:
-        _check_row(row, layout)
-        features = row.cells[layout.margin : layout.label] + row.cells[layout.label + 1 :]
-        codes.extend(map(seen.__getitem__, features))
-        labels.append(row.cells[layout.label])
-        numbers.append(row.number)
-        check_limit(len(labels), MAX_SAMPLES, "samples")
-        check_limit(len(seen), MAX_DISTINCT, "distinct numbers")
-    check_table(len(labels), len(layout.features))
-    return _Body(list(seen), np.array(codes, np.int32).reshape(len(labels), -1), labels, numbers)
+def _separator(text: str) -> str:
+    """Judged by the last lines, which no title disturbs."""
+    tail = text.rstrip(" \t\n,;|")[-(2**20) :].splitlines()
+    lines = [line.strip() for line in tail if line.strip(" \t,;|")][-20:]
+    bare = [re.sub(r'"[^"]*"', "q", line) for line in lines]
+    counts = {mark: sum(mark in line for line in bare) for mark in "\t;|,"}
+    common = [mark for mark, count in counts.items() if count and count >= max(counts.values()) / 2]
+    if any(2 * counts[mark] > len(bare) for mark in "\t;|"):
+        # Split at its comma, `1,5;0` would be the point 1 with the label "5;0".
+        common = [mark for mark in common if mark != ","]
+    if len(common) < 2:
+        return common[0] if common else " "
+    import clevercsv
+
+    dialect = clevercsv.Detector().detect("\n".join(line[:500] for line in bare), common)
+    return str(dialect.delimiter) if dialect and dialect.delimiter in common else common[-1]
 
 
-def _check_row(row: Row, layout: Layout) -> None:
-    if len(row.cells) != layout.width or any(row.cells[: layout.margin]):
-        cause = "empty or missing cell" if len(row.cells) < layout.width else "extra cell"
-        raise InputError(
-            f"row {row.number} has {len(row.cells)} cell{'s' * (len(row.cells) > 1)}, but the "
-            f"table has {layout.width} columns; look for an {cause}, or a wrong separator"
-        )
-    if _CONTROL.search(label := row.cells[layout.label]):
-        raise InputError(
-            f"row {row.number}: the label {label[:40]!r} holds a line break or a control "
-            "character; remove that, and check the row's quotes"
-        )
+def _rows(text: str, separator: str) -> Iterator[Row]:
+    """The rows that are not empty, each with the line on which it starts."""
+    # Strict, because a stray quote would otherwise swallow the rows below it.
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
+    number = 1
+    try:
+        for record in reader:
+            check_limit(len(record) - 1, MAX_FEATURES, f"features in row {number}")
+            if any(cells := list(map(str.strip, record))):
+                yield Row(number, cells)
+            number = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"row {number} cannot be split: {error}; check its quotes") from None
+
+
+def _fitted(rows: Iterable[Row], table: Table) -> Iterator[Row]:
+    margin, width = table.span.start, table.span.stop
+    for number, cells in rows:
+        if len(cells) < width or any(cells[:margin]) or any(cells[width:]):
+            raise InputError(
+                f"row {number} has {len(cells)} cell{'s' * (len(cells) > 1)}, but the table has "
+                f"{width} columns; look for a lost or an extra cell, or a wrong separator"
+            )
+        if _CONTROL.search(label := cells[table.label]):
+            raise InputError(
+                f"row {number}: the label {label[:40]!r} holds a line break or a control "
+                "character; remove that, and check the row's quotes"
+            )
+        yield Row(number, [*cells[: table.label], _unguarded(label), *cells[table.label + 1 :]])
 
 
 def save_csv(data: DataSet, path: str | Path) -> None:

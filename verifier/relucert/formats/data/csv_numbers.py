@@ -29,27 +29,18 @@ def is_number(cell: str) -> bool:
     return any(pattern.fullmatch(cell) for pattern in (*_SPELLINGS.values(), _NOT_FINITE))
 
 
-def parse_numbers(cells: Sequence[str], separator: str, place: Callable[[int], str]) -> list[mpq]:
-    """The values of a file's distinct cells. `place` names where one of them first stands."""
+def number_reader(
+    separator: str, cells: Sequence[str], place: Callable[[int], str]
+) -> Callable[[str], mpq]:
+    """For a file's distinct cells. `place` names where one of them first stands."""
     mark = _decimal_mark(cells, separator, place)
-    values = []
-    for index, cell in enumerate(cells):
-        try:
-            values.append(_parse(cell, mark))
-        except InputError as error:
-            raise InputError(f"{place(index)}: {error}") from None
-    return values
 
+    def parse(cell: str) -> mpq:
+        if not _SPELLINGS[mark].fullmatch(cell):
+            raise InputError(f"{cell[:40]!r} is not a finite number")
+        return parse_rational(cell.translate(_TO_PLAIN[mark]))
 
-def _parse(cell: str, mark: str) -> mpq:
-    if not cell:
-        raise InputError("the cell is empty; fill it in, or remove the row")
-    if not _SPELLINGS[mark].fullmatch(cell):
-        raise InputError(
-            f"{cell[:40]!r} is not a finite number; correct it, or name the column of "
-            "the labels with --label"
-        )
-    return parse_rational(cell.translate(_TO_PLAIN[mark]))
+    return parse
 
 
 def _decimal_mark(cells: Sequence[str], separator: str, place: Callable[[int], str]) -> str:

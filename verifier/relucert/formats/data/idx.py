@@ -8,8 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from relucert.formats.data.arrays import from_arrays
+from relucert.formats.data.table import Choices
+from relucert.formats.files import reading
 from relucert.formats.limits import check_table
 from relucert.formats.text import unpacked
+from relucert.model.dataset import DataSet
 from relucert.model.errors import InputError
 
 # A file starts with two zero bytes, one of these, and the number of its dimensions.
@@ -24,7 +28,16 @@ def is_idx(path: Path) -> bool:
         return _is_magic(stream.read(4))
 
 
-def read_idx(path: Path) -> NDArray[Any]:
+def read_images(path: Path, labels: str | Path | None, choices: Choices) -> DataSet:
+    if labels is None:
+        raise InputError("IDX images carry no labels; name the label file with --labels")
+    with reading(Path(labels)):
+        if (targets := _read_idx(Path(labels))).ndim != 1:
+            raise InputError("this holds images, not labels; are the two files swapped?")
+    return from_arrays(_read_idx(path), targets, choices, path.name.removesuffix(".gz"))
+
+
+def _read_idx(path: Path) -> NDArray[Any]:
     """No more is unpacked than the header states, and the header is held to the limits."""
     with unpacked(path) as stream:
         magic = stream.read(4)

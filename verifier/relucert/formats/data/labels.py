@@ -1,49 +1,53 @@
 """Labels: their text, their order, two classes from many, and their match with a network's."""
 
-import numbers
-from collections.abc import Iterable, Sequence
+import warnings
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import compress
 from typing import cast
 
 import numpy as np
-from gmpy2 import mpq
 
-from relucert.formats.data.samples import RowName
 from relucert.model.dataset import DataSet, sorted_labels
 from relucert.model.errors import InputError
 from relucert.model.network import Network
 from relucert.model.rationals import exact, parse_rational
 from relucert.model.values import Codes
 
-_MISSING = frozenset({"", "nan", "inf", "+inf", "-inf", "infinity", "-infinity"})
+_GAPS = {"", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NaT", "NULL", "null"}
+_NO_CLASS = {"", "<na>", "nan", "inf", "+inf", "-inf", "infinity", "-infinity"}
+
+
+def is_missing(cell: object) -> bool:
+    return cell is None or str(cell) in _GAPS
 
 
 def label_text(label: object) -> str:
     """Text stays as it is. A whole number is an integer, whatever its type. None is empty."""
-    if label is None:
-        return ""
     if isinstance(label, bytes):
         return label.decode(errors="backslashreplace")
-    if isinstance(label, str | bool | np.bool_):
-        return str(label)
-    if not isinstance(label, numbers.Number | mpq):
-        raise InputError(f"a label must be text or a number, not {type(label).__name__}")
+    if isinstance(label, str | bool | np.bool_) or is_missing(label):
+        return "" if label is None else str(label)
     value = exact(label)
     return str(value if value.denominator == 1 else label)
 
 
-def code_labels(texts: Sequence[str], row_name: RowName) -> tuple[tuple[str, ...], Codes]:
+def code_labels(
+    texts: Sequence[str], row_name: Callable[[int], str], noun: str = "label"
+) -> tuple[tuple[str, ...], Codes]:
     """The classes in order, and each sample's position among them."""
     spelling: dict[object, str] = {}
     for text in dict.fromkeys(texts):
-        if text.strip().lower() in _MISSING:
-            found = f"is {text!r}" if text else "is empty"
-            raise InputError(f"{row_name(texts.index(text))}: the label {found}; give it a class")
+        if (is_void := text.strip().lower() in _NO_CLASS) or is_missing(text):
+            shown = repr(text) if text else "empty"
+            found = f"{row_name(texts.index(text))}: the {noun} is {shown}"
+            if is_void:
+                raise InputError(f"{found}; fill it in, or for a gap pass --skip-missing")
+            warnings.warn(f"{found}, and is kept so; for a gap pass --skip-missing", stacklevel=1)
         other = spelling.setdefault(_meaning(text), text)
         if other != text:
             raise InputError(
-                f"the labels {other!r} ({row_name(texts.index(other))}) and {text!r} "
+                f"the {noun} {other!r} ({row_name(texts.index(other))}) and {text!r} "
                 f"({row_name(texts.index(text))}) are the same number; spell each class one way"
             )
     classes = sorted_labels(spelling.values())

@@ -1,6 +1,5 @@
 """Data sets in NumPy archives: anyone's X and y, or the exact relucert-data format."""
 
-from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +7,7 @@ import numpy as np
 from relucert.formats.archive import Archive, header_array, packed, values_array, write_archive
 from relucert.formats.data.arrays import from_arrays
 from relucert.formats.data.labels import listed
+from relucert.formats.data.table import Choices
 from relucert.formats.documents import Document, as_integer, as_list, as_texts, field, new_document
 from relucert.formats.files import located
 from relucert.formats.limits import MAX_CELLS, MAX_SAMPLES, check_table
@@ -37,10 +37,11 @@ def save_data(data: DataSet, path: str | Path) -> None:
     write_archive(Path(path), arrays)
 
 
-def read_data_npz(path: Path) -> DataSet:
+def read_data_npz(path: Path, choices: Choices) -> DataSet:
     with Archive(path) as archive:
         names = archive.names()
         if "header" in names:
+            choices.refuse("label", "drop", "one_hot")
             return _read_exact(archive)
         points, labels = ([name for name in names if name.lower() == key] for key in "xy")
         if len(points) != 1 or len(labels) != 1:
@@ -49,13 +50,11 @@ def read_data_npz(path: Path) -> DataSet:
                 "write it with numpy.savez(path, X=X, y=y)"
             )
         x, y = archive.array(points[0], MAX_CELLS), archive.array(labels[0], MAX_SAMPLES)
-    return from_arrays(x, y, path.stem)
+    return from_arrays(x, y, choices, path.stem)
 
 
 def _read_exact(archive: Archive) -> DataSet:
     header, values = archive.header(FORMAT), archive.values()
-    if any(low >= high for low, high in pairwise(values)):
-        raise InputError("the array 'values' must rise strictly")
     classes = as_texts(field(header, "classes"), "'classes'")
     codes = archive.integers("codes", len(values) - 1, MAX_CELLS, dimensions=2)
     check_table(*codes.shape)

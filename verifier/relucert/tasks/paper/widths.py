@@ -160,6 +160,7 @@ def _two_class_data(source: DataSource) -> DataSet:
             "choose the positive ones with --positive LABEL[,LABEL]"
         )
     check_size(len(data), data.features)
+    _ = data.separation  # One class, or a conflict, is refused here.
     return data
 
 
