@@ -212,7 +212,7 @@ def test_conflicts_are_left_out_whole_after_the_classes_are_joined(file):
         load_data(([1, 1], [0, 1]), skip_conflicts=True)
 
 
-@pytest.mark.parametrize("task", [certify, build, lambda data: min_width(data, alpha=0)])
+@pytest.mark.parametrize("task", [certify, build, min_width])
 @pytest.mark.parametrize(
     ("source", "message"), [(([1, 2], [0, 0]), "one class"), (([1, 1], [0, 1]), "equal points")]
 )

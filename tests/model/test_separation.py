@@ -80,7 +80,7 @@ def test_one_class_is_refused():
 
 
 def test_equal_points_are_named_also_across_processes():
-    with pytest.raises(EqualPointsError, match="samples 0 and 2") as caught:
+    with pytest.raises(EqualPointsError, match="sample 0 and sample 2") as caught:
         _ = DataSet.from_points([[0], [1], [0]], "aab").separation
     assert pickle.loads(pickle.dumps(caught.value)).pair == (0, 2)
 
