@@ -12,6 +12,7 @@ from functools import cached_property
 import numpy as np
 from gmpy2 import mpq
 
+from relucert.model.display import Brief
 from relucert.model.errors import InputError
 from relucert.model.query import Box, Point
 from relucert.model.rationals import exact, parse_rational
@@ -29,7 +30,7 @@ def sorted_labels(labels: Iterable[str]) -> tuple[str, ...]:
 
 
 @dataclass(frozen=True)
-class LeftOut:
+class LeftOut(Brief):
     """Rows of the source, by number, or its columns, by name, that are not in the data set."""
 
     reason: str
@@ -38,7 +39,7 @@ class LeftOut:
 
 
 @dataclass(frozen=True, eq=False)
-class DataSet:
+class DataSet(Brief):
     """Sample i is the point `values[codes[i]]` with the label `classes[targets[i]]`.
 
     `values` rise strictly, so codes compare as their numbers do. `classes` are in the order of
@@ -90,6 +91,10 @@ class DataSet:
         classes = sorted_labels(texts)
         targets = np.array([classes.index(text) for text in texts], dtype=np.int32)
         return cls(tuple(values), codes, classes, targets, name)
+
+    def _facts(self) -> dict[str, object]:
+        shape = {"samples": len(self), "features": self.features}
+        return {"name": self.name, **shape, "classes": self.classes}
 
     def __len__(self) -> int:
         return len(self.codes)

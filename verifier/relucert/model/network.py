@@ -13,6 +13,7 @@ from gmpy2 import mpq
 from numpy.typing import NDArray
 
 from relucert.model.decision import Decision
+from relucert.model.display import Brief
 from relucert.model.errors import InputError
 from relucert.model.float_network import NO_LABEL, FloatNetwork, doubles
 from relucert.model.query import Point
@@ -27,7 +28,7 @@ _WORTH_COMPILING = 300_000
 
 
 @dataclass(frozen=True, eq=False)
-class Matrix:
+class Matrix(Brief):
     """Compressed sparse rows. `entries` are codes into the network's `values`.
 
     Within a row the columns rise, and no entry is zero. Layers share equal matrices.
@@ -69,7 +70,7 @@ class Matrix:
 
 
 @dataclass(frozen=True, eq=False)
-class Layer:
+class Layer(Brief):
     """`names` are runs of (name, neurons) for messages to people. The verifier ignores them."""
 
     matrix: Matrix
@@ -95,7 +96,7 @@ class Size:
 
 
 @dataclass(frozen=True, eq=False)
-class Network:
+class Network(Brief):
     """ReLU follows every layer but the last. `values[0]` is zero, and no other value is.
 
     A network without a decision rule is a plain function, and has no labels.
@@ -163,6 +164,10 @@ class Network:
             built.append(Layer(matrix, table.codes(map(exact, bias))))
         rule = None if decision is None else Decision(decision)
         return cls(tuple(table.values), tuple(built), rule, tuple(map(str, labels)))
+
+    def _facts(self) -> dict[str, object]:
+        ends = {"inputs": self.inputs, "outputs": self.outputs}
+        return ends | vars(self.size) | {"decision": self.decision, "labels": self.labels or None}
 
     @property
     def inputs(self) -> int:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from gmpy2 import mpq
 
+from relucert.model.display import Brief
 from relucert.model.errors import InputError
 from relucert.model.rationals import ZERO, exact
 
@@ -12,7 +13,7 @@ Point = tuple[mpq, ...]
 
 
 @dataclass(frozen=True)
-class Box:
+class Box(Brief):
     """The closed box lower ≤ x ≤ upper."""
 
     lower: Point
@@ -43,7 +44,7 @@ class Box:
 
 
 @dataclass(frozen=True)
-class Constraint:
+class Constraint(Brief):
     """constant + Σ outputs[k]·y_k + Σ inputs[j]·x_j ≤ 0, or < 0 when strict."""
 
     outputs: Mapping[int, mpq] = field(default_factory=dict)
@@ -67,7 +68,7 @@ Case = tuple[Constraint, ...]
 
 
 @dataclass(frozen=True)
-class Query:
+class Query(Brief):
     """Proved when no point of the box meets all constraints of any one case."""
 
     box: Box
@@ -86,7 +87,7 @@ class Query:
 
 
 @dataclass(frozen=True)
-class Property:
+class Property(Brief):
     """Queries on one network. The property holds when every one of them is proved.
 
     Its numbers are made exact here: arithmetic on a rational and a float would round silently.

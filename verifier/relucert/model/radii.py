@@ -1,17 +1,25 @@
 """What `radius` found."""
 
+import math
+from bisect import bisect_right
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from gmpy2 import mpq
 
 from relucert.model.dataset import DataSet
+from relucert.model.display import Brief, Result
 from relucert.model.network import Network
 from relucert.model.query import Point
-from relucert.model.results import Verdict
+from relucert.model.rationals import ZERO, exact
+from relucert.model.results import BallResult, Verdict, sample_record
+
+#: A place on the axis of radii: at the number, or with True just past it.
+Edge = tuple[mpq, bool]
 
 
 @dataclass(frozen=True)
-class SampleRadius:
+class SampleRadius(Brief):
     """A sample's ℓ∞ distance from the points that miss its label: lower ≤ radius ≤ upper.
 
     None stands for ∞, so `lower` is None just when no point of Rⁿ misses the label.
@@ -49,7 +57,41 @@ class SampleRadius:
 
 
 @dataclass(frozen=True)
-class Radii:
+class AccuracyCurve:
+    """How many samples' closed balls are robust, as the radius grows. Both lists are sorted."""
+
+    samples: int
+    #: From each of these edges on, one ball fewer is proved.
+    proved_until: Sequence[Edge]
+    #: From each of these edges on, one ball more is refuted.
+    refuted_from: Sequence[Edge]
+
+    @classmethod
+    def of_radii(cls, balls: Sequence[SampleRadius]) -> "AccuracyCurve":
+        until = [(b.lower, b.attained is False) for b in balls if b.lower is not None]
+        start = [(b.upper, b.witness != b.nearest) for b in balls if b.upper is not None]
+        return cls(len(balls), sorted(until), sorted(start))
+
+    @classmethod
+    def of_balls(cls, balls: Sequence[BallResult], radius: mpq) -> "AccuracyCurve":
+        """A proof holds for smaller balls too, and a witness for larger ones."""
+        until = [(radius, True) if b.verdict is Verdict.PROVED else (ZERO, False) for b in balls]
+        start = [(radius, False) for b in balls if b.verdict is Verdict.REFUTED]
+        return cls(len(balls), sorted(until), start)
+
+    def counts(self, radius: mpq, past: bool = False) -> dict[str, int]:
+        robust = self.samples - bisect_right(self.proved_until, (radius, past))
+        refuted = bisect_right(self.refuted_from, (radius, past))
+        return {"robust": robust, "refuted": refuted, "unknown": self.samples - robust - refuted}
+
+    @property
+    def edges(self) -> list[Edge]:
+        """The radius 0, and each place where a count changes."""
+        return sorted({(ZERO, False), *self.proved_until, *self.refuted_from})
+
+
+@dataclass(frozen=True)
+class Radii(Result):
     """A finished `radius`."""
 
     data: DataSet
@@ -70,3 +112,25 @@ class Radii:
     def least(self) -> SampleRadius:
         """The sample with the least lower bound. Every ball of a smaller radius is robust."""
         return min(self.balls, key=lambda b: (b.lower is None, b.lower or 0, not b.is_exact))
+
+    def counts_at(self, radius: object) -> dict[str, int]:
+        """How many closed balls of this radius are `robust`, `refuted` and `unknown`."""
+        return AccuracyCurve.of_radii(self.balls).counts(exact(radius))
+
+    def _facts(self) -> Mapping[str, object]:
+        return {
+            "data": self.data.name,
+            "source": self.source,
+            "samples": len(self.balls),
+            "exact_radii": sum(ball.is_exact for ball in self.balls),
+            "least_lower_bound": math.inf if self.least.lower is None else self.least.lower,
+        }
+
+    def _records(self) -> list[Mapping[str, object]]:
+        return [
+            sample_record(self.data, ball.index)
+            | vars(ball)
+            | {end: math.inf for end in ("lower", "upper") if getattr(ball, end) is None}
+            | {"is_exact": ball.is_exact}
+            for ball in self.balls
+        ]

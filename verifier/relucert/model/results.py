@@ -1,12 +1,14 @@
 """What a run found."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 
 from gmpy2 import mpq
 
 from relucert.model.dataset import DataSet
+from relucert.model.display import Brief, Result
 from relucert.model.network import Network
 from relucert.model.query import Point
 from relucert.model.settings import Settings
@@ -27,7 +29,7 @@ class Verdict(StrEnum):
 
 
 @dataclass(frozen=True)
-class BallResult:
+class BallResult(Brief):
     index: int
     label: str
     verdict: Verdict
@@ -40,7 +42,7 @@ class BallResult:
     found_label: str | None = None
     #: The undecided max units that the solver faced.
     open_units: int = 0
-    #: A back end's name, or "presolve", "filter", "bounds" or "search".
+    #: A solver's name where that solver decided, else "presolve", "filter", "bounds" or "search".
     closed_by: str | None = None
     #: The exact or rigorous reasoning that the verdict rests on.
     confirmed_by: str | None = None
@@ -50,7 +52,7 @@ class BallResult:
 
 
 @dataclass(frozen=True)
-class PromiseCheck:
+class PromiseCheck(Brief):
     """`name` is margin, depth, width or parameters. `measured` is None if a ball is not proved."""
 
     name: str
@@ -60,7 +62,7 @@ class PromiseCheck:
 
 
 @dataclass(frozen=True)
-class Run:
+class Run(Result):
     """A finished `certify`. With `settings.float32`, `network` has the rounded weights."""
 
     data: DataSet
@@ -96,3 +98,24 @@ class Run:
     @property
     def broken_promises(self) -> tuple[PromiseCheck, ...]:
         return tuple(p for p in self.promises if p.measured is not None and not p.kept)
+
+    def _facts(self) -> Mapping[str, object]:
+        return {
+            "verdict": self.verdict,
+            "data": self.data.name,
+            "source": self.source,
+            "radius": self.radius,
+            "margin": self.margin,
+            **Counter(ball.verdict.value for ball in self.balls),
+            "broken_promises": [promise.name for promise in self.broken_promises] or None,
+        }
+
+    def _records(self) -> list[Mapping[str, object]]:
+        return [sample_record(self.data, ball.index) | vars(ball) for ball in self.balls]
+
+
+def sample_record(data: DataSet, index: int) -> dict[str, object]:
+    """The first columns of a sample's row in a frame."""
+    label = data.label(index)
+    row = {"row": data.rows[index]} if data.rows else {}
+    return {"index": index, **row, "label": label, "class_name": data.class_name(label)}
