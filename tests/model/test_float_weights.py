@@ -9,6 +9,7 @@ from relucert.model.float_weights import (
     nearest_float32,
     nearest_of_type,
     round_weights,
+    square_root,
 )
 from relucert.model.network import Network
 
@@ -65,3 +66,9 @@ def test_overflow_depends_on_the_type():
     assert round_weights(network, "float64").evaluate([1]) == (TWO**130,)
     with pytest.raises(InputError, match="too large"):
         round_weights(network, "float32")
+
+
+def test_square_roots_are_exact_or_correctly_rounded():
+    assert square_root(mpq(4, 9)) == mpq(2, 3)
+    for number in np.exp(np.random.default_rng(0).uniform(-700, 700, 200)).tolist():
+        assert square_root(mpq(number)) == mpq(np.sqrt(number))

@@ -78,7 +78,7 @@ def test_scikit_learn_models_without_one_relu_label(activation, targets, tmp_pat
         ("y = Softmax(x)", (2, 3)),
         ("y = Softmax(x)", (1, 1)),
         ("y = ArgMax(x)", (1, 3)),
-        ("y = Sigmoid(x)", (1, 1)),
+        ("p = Sigmoid(x) y = Sub(one, p)", (1, 1)),
         ("p = Softmax(x) y = Neg(p)", (1, 3)),
         ("p = Softmax(x) y = Add(p, x)", (1, 3)),
         ("y = Neg(x) p = Softmax(x)", (1, 3)),

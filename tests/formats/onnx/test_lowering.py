@@ -6,6 +6,8 @@ import pytest
 from gmpy2 import mpq
 
 from relucert.formats.onnx import is_plain_float32, read_onnx
+from relucert.model.deadline import Deadline
+from relucert.model.errors import UndecidedError
 from support.onnx_models import assert_matches_runtime, eighths, model_of, saved
 
 TWO_LAYERS = "p = Gemm(x, W, c) h = Relu(p) q = MatMul(h, W) y = Add(c, q)"
@@ -208,3 +210,22 @@ def test_random_graphs_with_skip_connections(tmp_path):
             names.append(name)
         model = model_of(body, (1, 3), W=eighths(3, 3), c=eighths(3))
         assert_matches_runtime(saved(model, tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("variance", "scale", "factor", "is_rounded"),
+    [(8, 1, mpq(1, 3), False), (1, 0, 0, False), (1, -2, -mpq(2**0.5), True)],
+)
+def test_batch_normalization_says_what_it_rounds(variance, scale, factor, is_rounded, tmp_path):
+    body = "[norm] y = BatchNormalization<epsilon=1.0>(x, s, one, one, v)"
+    model = model_of(body, (1, 1), s=f32(scale), one=f32(1), v=f32(variance))
+    network = read_onnx(saved(model, tmp_path))
+    assert network.evaluate([3]) == (2 * factor + 1,)
+    assert ("float64, in BatchNormalization 'norm'" in str(network.rounding)) == is_rounded
+
+
+@pytest.mark.parametrize("body", [TWO_LAYERS, "y = Abs(x)"])
+def test_reading_stops_at_the_deadline(body, tmp_path):
+    path = saved(model_of(body, W=eighths(2, 2), c=eighths(2)), tmp_path)
+    with Deadline(0).in_force(), pytest.raises(UndecidedError, match="timed out"):
+        read_onnx(path)

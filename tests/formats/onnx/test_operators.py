@@ -1,5 +1,6 @@
 """Each operator and attribute against onnxruntime."""
 
+import json
 import random
 
 import numpy as np
@@ -117,6 +118,57 @@ CASES = [
     ),
     case("s = Shape(x) c = ConstantOfShape<value=float[1]{2.5}>(s) y = Min(x, c)"),
     case("e = Equal(i, j) h = Relu(x) y = Where(e, x, h)", i=[1, 2, 1, 0], j=[1]),
+    *(
+        case(
+            "y = BatchNormalization<epsilon=0.25>(x, c, c, c, v)",
+            shape,
+            c=eighths(3),
+            v=F([1, 2, 0]),
+        )
+        for shape in [(1, 3), CUBE, (1, 3, 2, 2)]
+    ),
+    case("y = HardSigmoid(x)"),
+    case("y = HardSigmoid<alpha=-0.75, beta=0.1>(x)"),
+    case("p = ReduceL1<axes=[1], keepdims=0>(x) y = Transpose(p)"),
+    *(
+        case(f"y = CumSum<exclusive={exclusive}, reverse={reverse}>(x, a)", a=axis)
+        for exclusive, reverse, axis in [(0, 0, 0), (1, 0, 1), (0, 1, -1), (1, 1, -2)]
+    ),
+    *(
+        case(f'y = Einsum<equation="{equation}">({operands})', W=eighths(4, 4), c=eighths(3))
+        for equation, operands in [
+            ("abc->cab", "x"),
+            ("cba", "x"),
+            ("...c->...", "x"),
+            ("...c, dc", "x, W"),
+            ("cc,abc,b->ca", "W, x, c"),
+            ("abc,d->da", "x, c"),
+        ]
+    ),
+    case('y = Einsum<equation="ii">(x)', (3, 3)),
+    case("y = DepthToSpace<blocksize=2>(x)", (1, 8, 2, 3)),
+    case('y = DepthToSpace<blocksize=2, mode="CRD">(x)', (1, 8, 2, 3)),
+    case("y = SpaceToDepth<blocksize=2>(x)", (1, 3, 2, 4)),
+    case("y = GatherElements<axis=-2>(x, i)", i=[[[2, -1], [0, 1]]]),
+    case("y = GatherND(x, i)", i=[[[1, -1]], [[0, 1]]]),
+    case("y = GatherND<batch_dims=1>(x, i)", i=[[[1], [-1]], [[0], [1]]]),
+    case("y = ai.onnx.ml.LinearRegressor<coefficients=[0.1,2.0]>(x)", (3, 2)),
+    case(
+        "y = ai.onnx.ml.LinearRegressor"
+        "<coefficients=[0.1,2.0,3.0,-1.0], intercepts=[1.0,0.3], targets=2>(x)",
+        (1, 2),
+    ),
+    case("y = Upsample<scales=[1.0,1.0,2.0,3.0]>(x)", (1, 1, 2, 3), 7),
+    case('y = Upsample<mode="linear">(x, s)', (1, 1, 2, 3), 9, s=F([1, 1, 2, 1.5])),
+    case("y = Resize(x, s)", (1, 1, 2, 3), 10, s=F([1, 1, 2, 1.5])),
+    case(
+        'y = Resize<coordinate_transformation_mode="tf_half_pixel_for_nn", nearest_mode="floor">'
+        "(x, e, e, s)",
+        (1, 1, 2, 3),
+        11,
+        e=F([]),
+        s=[1, 1, 5, 6],
+    ),
 ]
 
 
@@ -155,12 +207,73 @@ def random_window_model(operator, generator):
     return model_of(body, shape, opset, **constants)
 
 
-@pytest.mark.parametrize("operator", ["Conv", "MaxPool", "AveragePool"])
-def test_random_windows(operator, tmp_path):
+def node_text(operator, attributes, operands):
+    listed = ", ".join(f"{name}={json.dumps(value)}" for name, value in attributes.items())
+    return f"y = {operator}<{listed}>({operands})"
+
+
+def random_transposed_model(operator, generator):
+    rank, groups = generator.randint(1, 2), generator.randint(1, 2)
+    kernel, strides, dilations, sizes = np.array(
+        [generator.choices(range(low, low + 3), k=rank) for low in (2, 1, 1, 3)]
+    )
+    extras = np.array([generator.randrange(stride) for stride in strides])
+    full = (sizes - 1) * strides + (kernel - 1) * dilations + 1 + extras
+    attributes = {"strides": strides, "dilations": dilations, "output_padding": extras}
+    attributes = {name: value.tolist() for name, value in attributes.items()} | {"group": groups}
+    attributes |= generator.choice(
+        [
+            {"pads": generator.choices([0, 1], k=rank) + generator.choices([0, 1, 2], k=rank)},
+            {"auto_pad": generator.choice(["SAME_UPPER", "SAME_LOWER", "VALID"])},
+            {"output_shape": (full - generator.choices([0, 1], k=rank)).tolist()},
+        ]
+    )
+    body = node_text(operator, attributes, "x, W, b")
+    return model_of(body, (1, 4, *sizes), W=eighths(4, 3, *kernel), b=eighths(3 * groups))
+
+
+def random_resize_model(operator, generator):
+    origins = [
+        "half_pixel",
+        "half_pixel_symmetric",
+        "pytorch_half_pixel",
+        "align_corners",
+        "asymmetric",
+    ]
+    attributes = {
+        "mode": generator.choice(["nearest", "linear", "cubic"]),
+        "coordinate_transformation_mode": generator.choice(origins),
+        "nearest_mode": generator.choice(
+            ["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"]
+        ),
+    }
+    if attributes["mode"] != "nearest":
+        attributes["antialias"] = generator.randint(0, 1)
+    if attributes["mode"] == "cubic":
+        attributes["exclude_outside"] = generator.randint(0, 1)
+    operands = generator.choice(["x, , scales", "x, , , sizes"])
+    return model_of(
+        node_text(operator, attributes, operands),
+        (1, 2, generator.randint(4, 7), generator.randint(4, 7)),
+        19,
+        scales=F([1, 1, *generator.choices([0.3, 0.5, 0.7, 1, 1.5, 2, 3], k=2)]),
+        sizes=[1, 2, generator.randint(1, 14), generator.randint(1, 14)],
+    )
+
+
+RANDOM_MODELS = {
+    **dict.fromkeys(["Conv", "MaxPool", "AveragePool"], random_window_model),
+    "ConvTranspose": random_transposed_model,
+    "Resize": random_resize_model,
+}
+
+
+@pytest.mark.parametrize("operator", RANDOM_MODELS)
+def test_random_attributes(operator, tmp_path):
     generator, compared = random.Random(operator), 0
     for _ in range(60):
         try:
-            assert_matches_runtime(saved(random_window_model(operator, generator), tmp_path))
+            assert_matches_runtime(saved(RANDOM_MODELS[operator](operator, generator), tmp_path))
             compared += 1
         except InputError as error:
             assert "runtimes disagree" in str(error)

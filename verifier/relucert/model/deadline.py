@@ -2,11 +2,15 @@
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from itertools import islice
+from typing import TypeVar
 
 from relucert.model.errors import InputError, UndecidedError
+
+T = TypeVar("T")
 
 
 class Deadline:
@@ -48,6 +52,14 @@ _IN_FORCE: ContextVar[tuple[Deadline, ...]] = ContextVar("deadlines", default=()
 def check_time() -> float:
     """The seconds left under every deadline in force. With none left, the query is unknown."""
     return min((deadline.check() for deadline in _IN_FORCE.get()), default=math.inf)
+
+
+def watched(items: Iterable[T]) -> Iterator[T]:
+    """The items of a long loop of short steps, with a look at the time every so often."""
+    rest = iter(items)
+    while batch := list(islice(rest, 256)):
+        check_time()
+        yield from batch
 
 
 def timeout_reason(seconds: float) -> str:

@@ -1,18 +1,25 @@
-"""Rationals rounded once to IEEE formats, and networks with such weights."""
+"""Between rationals and IEEE formats, and networks with weights rounded to one.
 
-from collections.abc import Callable
+Importing some libraries makes a whole process read and write subnormals as zero. So arrays of
+floats are compared and converted by their bits.
+"""
+
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import lru_cache
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
-from gmpy2 import c_div, f_div, mpq, mpz
+from gmpy2 import c_div, f_div, is_square, isqrt, mpq, mpz
+from numpy.typing import NDArray
 
+from relucert.model.deadline import watched
 from relucert.model.errors import InputError
 from relucert.model.network import Layer, Matrix, Network
 from relucert.model.query import Box
-from relucert.model.rationals import ZERO
-from relucert.model.values import Codes
+from relucert.model.rationals import HALF, ZERO
+from relucert.model.values import Codes, Indices
 
 FloatType = Literal["float32", "float64"]
 
@@ -55,6 +62,62 @@ def nearest_float32(value: mpq) -> mpq:
     return nearest_of_type(value, "float32")
 
 
+def square_root(value: mpq) -> mpq:
+    """Exact if it is rational, and otherwise the nearest float64."""
+    if is_square(value.numerator * value.denominator):
+        return mpq(isqrt(value.numerator), isqrt(value.denominator))
+    # The root lies strictly between two neighbours on a grid that holds every tie of rounding.
+    scale = mpz(2) ** (value.denominator.bit_length() + 64)
+    below = isqrt(value.numerator * scale**2 // value.denominator)
+    return nearest_of_type((below + HALF) / scale, "float64")
+
+
+def ranks(floats: NDArray[Any]) -> NDArray[Any]:
+    """Integers in the order of the floats, with 0 for either zero."""
+    bits = floats.view(f"i{floats.itemsize}")
+    return np.where(bits < 0, -(bits & np.iinfo(bits.dtype).max), bits)
+
+
+def distinct_values(numbers: NDArray[Any]) -> tuple[list[Any], Indices]:
+    """The exact values that occur, rising, and each number's place among them.
+
+    An infinity or a NaN stays a float.
+    """
+    if numbers.dtype.kind in "iub":
+        distinct, places = np.unique(numbers.ravel(), return_inverse=True)
+        return list(map(mpq, distinct.tolist())), places
+    if numbers.dtype.name not in _FORMATS:
+        raise InputError(f"numbers of type {numbers.dtype} are not supported")
+    fraction_bits, least, _ = _FORMATS[numbers.dtype.name]
+    distinct, places = np.unique(ranks(numbers.ravel()), return_inverse=True)
+    sizes = np.abs(distinct).view(numbers.dtype)
+    floats = np.where(distinct < 0, -sizes, sizes)
+    values = [mpq(x) if math.isfinite(x) else x for x in watched(floats.tolist())]
+    for at in np.flatnonzero(np.abs(distinct) < 2**fraction_bits):
+        values[at] = mpq(int(distinct[at]), 2**-least)
+    return values, places
+
+
+def exact_array(numbers: object) -> NDArray[np.object_]:
+    """A number or an array of any type, as rationals."""
+    array = np.asarray(numbers)
+    if array.dtype == object:
+        return array
+    values, places = distinct_values(array)
+    return np.fromiter(values, object, len(values))[places].reshape(array.shape)
+
+
+def float_array(values: Sequence[mpq], dtype: str) -> NDArray[Any]:
+    """Rationals that the type holds exactly, as floats of that type."""
+    fraction_bits, least, _ = _FORMATS[dtype]
+    floats = np.array(list(map(float, values)), dtype=dtype)
+    bits = floats.view(f"u{floats.itemsize}")
+    for at in np.flatnonzero(np.abs(ranks(floats)) < 2**fraction_bits).tolist():
+        sign = int(values[at] < 0) << (8 * floats.itemsize - 1)
+        bits[at] = sign | int(abs(values[at]) * 2**-least)
+    return floats
+
+
 def float32_below(value: mpq) -> mpq:
     """The largest float32 that is at most `value`. InputError if no finite one is."""
     return _rounded(min(value, _FORMATS["float32"][2]), "float32", f_div)
@@ -79,7 +142,7 @@ def round_weights(network: Network, dtype: FloatType) -> Network:
     if dtype not in ("float32", "float64"):
         raise InputError(f"weights can be rounded to float32 or float64, not to {dtype!r}")
     used = used_codes(network.layers)
-    rounded = [nearest_of_type(network.values[code], dtype) for code in used.tolist()]
+    rounded = [nearest_of_type(network.values[code], dtype) for code in watched(used.tolist())]
     # Zero first and then rising, as the ONNX reader lists them, so that digests agree.
     values = (ZERO, *sorted(set(rounded) - {ZERO}))
     position = {value: code for code, value in enumerate(values)}

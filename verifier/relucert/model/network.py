@@ -106,6 +106,8 @@ class Network(Brief):
     layers: tuple[Layer, ...]
     decision: Decision | None = None
     labels: tuple[str, ...] = ()
+    #: A sentence on how these weights differ from those of their file, if those are irrational.
+    rounding: str | None = None
 
     def __post_init__(self) -> None:
         # Arithmetic on a rational and a float would round silently.

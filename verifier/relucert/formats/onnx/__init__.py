@@ -1,6 +1,7 @@
 """ONNX files as exact networks. docs/onnx.md lists the operators and the limits."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -31,7 +32,7 @@ def read_onnx(path: str | os.PathLike[str], *, classifier: bool = True) -> Netwo
         rule = tail_rule(graph, tail, shape) if tail else stored_rule(graph.metadata)
         if rule is None and network.outputs > 1:
             rule = Decision.ARGMAX, tuple(map(str, range(network.outputs)))
-        return network if rule is None else Network(network.values, network.layers, *rule)
+        return network if rule is None else replace(network, decision=rule[0], labels=rule[1])
 
 
 def is_plain_float32(path: str | os.PathLike[str]) -> bool:

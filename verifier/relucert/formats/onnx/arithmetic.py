@@ -2,16 +2,18 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
+from string import ascii_letters
 
 import numpy as np
 from gmpy2 import mpq
-from numpy.lib.array_utils import normalize_axis_tuple
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from relucert.formats.onnx.call import Call, Operator
 from relucert.formats.onnx.circuit import Circuit, Signal, Value, positions
 from relucert.formats.onnx.graph import Array, check_size
 from relucert.model.errors import InputError
+from relucert.model.float_weights import exact_array, square_root
 
 _NOT_LINEAR = "both factors depend on the network's input, so the product is not piecewise linear"
 
@@ -54,6 +56,84 @@ def _product(circuit: Circuit, a: Value, b: Value) -> Signal:
     return circuit.weighted_sum(a, left, right)
 
 
+def _subscripts(equation: str, ranks: list[int]) -> tuple[list[str], str]:
+    """Each operand's letters and the result's, with new letters in place of the dots."""
+    given, arrow, result = equation.replace(" ", "").partition("->")
+    if not arrow:
+        result = "..." + "".join(sorted(c for c in given if c.isalpha() and given.count(c) == 1))
+    terms = given.split(",")
+    hidden = [rank - len(term.replace("...", "")) for term, rank in zip(terms, ranks, strict=True)]
+    dots = "".join(letter for letter in ascii_letters if letter not in equation)[: max(hidden)]
+    spelt = [t.replace("...", dots[len(dots) - n :]) for t, n in zip(terms, hidden, strict=True)]
+    return spelt, result.replace("...", dots)
+
+
+def _einsum(call: Call) -> Value:
+    terms, kept = _subscripts(call.required("equation"), [value.ndim for value in call.values])
+    letters = kept + "".join(sorted(set("".join(terms)) - set(kept)))
+    if len(letters) != len(set("".join(terms))):
+        raise InputError("the result has a letter twice, or one that no operand has")
+
+    def aligned(term: str, array: Array) -> Array:
+        """With an axis for every letter."""
+        own = np.einsum(f"{term}->{''.join(c for c in letters if c in term)}", array)
+        return np.expand_dims(own, [axis for axis, c in enumerate(letters) if c not in term])
+
+    operands = zip(terms, call.values, strict=True)
+    (term, value), *rest = sorted(operands, key=lambda pair: not isinstance(pair[1], Signal))
+    if any(isinstance(factor, Signal) for _, factor in rest):
+        raise InputError(_NOT_LINEAR)
+    cells, factors = aligned(term, positions(value)), [aligned(t, exact_array(f)) for t, f in rest]
+    shape = np.broadcast_shapes(cells.shape, *(factor.shape for factor in factors))
+    check_size(shape)
+    weights = np.asarray(reduce(np.multiply, factors, np.ones([1] * len(shape), object)))
+    tables = (np.broadcast_to(a, shape).reshape(*shape[: len(kept)], -1) for a in (cells, weights))
+    return call.circuit.weighted_sum(value, *tables)
+
+
+def _linear_regressor(call: Call) -> Value:
+    call.choice("post_transform", "NONE")
+    rows = call.circuit.rearranged([call[0]], np.atleast_2d)
+    weights = call.required("coefficients").reshape(call.attribute("targets", 1), -1)
+    offsets = np.broadcast_to(call.attribute("intercepts", 0), len(weights))
+    return call.circuit.linear((1, _product(call.circuit, rows, weights.T)), (1, offsets))
+
+
+def _batch_normalization(call: Call) -> Value:
+    call.attribute("momentum")  # It matters in training only.
+    if call.flag("training_mode") or any(call.node.outputs[1:]):
+        raise InputError("it is in training mode; export the model for inference")
+    if not call.flag("spatial", default=True):
+        raise InputError("spatial = 0 is not supported")
+    circuit, channels = call.circuit, (*call[0].shape, 1)[1]
+    shape = channels, *[1] * (call[0].ndim - 2)
+    given = [call.constant(k).reshape(shape) for k in range(1, 5)]
+    scale, bias, mean, variance, epsilon = (
+        circuit.constant(circuit.signal(np.asarray(array)))
+        for array in (*given, call.attribute("epsilon", np.float32(1e-5)))
+    )
+    if (variance + epsilon <= 0).any():
+        raise InputError("a variance plus epsilon is not positive")
+    squares = scale**2 / (variance + epsilon)
+    roots = np.frompyfunc(square_root, 1, 1)(squares)
+    if (roots**2 != squares).any():
+        circuit.rounded.append(call.node.name)
+    factor = np.where(scale < 0, -roots, roots)
+    return circuit.linear((factor, call[0]), (1, bias - factor * mean))
+
+
+def _cumulative_sum(call: Call) -> Value:
+    (axis,) = call.required_integers(1)
+    axis = normalize_axis_index(axis, call[0].ndim)
+    size = call[0].shape[axis]
+    check_size([size, size])
+    counted = np.tri(size, k=-call.flag("exclusive"), dtype=np.int8)
+    sources = np.broadcast_to(np.arange(size), counted.shape)
+    return call.circuit.along(
+        call[0], axis, sources, counted.T if call.flag("reverse") else counted
+    )
+
+
 def _gemm(call: Call) -> Value:
     circuit, a, b = call.circuit, call[0], call[1]
     if a.ndim != 2 or b.ndim != 2:
@@ -77,16 +157,28 @@ def _fitted(circuit: Circuit, value: Value, target: Value) -> Value:
 def _two_slopes(circuit: Circuit, value: Value, left_slope: object) -> Signal:
     """relu(v) − left_slope · relu(−v)."""
     above, below = circuit.relu(value), circuit.relu(circuit.linear((-1, value)))
-    return circuit.linear((1, above), (-np.asarray(left_slope), below))
+    return circuit.linear((1, above), (-exact_array(left_slope), below))
 
 
 def _leaky_relu(call: Call) -> Value:
     # Attributes are float32, their defaults too.
-    return _two_slopes(call.circuit, call[0], call.attribute("alpha", float(np.float32(0.01))))
+    return _two_slopes(call.circuit, call[0], call.attribute("alpha", np.float32(0.01)))
 
 
 def _prelu(call: Call) -> Value:
     return _two_slopes(call.circuit, call[0], np.broadcast_to(call.constant(1), call[0].shape))
+
+
+def _between(circuit: Circuit, value: Value, low: Array, high: Array) -> Signal:
+    """low + relu(v − low) − relu(v − high), for low ≤ high."""
+    above = [circuit.relu(circuit.linear((1, value), (-1, edge))) for edge in (low, high)]
+    return circuit.linear((1, low), (1, above[0]), (-1, above[1]))
+
+
+def _hard_sigmoid(call: Call) -> Value:
+    alpha, beta = call.attribute("alpha", np.float32(0.2)), call.attribute("beta", 0.5)
+    line = call.circuit.linear((alpha, call[0]), (1, np.asarray(beta)))
+    return _between(call.circuit, line, np.array(0), np.array(1))
 
 
 def _clip(call: Call) -> Value:
@@ -97,8 +189,7 @@ def _clip(call: Call) -> Value:
     if high is not None and high.item() == math.inf:
         high = None
     if low is not None and high is not None and low.item() <= high.item():
-        above = [circuit.relu(circuit.linear((1, value), (-1, edge))) for edge in (low, high)]
-        return circuit.linear((1, low), (1, above[0]), (-1, above[1]))
+        return _between(circuit, value, low, high)
     if low is not None:
         value = circuit.maximum(low, value)
     return value if high is None else circuit.minimum(high, value)
@@ -126,6 +217,9 @@ _REDUCTIONS: dict[str, Reduction] = {
     "Mean": lambda circuit, value, cells: circuit.weighted_sum(
         value, cells, np.array([mpq(1, cells.shape[-1])])
     ),
+    "L1": lambda circuit, value, cells: circuit.weighted_sum(
+        _two_slopes(circuit, value, -1), cells, np.ones(1)
+    ),
     "Max": lambda circuit, value, cells: circuit.tournament(value, cells, circuit.maximum),
     "Min": lambda circuit, value, cells: circuit.tournament(value, cells, circuit.minimum),
 }
@@ -142,10 +236,9 @@ def _reduced(call: Call, kind: str, axes: tuple[int, ...], keep: bool) -> Value:
 
 def _reduce(call: Call, kind: str) -> Value:
     axes, keep = call.integers(1, "axes"), call.flag("keepdims", default=True)
-    if call.flag("noop_with_empty_axes") and not axes:
-        return call[0]
     rank = call[0].ndim
-    return _reduced(call, kind, normalize_axis_tuple(axes or list(range(rank)), rank), keep)
+    default = [] if call.flag("noop_with_empty_axes") else list(range(rank))
+    return _reduced(call, kind, normalize_axis_tuple(axes or default, rank), keep)
 
 
 def _global_pool(call: Call, kind: str) -> Value:
@@ -164,6 +257,10 @@ OPERATORS: dict[str, Operator] = {
     "Div": _divide,
     "MatMul": lambda call: _product(call.circuit, call[0], call[1]),
     "Gemm": _gemm,
+    "Einsum": _einsum,
+    "CumSum": _cumulative_sum,
+    "BatchNormalization": _batch_normalization,
+    "HardSigmoid": _hard_sigmoid,
     "Relu": lambda call: call.circuit.relu(call[0]),
     "LeakyRelu": _leaky_relu,
     "PRelu": _prelu,
@@ -173,6 +270,7 @@ OPERATORS: dict[str, Operator] = {
     "Min": partial(_extreme, largest=False),
     "GlobalAveragePool": partial(_global_pool, kind="Mean"),
     "GlobalMaxPool": partial(_global_pool, kind="Max"),
+    "ai.onnx.ml.LinearRegressor": _linear_regressor,
     "ai.onnx.ml.Scaler": _scaler,
     **{f"Reduce{kind}": partial(_reduce, kind=kind) for kind in _REDUCTIONS},
 }

@@ -4,11 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
 from relucert.formats.onnx.circuit import Circuit, Signal, Value
 from relucert.formats.onnx.graph import Array, Node
 from relucert.model.errors import InputError
+from relucert.model.float_weights import exact_array
 
 
 @dataclass(frozen=True)
@@ -17,6 +16,7 @@ class Call:
 
     circuit: Circuit
     node: Node
+    opset: int
     operands: Sequence[Value | None]
     _read: set[str] = field(default_factory=set)
 
@@ -75,9 +75,16 @@ class Call:
         return listed
 
     def scalar(self, position: int, name: str) -> Array | None:
-        """Likewise for one number."""
+        """Likewise for one number, made exact."""
         value = self.constant(position) if self.has(position) else self.attribute(name)
-        return None if value is None else np.asarray(value).reshape(())
+        return None if value is None else exact_array(value).reshape(())
+
+    def choice(self, name: str, *options: str) -> str:
+        """The first option is the default."""
+        value: str = self.attribute(name, options[0])
+        if value not in options:
+            raise InputError(f"{name} = {value} is not supported")
+        return value
 
     def check_all_read(self) -> None:
         for name in sorted(self.node.attributes.keys() - self._read):

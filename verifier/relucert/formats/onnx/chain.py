@@ -8,16 +8,15 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from gmpy2 import mpq
 
 from relucert.formats.onnx.call import Call
 from relucert.formats.onnx.circuit import Circuit
 from relucert.formats.onnx.graph import FLOAT_TYPES, Array, Graph, Node, Shape, SparseArray
 from relucert.formats.onnx.layout import VIEWS
 from relucert.formats.onnx.lowering import MALFORMED
-from relucert.model.float_weights import recoded
+from relucert.model.deadline import check_time
+from relucert.model.float_weights import distinct_values, ranks, recoded
 from relucert.model.network import Layer, Matrix, Network
-from relucert.model.rationals import ZERO
 
 
 class _NotPlainError(Exception):
@@ -41,6 +40,7 @@ def read_chain(graph: Graph) -> tuple[Network, Shape] | None:
     try:
         _require(len(graph.inputs) == 1)
         for node in graph.nodes:
+            check_time()
             chain.follow(node)
         _require(graph.outputs == (chain.tensor,) and not chain.awaits_product)
     except _NotPlainError:
@@ -57,7 +57,7 @@ class _Chain:
         self.tensor, self.shape, self.dtype = first.name, first.shape, first.dtype
         self.awaits_product = True
         self.steps: list[_Step] = []
-        self.numbers: list[Array] = [np.zeros(1)]
+        self.numbers: list[Array] = [np.zeros(1, self.dtype)]
         self.count = 1
         self.matrices: dict[tuple[str, bool], Matrix] = {}
 
@@ -91,7 +91,7 @@ class _Chain:
         _require(node.operator in VIEWS)
         try:
             rest = [self.graph.constant(name) if name else None for name in node.inputs[1:]]
-            call = Call(Circuit(), node, [np.empty(self.shape, np.bool_), *rest])
+            call = Call(Circuit(), node, self.graph.opset, [np.empty(self.shape, np.bool_), *rest])
             result = VIEWS[node.operator](call)
             call.check_all_read()
         except MALFORMED:
@@ -120,7 +120,7 @@ class _Chain:
         if isinstance(stored, SparseArray):
             places, values = stored.positions, stored.values
         else:
-            places = np.flatnonzero(stored)
+            places = np.flatnonzero(ranks(stored))
             values = stored.ravel()[places]
         height, width = stored.shape
         rows, columns = np.divmod(places, width)
@@ -138,11 +138,11 @@ class _Chain:
         self.steps[-1].bias = codes if bias.size == rows else codes.repeat(rows)
 
     def network(self) -> Network:
-        numbers = np.concatenate(self.numbers)
-        distinct = np.unique(numbers[numbers != 0])
-        codes = np.where(numbers != 0, np.searchsorted(distinct, numbers) + 1, 0).astype(np.int32)
+        values, places = distinct_values(np.concatenate(self.numbers))
+        zero = places[0]  # It moves to the front.
+        codes = np.where(places == zero, 0, places + (places < zero)).astype(np.int32)
         layers = tuple(
             Layer(s.matrix, np.zeros(s.matrix.rows, np.int32) if s.bias is None else s.bias)
             for s in self.steps
         )
-        return Network((ZERO, *map(mpq, distinct.tolist())), recoded(layers, codes))
+        return Network((values.pop(zero), *values), recoded(layers, codes))

@@ -10,7 +10,7 @@ import numpy as np
 from relucert.formats.onnx.forms import MINUS, PLUS, Forms, Numbers
 from relucert.formats.onnx.graph import Array, Input, Shape, check_size
 from relucert.model.errors import InputError
-from relucert.model.float_weights import recoded, used_codes
+from relucert.model.float_weights import exact_array, recoded, used_codes
 from relucert.model.network import Layer, Matrix, Network
 
 MAX_NEURONS = 20_000_000
@@ -45,6 +45,8 @@ class Circuit:
         self._blocks: list[list[Forms]] = []
         self._widths = [0]
         self._carried: dict[tuple[Forms, int], Forms] = {}
+        #: The names of the nodes in which an irrational factor was rounded.
+        self.rounded: list[str] = []
 
     def add_input(self, tensor: Input) -> Signal:
         forms = Forms.units(self._widths[0], math.prod(tensor.shape))
@@ -72,7 +74,8 @@ class Circuit:
     def rearranged(self, values: Sequence[Value], move: Callable[..., Any]) -> Value:
         """Applies a NumPy function that only moves, repeats or drops elements."""
         if not any(isinstance(value, Signal) for value in values):
-            return np.asarray(move(*values))
+            is_mixed = any(value.dtype == object for value in values)  # type: ignore[union-attr]
+            return np.asarray(move(*(map(exact_array, values) if is_mixed else values)))
         whole, places = self.joined(values)
         chosen = np.asarray(move(*places))
         return Signal(chosen.shape, whole.depth, whole.forms.take(chosen.ravel()))
@@ -87,9 +90,17 @@ class Circuit:
         codes = np.broadcast_to(self.numbers.encode(weights), full).reshape(table)
         return Signal(full[:-1], signal.depth, signal.forms.combine(self.numbers, sources, codes))
 
+    def along(self, value: Value, axis: int, sources: Array, weights: Array) -> Signal:
+        """Element i on this axis becomes Σ_k weights[i, k] · the element sources[i, k] on it."""
+        check_size([*value.shape[:axis], sources.size, *value.shape[axis + 1 :]])
+        cells = np.moveaxis(np.take(positions(value), sources, axis), axis + 1, -1)
+        return self.weighted_sum(
+            value, cells, np.expand_dims(weights, tuple(range(1, value.ndim - axis)))
+        )
+
     def linear(self, *terms: tuple[object, Value]) -> Signal:
         """Σ factor · value, element by element, with broadcasting."""
-        factors = [np.asarray(factor, dtype=object) for factor, _ in terms]
+        factors = [exact_array(factor) for factor, _ in terms]
         values = [value for _, value in terms]
         check_size([len(terms), *np.broadcast_shapes(*(part.shape for part in values))])
         whole, places = self.joined(values)

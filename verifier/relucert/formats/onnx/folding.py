@@ -10,6 +10,7 @@ from relucert.formats.onnx.call import Call, Operator
 from relucert.formats.onnx.circuit import Signal, Value
 from relucert.formats.onnx.graph import FLOAT_TYPES, INTEGER_TYPES, Array, check_size
 from relucert.model.errors import InputError
+from relucert.model.float_weights import exact_array
 
 
 def _quotient(a: Array, b: Array) -> Any:
@@ -60,14 +61,13 @@ def cast(call: Call, source: np.dtype[Any], target: np.dtype[Any]) -> Value:
     rounds = InputError(f"the cast from {source} to {target} may round; export in one float type")
     if source == target:
         return value
-    if isinstance(value, Signal) or value.dtype == object:
-        if target.kind != "f" or target.itemsize < source.itemsize:
-            raise rounds
-        return value
+    if source.kind == target.kind == "f" and target.itemsize > source.itemsize:
+        return value if isinstance(value, Signal) else exact_array(value)
+    if isinstance(value, Signal) or (value.dtype == object and target.kind == "f"):
+        raise rounds
     with np.errstate(all="ignore"):
         result = value.astype(target)
-    # Python compares its integers and floats exactly, where NumPy would convert first.
-    if result.ravel().tolist() != value.ravel().tolist():
+    if (exact_array(result) != exact_array(value)).any():
         raise rounds
     return result
 

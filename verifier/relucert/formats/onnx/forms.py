@@ -1,6 +1,6 @@
 """Sparse affine forms with exact coefficients, held in integer arrays."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -9,13 +9,15 @@ from gmpy2 import mpq
 
 from relucert.formats.onnx.graph import Array, check_size
 from relucert.formats.onnx.limbs import Factor, limb_product
+from relucert.model.deadline import check_time, watched
 from relucert.model.errors import InputError
+from relucert.model.float_weights import distinct_values
 from relucert.model.rationals import ONE, exact
-from relucert.model.values import ValueTable
+from relucert.model.values import Codes, ValueTable
 
 # The codes that every `Numbers` starts with, after 0 for zero.
 PLUS, MINUS = 1, 2
-_PRODUCTS_AT_ONCE = 1_000_000
+_PRODUCTS_AT_ONCE = 250_000
 # Limbs pay off once each stored number takes part in about this many products.
 _DENSE_REUSE = 16
 
@@ -27,17 +29,12 @@ class Numbers(ValueTable):
         super().__init__()
         self.codes([ONE, -ONE])
 
+    def codes(self, values: Iterable[mpq]) -> Codes:
+        return super().codes(watched(values))
+
     def encode(self, array: Array) -> Array:
-        if array.dtype == object:
-            if any(isinstance(item, str | bytes) for item in array.flat):
-                raise InputError("a constant holds text, not numbers")
-            return self.codes(map(exact, array.flat)).reshape(array.shape)
-        if array.dtype.kind not in "fiu":
-            raise InputError(f"constants of type {array.dtype} are not supported")
-        distinct, inverse = np.unique(array.ravel(), return_inverse=True)
-        if not np.isfinite(distinct).all():
-            raise InputError("a weight is NaN or infinite")
-        return self.codes(map(mpq, distinct.tolist()))[inverse].reshape(array.shape)
+        values, places = (array.flat, ...) if array.dtype == object else distinct_values(array)
+        return self.codes(map(_weight, values))[places].reshape(array.shape)
 
     def decode(self, codes: Array) -> Array:
         values = map(self.values.__getitem__, codes.ravel().tolist())
@@ -67,6 +64,12 @@ class Numbers(ValueTable):
             terms = self.decode(left[~alone]) * self.decode(right[~alone])
             result[~single] = self.codes(np.add.reduceat(terms, _offsets(lengths[~single])[:-1]))
         return result
+
+
+def _weight(value: object) -> mpq:
+    if not isinstance(value, mpq | int):
+        raise InputError("a weight is NaN, infinite or text")
+    return exact(value)
 
 
 def _offsets(lengths: Array) -> Array:
@@ -141,7 +144,7 @@ class Forms:
         work = _offsets((np.append(self.lengths, 0)[sources] * present).sum(axis=1))
         check_size([work[-1]])
         stored = len(self.codes) + np.count_nonzero(present)
-        if work[-1] > max(_PRODUCTS_AT_ONCE // 4, _DENSE_REUSE * stored):
+        if work[-1] > max(_PRODUCTS_AT_ONCE, _DENSE_REUSE * stored):
             left = Factor(
                 _offsets(present.sum(axis=1)), sources[present], weights[present], len(self)
             )
@@ -159,6 +162,7 @@ class Forms:
     def _combined(
         self, numbers: Numbers, sources: Array, weights: Array, present: Array
     ) -> "Forms":
+        check_time()
         terms = self.take(sources[present])
         width = int(terms.columns.max(initial=0)) + 1
         cells = np.repeat(np.nonzero(present)[0], terms.lengths) * width + terms.columns

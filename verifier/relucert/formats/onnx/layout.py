@@ -80,6 +80,38 @@ def _gather(call: Call) -> Value:
     return _moved(call, lambda array: np.take(array, indices, axis))
 
 
+def _gather_elements(call: Call) -> Value:
+    indices = call.constant(1)
+    if indices.ndim != call[0].ndim:
+        raise InputError(f"the indices do not have the data's {call[0].ndim} axes")
+    places: list[Array] = list(np.indices(indices.shape, sparse=True))
+    places[call.attribute("axis", 0)] = indices
+    return _moved(call, lambda array: array[tuple(places)])
+
+
+def _gather_nd(call: Call) -> Value:
+    indices = call.constant(1)
+    batches = np.indices(indices.shape[:-1], sparse=True)[: call.attribute("batch_dims", 0)]
+    places = (*batches, *np.moveaxis(indices, -1, 0))
+    check_size([*indices.shape[:-1], *call[0].shape[len(places) :]])
+    return _moved(call, lambda array: array[places])
+
+
+def _depth_to_space(call: Call) -> Value:
+    (n, _, height, width), b = call[0].shape, call.required("blocksize")
+    is_dcr = call.choice("mode", "DCR", "CRD") == "DCR"
+    depth, order = ((b, b, -1), (0, 3, 4, 1, 5, 2)) if is_dcr else ((-1, b, b), (0, 1, 4, 2, 5, 3))
+    split, joined = (n, *depth, height, width), (n, -1, height * b, width * b)
+    return _moved(call, lambda array: array.reshape(split).transpose(order).reshape(joined))
+
+
+def _space_to_depth(call: Call) -> Value:
+    (n, channels, height, width), b = call[0].shape, call.required("blocksize")
+    order = (0, 3, 5, 1, 2, 4) if call.choice("mode", "DCR", "CRD") == "DCR" else (0, 1, 3, 5, 2, 4)
+    split, joined = (n, channels, height // b, b, width // b, b), (n, -1, height // b, width // b)
+    return _moved(call, lambda array: array.reshape(split).transpose(order).reshape(joined))
+
+
 def _split(call: Call) -> list[Value]:
     axis, parts = call.attribute("axis", 0), len(call.node.outputs)
     size = call[0].shape[axis]
@@ -112,25 +144,21 @@ def _tile(call: Call) -> Value:
 
 
 def _pad(call: Call) -> Value:
-    shape, mode = call[0].shape, call.attribute("mode", "constant")
+    shape, mode = call[0].shape, call.choice("mode", "constant", "reflect", "edge", "wrap")
     axes = normalize_axis_tuple(call.integers(3) or list(range(len(shape))), len(shape))
     pads = np.zeros((len(shape), 2), dtype=np.int64)
     pads[list(axes)] = np.reshape(call.required_integers(1, "pads"), (2, len(axes))).T
     added, cut = np.maximum(pads, 0), np.maximum(-pads, 0)
-    if mode not in ("constant", "reflect", "edge", "wrap"):
-        raise InputError(f"mode = {mode} is not supported")
     if (cut.sum(axis=1) > shape).any() or (mode != "constant" and cut.any()):
         raise InputError(f"these negative pads are not supported with mode = {mode}")
     check_size(size + sum(more) for size, more in zip(shape, added.tolist(), strict=True))
     kept = tuple(slice(front, size - back) for size, (front, back) in zip(shape, cut, strict=True))
-    fill = call.scalar(2, "value")
+    fill = call.constant(2).reshape(()) if call.has(2) else call.scalar(2, "value")
     if mode != "constant":
-        return _moved(call, lambda array: np.pad(array, added, mode))
+        return _moved(call, lambda array: np.pad(array, added, mode))  # type: ignore[call-overload]
 
     def filled(array: Array, value: Array) -> Array:
-        # A computed fill value is a rational, which a float array would round.
-        inner = array[kept].astype(object if value.dtype == object else array.dtype)
-        return np.pad(inner, added, constant_values=value)
+        return np.pad(array[kept], added, constant_values=value)
 
     return call.circuit.rearranged([call[0], np.zeros(()) if fill is None else fill], filled)
 
@@ -150,6 +178,10 @@ OPERATORS: dict[str, Operator] = {
     "Transpose": lambda call: _moved(call, partial(np.transpose, axes=call.attribute("perm"))),
     "Slice": _slice,
     "Gather": _gather,
+    "GatherElements": _gather_elements,
+    "GatherND": _gather_nd,
+    "DepthToSpace": _depth_to_space,
+    "SpaceToDepth": _space_to_depth,
     "Split": _split,
     "Concat": _concat,
     "Expand": _expand,

@@ -3,14 +3,16 @@
 Over a common denominator the entries are integers. Cut into short limbs, they multiply in int64.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 from gmpy2 import lcm, mpq, mpz
 
 from relucert.formats.onnx.graph import MAX_ELEMENTS, Array
+from relucert.model.deadline import check_time, watched
 
 # No sum has more than MAX_ELEMENTS terms, each a product of two limbs, so none overflows.
 _LIMB_BITS = (63 - MAX_ELEMENTS.bit_length()) // 2
@@ -38,11 +40,11 @@ def _limbs(factor: Factor, values: Sequence[mpq]) -> tuple[list[Any], mpz] | Non
     distinct, inverse = np.unique(factor.codes, return_inverse=True)
     numbers = [values[code] for code in distinct.tolist()]
     denominator = mpz(1)
-    for number in numbers:
+    for number in watched(numbers):
         denominator = lcm(denominator, number.denominator)
         if denominator.bit_length() > _LIMB_BITS * _MAX_LIMBS:
             return None
-    integers = np.array([int(number * denominator) for number in numbers], dtype=object)
+    integers = np.array([int(number * denominator) for number in watched(numbers)], dtype=object)
     signs = np.where(integers < 0, -1, 1)
     sizes: Array = np.abs(integers)
     shifts = range(0, sizes.max().bit_length(), _LIMB_BITS)
@@ -58,7 +60,9 @@ def _cells(matrix: Any) -> Array:
     return cells
 
 
-def limb_product(left: Factor, right: Factor, values: Sequence[mpq]) -> tuple[Array, Array] | None:
+def limb_product(
+    left: Factor, right: Factor, values: Sequence[mpq]
+) -> tuple[Array, Iterator[mpq]] | None:
     """The product's rising row-major positions and their rationals. None if numbers are long."""
     a, b = _limbs(left, values), _limbs(right, values)
     if a is None or b is None:
@@ -68,7 +72,8 @@ def limb_product(left: Factor, right: Factor, values: Sequence[mpq]) -> tuple[Ar
     totals = np.zeros(len(cells), dtype=object)
     for i, left_limb in enumerate(a[0]):
         for j, right_limb in enumerate(b[0]):
+            check_time()
             part = left_limb @ right_limb
             shifted = part.data.astype(object) << (i + j) * _LIMB_BITS
             totals[np.searchsorted(cells, _cells(part))] += shifted
-    return cells, totals * mpq(1, a[1] * b[1])
+    return cells, map(mpq, totals, repeat(a[1] * b[1]))

@@ -1,8 +1,9 @@
 """Reads the protobuf, and checks what every later step relies on."""
 
 import math
-from collections.abc import Mapping
-from functools import lru_cache
+from copy import copy
+from functools import lru_cache, partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -22,15 +23,18 @@ from relucert.formats.onnx.graph import (
     check_size,
     one_line,
 )
+from relucert.formats.text import unpacked
+from relucert.model.deadline import check_time, watched
 from relucert.model.errors import InputError
 
 OLDEST_OPSET = 7
 _STANDARD = ("", "ai.onnx")
-_LITERAL_TYPES = {"value_float": np.float32, "value_floats": np.float32}
+# Protobuf ends at 2 GiB, so no more than that is unpacked.
+_BLOCK_BYTES, _MAX_BLOCKS = 2**24, 2**7
 
 
 def load_graph(path: Path) -> Graph:
-    model = _load_model(path)
+    model = load_model(path)
     opset = _opset(model)
     constants = _initializers(model.graph)
     inputs = tuple(_input(value) for value in model.graph.input if value.name not in constants)
@@ -41,7 +45,7 @@ def load_graph(path: Path) -> Graph:
     for tensor in inputs:
         _define(defined, tensor.name)
     nodes = []
-    for number, proto in enumerate(model.graph.node):
+    for number, proto in enumerate(watched(model.graph.node)):
         node = _node(proto, number, opset, defined)
         if node.operator == "Constant":
             constants[node.outputs[0]] = _literal(node)
@@ -56,7 +60,7 @@ def load_graph(path: Path) -> Graph:
 
 def declared_shapes(path: Path) -> list[dict[str, Shape | None]]:
     """The inputs and the outputs of a model that loads. None stands for a shape left open."""
-    graph = _load_model(path).graph
+    graph = load_model(path).graph
     constants = {t.name for t in graph.initializer} | {
         t.values.name for t in graph.sparse_initializer
     }
@@ -69,18 +73,20 @@ def declared_shapes(path: Path) -> list[dict[str, Shape | None]]:
     return [{value.name: shape(value) for value in side} for side in (inputs, graph.output)]
 
 
-def _load_model(path: Path) -> onnx.ModelProto:
+def load_model(path: Path) -> onnx.ModelProto:
+    """With its external data, and with its local functions written out."""
+    with unpacked(path) as stream:
+        content = b"".join(islice(iter(partial(stream.read, _BLOCK_BYTES), b""), _MAX_BLOCKS))
     try:
-        model = onnx.load(path, format="protobuf")
+        model = onnx.load_model_from_string(content)
+        onnx.load_external_data_for_model(model, str(path.absolute().parent))
         return onnx.inliner.inline_local_functions(model) if model.functions else model
     except OSError:
         raise
     except onnx.checker.ValidationError as error:
         raise InputError(f"cannot load a part of the model: {one_line(error)}") from error
     except Exception as error:  # Protobuf's errors vary with its implementation.
-        raise InputError(
-            f"not an ONNX model ({error}); if it is compressed, unpack it first"
-        ) from error
+        raise InputError(f"not an ONNX model ({error})") from error
 
 
 def _opset(model: onnx.ModelProto) -> int:
@@ -114,10 +120,25 @@ def _initializers(graph: onnx.GraphProto) -> dict[str, Array | SparseArray]:
 
 
 def _dense(tensor: onnx.TensorProto) -> Array:
+    check_time()
     try:
-        return numpy_helper.to_array(tensor)
+        array = numpy_helper.to_array(tensor)
+        if array.dtype == np.float32 and tensor.float_data and not tensor.HasField("raw_data"):
+            return np.frombuffer(_wire(tensor, "float_data")[-array.nbytes :], "<f4").reshape(
+                array.shape
+            )
+        return array
     except (ValueError, TypeError, KeyError, OSError, onnx.checker.ValidationError) as error:
         raise InputError(f"the tensor '{tensor.name}' is damaged: {error}") from error
+
+
+def _wire(message: Any, field: str) -> bytes:
+    """One field as it is stored. Protobuf widens a float32, which can flush a subnormal to zero."""
+    bare = copy(message)
+    bare.DiscardUnknownFields()
+    for name in {descriptor.name for descriptor, _ in bare.ListFields()} - {field}:
+        bare.ClearField(name)
+    return bytes(bare.SerializeToString())
 
 
 def _sparse(tensor: onnx.SparseTensorProto) -> SparseArray:
@@ -196,6 +217,12 @@ def _check_schema(
 
 def _attribute(attribute: AttributeProto) -> Any:
     match attribute.type:
+        case AttributeProto.FLOAT if attribute.f:
+            return np.float32(attribute.f)
+        case AttributeProto.FLOAT:
+            return np.frombuffer(_wire(attribute, "f")[1:] or bytes(4), "<f4")[0]
+        case AttributeProto.FLOATS:  # Each has a tag of one byte in front.
+            return np.frombuffer(_wire(attribute, "floats"), "u1, <f4")["f1"].copy()
         case AttributeProto.TENSOR:
             return _dense(attribute.t)
         case AttributeProto.SPARSE_TENSOR:
@@ -208,10 +235,7 @@ def _attribute(attribute: AttributeProto) -> Any:
 
 
 def _literal(node: Node) -> Array | SparseArray:
-    attributes: Mapping[str, Any] = node.attributes
-    if len(attributes) != 1:
+    if len(node.attributes) != 1:
         raise node.refusal("it must have exactly one value")
-    ((kind, value),) = attributes.items()
-    if isinstance(value, SparseArray):
-        return value
-    return np.asarray(value, dtype=_LITERAL_TYPES.get(kind))
+    (value,) = node.attributes.values()
+    return value if isinstance(value, SparseArray) else np.asarray(value)

@@ -1,29 +1,27 @@
 """Runs a graph's nodes on symbolic tensors, which leaves plain layers."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from relucert.formats.onnx import arithmetic, folding, layout, windows
+from relucert.formats.onnx import arithmetic, folding, layout, resizing, windows
 from relucert.formats.onnx.call import Call
 from relucert.formats.onnx.circuit import Circuit, Signal, Value
 from relucert.formats.onnx.graph import Graph, Node, Shape
+from relucert.model.deadline import check_time
 from relucert.model.errors import InputError
 from relucert.model.network import Network
 
 # How NumPy reports shapes, axes and indices that do not fit. InputError is a ValueError.
 MALFORMED = (ValueError, IndexError, TypeError, ArithmeticError)
 
-_COMPUTING = {**arithmetic.OPERATORS, **windows.OPERATORS}
+_COMPUTING = {**arithmetic.OPERATORS, **windows.OPERATORS, **resizing.OPERATORS}
 _MOVING = {**layout.OPERATORS, **folding.OPERATORS}
-_ROUNDED_SCORES = "it is not piecewise linear; export the scores that go into it"
-_REMEDIES = {
-    "BatchNormalization": "its square root is not exact; fold it into the layer before it",
-    "Softmax": _ROUNDED_SCORES,
-    "LogSoftmax": _ROUNDED_SCORES,
-    "Sigmoid": _ROUNDED_SCORES,
-    "ArgMax": _ROUNDED_SCORES,
-}
+OPERATORS = frozenset({*_COMPUTING, *_MOVING, "Cast", "CastLike", "Constant", "Equal"})
+#: Nodes that can only be cut off the end of a graph.
+ENDINGS = ("Softmax", "LogSoftmax", "Sigmoid", "ArgMax")
+_NOT_LAST = "it is not piecewise linear; export the scores that go into it"
 _UNSUPPORTED = "this operator cannot be read exactly; docs/onnx.md lists those that can"
 
 
@@ -31,12 +29,20 @@ def lower(graph: Graph) -> tuple[Network, Shape]:
     """The network, and the shape of the graph's first output."""
     state = _State(graph)
     for node in graph.nodes:
+        check_time()
         try:
             state.run(node)
         except MALFORMED as error:
             raise node.refusal(error) from error
     outputs = [state.value(name) for name in graph.outputs]
-    return state.circuit.network(state.circuit.joined(outputs)[0]), outputs[0].shape
+    network = state.circuit.network(state.circuit.joined(outputs)[0])
+    if state.circuit.rounded:
+        rounding = (
+            "The network is the file's with each irrational factor scale/√(var + ε) rounded to the "
+            f"nearest float64, in BatchNormalization {', '.join(map(repr, state.circuit.rounded))}."
+        )
+        network = replace(network, rounding=rounding)
+    return network, outputs[0].shape
 
 
 class _State:
@@ -58,7 +64,12 @@ class _State:
         return self.types[name] if name in self.types else self.graph.constants[name].dtype
 
     def run(self, node: Node) -> None:
-        call = Call(self.circuit, node, [self.value(n) if n else None for n in node.inputs])
+        call = Call(
+            self.circuit,
+            node,
+            self.graph.opset,
+            [self.value(n) if n else None for n in node.inputs],
+        )
         if node.operator == "Cast":
             dtype = folding.cast_type(call)
             results = [folding.cast(call, self.type_of(node.inputs[0]), dtype)]
@@ -91,5 +102,5 @@ class _State:
         elif name in _COMPUTING:
             raise InputError("it is not supported on integers")
         else:
-            raise InputError(_REMEDIES.get(name, _UNSUPPORTED))
+            raise InputError(_NOT_LAST if name in ENDINGS else _UNSUPPORTED)
         return result if isinstance(result, list) else [result]

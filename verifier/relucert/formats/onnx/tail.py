@@ -9,11 +9,11 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from relucert.formats.onnx.graph import Graph, Node, Shape
+from relucert.formats.onnx.lowering import ENDINGS
 from relucert.formats.onnx.metadata import Rule
 from relucert.model.decision import Decision
 from relucert.model.errors import InputError
 
-_STARTS = ("Softmax", "LogSoftmax", "Sigmoid", "ArgMax")
 _INT64, _STRING = 7, 8
 
 
@@ -35,7 +35,7 @@ class _Meaning:
 
 def split_tail(graph: Graph) -> tuple[Graph, tuple[Node, ...]]:
     """The graph up to the scores, and the nodes after them. No nodes if there is no such end."""
-    start = next((node for node in graph.nodes if node.operator in _STARTS), None)
+    start = next((node for node in graph.nodes if node.operator in ENDINGS), None)
     if start is None:
         return graph, ()
     after = {start.inputs[0]}
@@ -51,7 +51,7 @@ def split_tail(graph: Graph) -> tuple[Graph, tuple[Node, ...]]:
 
 def tail_rule(graph: Graph, tail: tuple[Node, ...], shape: Shape) -> Rule:
     """The rule that gives, from scores of this shape, the label that the tail gives."""
-    start = next(node for node in tail if node.operator in _STARTS)
+    start = next(node for node in tail if node.operator in ENDINGS)
     meanings = {start.inputs[0]: _Meaning(_Kind.SCORES)}
     for node in tail:
         meaning = _meaning(graph, node, meanings, shape)
@@ -68,8 +68,7 @@ def tail_rule(graph: Graph, tail: tuple[Node, ...], shape: Shape) -> Rule:
 
 
 def _rule(start: Node, outputs: list[_Meaning], scores: int) -> Rule:
-    unlabelled = (_Kind.SCORES, _Kind.CHANCE, _Kind.COMPLEMENT)
-    if scores == 1 and all(output.kind in unlabelled for output in outputs):
+    if scores == 1 and all(output.kind in (_Kind.SCORES, _Kind.COMPLEMENT) for output in outputs):
         raise start.refusal("the file does not say which label its one output gives")
     named = {output.labels for output in outputs if output.labels}
     labels = next(iter(named), tuple(map(str, range(max(scores, 2)))))
@@ -97,6 +96,10 @@ def _meaning(
             return _Meaning(_Kind.SCORES) if spans_classes(-1 if graph.opset >= 13 else 1) else None
         case "Sigmoid", [_Kind.SCORES]:
             return _Meaning(_Kind.SCORES if scores > 1 else _Kind.CHANCE)
+        case "Reshape" | "Squeeze" | "Flatten", [_Kind.CHANCE, *_] if (
+            node.outputs[0] in graph.outputs
+        ):
+            return known[node.inputs[0]]
         case "Sub", [None, _Kind.CHANCE]:
             one = graph.constant(node.inputs[0])
             if one is not None and one.ravel().tolist() == [1] and one.ndim <= len(shape):

@@ -23,15 +23,24 @@ def _sizes(call: Call, name: str, count: int, least: int) -> list[int]:
     return sizes
 
 
-def _padding(call: Call, spans: list[int], strides: list[int]) -> list[tuple[int, int]]:
-    rank, mode = len(spans), call.attribute("auto_pad", "NOTSET")
+def _declared_padding(call: Call, rank: int) -> tuple[str, list[tuple[int, int]]]:
+    mode = call.choice("auto_pad", "NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER")
     pads = _sizes(call, "pads", 2 * rank, 0)
     if mode != "NOTSET" and any(pads):
         raise InputError("it has both 'pads' and 'auto_pad'")
-    if mode in ("NOTSET", "VALID"):
-        return list(zip(pads[:rank], pads[rank:], strict=True))
-    if mode not in ("SAME_UPPER", "SAME_LOWER"):
-        raise InputError(f"auto_pad = {mode} is not supported")
+    return mode, list(zip(pads[:rank], pads[rank:], strict=True))
+
+
+def _halves(totals: list[int], mode: str) -> list[tuple[int, int]]:
+    fronts = (total // 2 if mode == "SAME_UPPER" else total - total // 2 for total in totals)
+    return [(front, total - front) for front, total in zip(fronts, totals, strict=True)]
+
+
+def _padding(call: Call, spans: list[int], strides: list[int]) -> list[tuple[int, int]]:
+    rank = len(spans)
+    mode, pads = _declared_padding(call, rank)
+    if "SAME" not in mode:
+        return pads
     axes = zip(call[0].shape[2:], spans, strides, strict=True)
     totals = [span - ((size - 1) % stride + 1) for size, span, stride in axes]
     if min(totals) < 0 or max(_sizes(call, "dilations", rank, 1)) > 1:
@@ -39,8 +48,7 @@ def _padding(call: Call, spans: list[int], strides: list[int]) -> list[tuple[int
             f"runtimes disagree on auto_pad = {mode} with dilations or with strides that skip "
             "cells; export with explicit 'pads'"
         )
-    halves = [(total // 2, total - total // 2) for total in totals]
-    return halves if mode == "SAME_UPPER" else [(more, less) for less, more in halves]
+    return _halves(totals, mode)
 
 
 def _overhang(size: int, pad: tuple[int, int], span: int, stride: int) -> int:
@@ -50,19 +58,57 @@ def _overhang(size: int, pad: tuple[int, int], span: int, stride: int) -> int:
     return extra if room + extra < pad[0] + size else 0
 
 
-def _windows(call: Call, kernel: Sequence[int], ceil: bool = False) -> Array:
-    """The input's positions, by batch, channel, output place and then cell of the window."""
+def _steps(call: Call, kernel: Sequence[int]) -> tuple[list[int], list[int], list[int]]:
+    """The strides, the dilations, and the cells from one end of a window to the other."""
     shape, rank = call[0].shape, len(kernel)
     if rank < 1 or len(shape) != rank + 2 or min(kernel) < 1:
         raise InputError(f"the kernel {list(kernel)} does not fit the shape {list(shape)}")
+    if call.attribute("kernel_shape", kernel) != kernel:
+        raise InputError(f"'kernel_shape' is not the weights' shape {kernel}")
     strides, dilations = (_sizes(call, name, rank, 1) for name in ("strides", "dilations"))
     spans = [(size - 1) * step + 1 for size, step in zip(kernel, dilations, strict=True)]
+    return strides, dilations, spans
+
+
+def _windows(call: Call, kernel: Sequence[int], ceil: bool = False) -> Array:
+    """The input's positions, by batch, channel, output place and then cell of the window."""
+    shape, (strides, dilations, spans) = call[0].shape, _steps(call, kernel)
     pads = _padding(call, spans, strides)
     axes = list(zip(shape[2:], pads, spans, strides, strict=True))
     extras = [(0, _overhang(*axis) if ceil else 0) for axis in axes]
     check_size([*shape[:2], *(size + sum(pad) + ceil * stride for size, pad, _, stride in axes)])
     cells = np.pad(positions(call[0]), [(0, 0), (0, 0), *pads], constant_values=PADDING)
     cells = np.pad(cells, [(0, 0), (0, 0), *extras], constant_values=OVERHANG)
+    return _slid(cells, spans, strides, dilations)
+
+
+def _transposed_windows(call: Call, kernel: Sequence[int]) -> Array:
+    """Likewise, over the input spread out by the strides, with padding in the gaps."""
+    shape, rank = call[0].shape, len(kernel)
+    strides, dilations, spans = _steps(call, kernel)
+    extras = np.array(_sizes(call, "output_padding", rank, 0), object)
+    sizes, steps, reach = (np.array(a, object) for a in (shape[2:], strides, spans))
+    full = (sizes - 1) * steps + reach + extras
+    check_size([*shape[:2], *(full + reach)])
+    mode, pads = _declared_padding(call, rank)
+    if (asked := call.attribute("output_shape")) or "SAME" in mode:
+        totals = (
+            full - (_sizes(call, "output_shape", rank, 1) if asked else sizes * steps)
+        ).tolist()
+        # All runtimes put one more cell at the end when the shape asks for it.
+        if min(totals) < (-1 if mode == "NOTSET" else 0):
+            raise InputError("runtimes disagree on an output this large; export with 'pads'")
+        pads = _halves(totals, mode)
+    cells = np.full([*shape[:2], *(full + reach)], PADDING)
+    spread = map(slice, reach - 1, reach + (sizes - 1) * steps, steps)
+    cells[:, :, *spread] = positions(call[0])
+    ends = zip(pads, full + reach - 1, strict=True)
+    kept = [slice(front, max(end - back, 0)) for (front, back), end in ends]
+    return _slid(cells[:, :, *kept], spans, [1] * rank, dilations)
+
+
+def _slid(cells: Array, spans: list[int], strides: list[int], dilations: list[int]) -> Array:
+    rank = len(spans)
     view = sliding_window_view(cells, spans, axis=tuple(range(2, rank + 2)))
     view = view[tuple(slice(None, None, step) for step in (1, 1, *strides, *dilations))]
     check_size(view.shape)
@@ -71,11 +117,22 @@ def _windows(call: Call, kernel: Sequence[int], ceil: bool = False) -> Array:
 
 
 def _convolution(call: Call) -> Value:
-    circuit, weights, groups = call.circuit, call.constant(1), call.attribute("group", 1)
-    filters, channels, *kernel = weights.shape
-    if call.attribute("kernel_shape", kernel) != kernel:
-        raise InputError(f"'kernel_shape' is not the weights' shape {kernel}")
-    windows = _windows(call, kernel)
+    weights = call.constant(1)
+    return _filtered(call, _windows(call, list(weights.shape[2:])), weights)
+
+
+def _transposed_convolution(call: Call) -> Value:
+    """A convolution of the spread input, with each kernel mirrored and its channels swapped."""
+    weights, groups = call.constant(1), call.attribute("group", 1)
+    channels, filters, *kernel = weights.shape
+    swapped = weights.reshape(groups, channels // groups, filters, -1).swapaxes(1, 2)
+    mirrored = swapped[..., ::-1].reshape(groups * filters, -1, *kernel)
+    return _filtered(call, _transposed_windows(call, kernel), mirrored)
+
+
+def _filtered(call: Call, windows: Array, weights: Array) -> Value:
+    circuit, groups = call.circuit, call.attribute("group", 1)
+    filters, channels = weights.shape[:2]
     batch, given, *places, cells = windows.shape
     if groups < 1 or filters % groups or given != channels * groups:
         raise InputError(f"weights {list(weights.shape)} do not fit {given} channels")
@@ -113,6 +170,7 @@ def _average_pool(call: Call) -> Value:
 
 OPERATORS: dict[str, Operator] = {
     "Conv": _convolution,
+    "ConvTranspose": _transposed_convolution,
     "MaxPool": _max_pool,
     "AveragePool": _average_pool,
 }

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from relucert.formats.files import writing
 from relucert.formats.onnx.metadata import rule_metadata
 from relucert.model.errors import InputError
-from relucert.model.float_weights import FloatType, round_weights
+from relucert.model.float_weights import FloatType, float_array, round_weights
 from relucert.model.network import Matrix, Network
 
 if TYPE_CHECKING:
@@ -18,11 +18,11 @@ if TYPE_CHECKING:
 
 OPSET = 13
 IR_VERSION = 8
-# Fewer tools read sparse initializers, so matrices stay dense up to this many bytes in all.
+# Fewer tools read sparse tensors, so matrices stay dense up to this many bytes in all.
 MAX_DENSE_BYTES = 64 * 2**20
 MAX_FILE_BYTES = 2**31 - 1
 # More than the names, attributes and shapes of a layer's nodes and tensors take.
-_BYTES_PER_LAYER = 400
+_BYTES_PER_LAYER = 500
 _INDEX_BYTES = 8
 
 
@@ -40,7 +40,7 @@ def onnx_model(network: Network, dtype: FloatType = "float32") -> "ModelProto":
     from onnx import helper
 
     rounded = round_weights(network, dtype)
-    floats = np.array([float(value) for value in rounded.values], dtype=dtype)
+    floats = float_array(rounded.values, dtype)
     sparse = _sparse_matrices(rounded, floats.itemsize)
     element = helper.np_dtype_to_tensor_dtype(floats.dtype)
     ends = [
@@ -127,7 +127,9 @@ def _add_matrix(
     positions, weights = rows * matrix.columns + matrix.indices, floats[matrix.entries]
     if is_sparse:
         parts = numpy_helper.from_array(weights, name), numpy_helper.from_array(positions)
-        graph.sparse_initializer.append(helper.make_sparse_tensor(*parts, shape))
+        # A sparse initializer has a type that Gemm does not take, but a Constant's output is dense.
+        sparse = helper.make_sparse_tensor(*parts, shape)
+        graph.node.append(helper.make_node("Constant", [], [name], name, sparse_value=sparse))
     else:
         dense = np.zeros(shape, dtype=floats.dtype)
         dense.flat[positions] = weights
