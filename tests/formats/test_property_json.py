@@ -1,4 +1,5 @@
 import json
+from math import inf
 
 import pytest
 from gmpy2 import mpq
@@ -22,10 +23,22 @@ def test_round_trip_in_the_documented_form(tmp_path):
     assert load_property(path) == wanted
 
 
+def test_only_an_unbounded_box_needs_version_2(tmp_path):
+    wanted, path = Property(2, 1, (Query(Box((-inf, 0), (1, inf)), ()),)), tmp_path / "p.json"
+    save_property(wanted, path)
+    document = json.loads(path.read_text())
+    assert document["version"] == 2
+    assert document["queries"] == [{"lower": [None, "0"], "upper": ["1", None], "cases": []}]
+    assert load_property(path) == wanted
+    with pytest.raises(InputError, match="not a finite number"):
+        Property(1, 1, (Query(Box((inf,), (inf,)), ()),))
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
         ('["0"]', '["1"]', "lower bound of input 0"),
+        ('["0"]', "[null]", "only in version 2"),
         ('["0"]', "[]", "has 0 numbers"),
         ('[1, "1"]', '[2, "1"]', "from 0 to 1"),
         ('[1, "1"]', '[0, "1"]', "given twice"),

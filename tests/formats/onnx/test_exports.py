@@ -10,6 +10,7 @@ from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+import relucert
 from relucert.formats.onnx import is_plain_float32, read_onnx
 from relucert.formats.onnx.runtime import Runtime
 from relucert.model.decision import Decision
@@ -95,3 +96,13 @@ def test_an_end_that_may_change_the_label_is_not_cut(body, shape, tmp_path):
     model = model_of(body, shape, one=np.float32(1), two=np.float32(2))
     with pytest.raises(InputError, match="node '#"):
         read_onnx(saved(model, tmp_path))
+
+
+@pytest.mark.parametrize("last", ["Sigmoid(z)", "Identity(z)"])
+def test_one_sigmoid_or_logit_tells_class_1_from_class_0(last, tmp_path):
+    model = model_of(f"z = MatMul(x, W) y = {last}", W=np.float32([[1], [1]]))
+    path, data = saved(model, tmp_path), ([[1, 1], [-1, -2]], [1, 0])
+    run = relucert.certify(data, network=path, radius="0.1", jobs=1)
+    assert (run.verdict, run.network.decision) == ("proved", Decision.POSITIVE)
+    assert [run.network.classify(x) for x in ([1, 0], [0, 0])] == ["1", "0"]
+    assert relucert.robust_radii(data, network=path, jobs=1).network.labels == ("0", "1")

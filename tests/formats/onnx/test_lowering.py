@@ -216,12 +216,15 @@ def test_random_graphs_with_skip_connections(tmp_path):
     ("variance", "scale", "factor", "is_rounded"),
     [(8, 1, mpq(1, 3), False), (1, 0, 0, False), (1, -2, -mpq(2**0.5), True)],
 )
-def test_batch_normalization_says_what_it_rounds(variance, scale, factor, is_rounded, tmp_path):
+def test_batch_normalization_says_what_it_rounds(
+    variance, scale, factor, is_rounded, tmp_path, recwarn
+):
     body = "[norm] y = BatchNormalization<epsilon=1.0>(x, s, one, one, v)"
     model = model_of(body, (1, 1), s=f32(scale), one=f32(1), v=f32(variance))
     network = read_onnx(saved(model, tmp_path))
     assert network.evaluate([3]) == (2 * factor + 1,)
     assert ("float64, in BatchNormalization 'norm'" in str(network.rounding)) == is_rounded
+    assert len(recwarn) == is_rounded
 
 
 @pytest.mark.parametrize("body", [TWO_LAYERS, "y = Abs(x)"])

@@ -11,6 +11,8 @@ from relucert.formats.onnx import read_onnx
 from relucert.model.errors import InputError
 from support.onnx_models import saved
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*BatchNormalization")
+
 MODULES = {
     "BatchNormalization": "batch_normalization",
     "ConvTranspose": "convtranspose",

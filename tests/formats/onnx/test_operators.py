@@ -9,6 +9,8 @@ import pytest
 from relucert.model.errors import InputError
 from support.onnx_models import assert_matches_runtime, eighths, model_of, saved
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*BatchNormalization")
+
 F = np.float32
 CUBE = (2, 3, 4)
 

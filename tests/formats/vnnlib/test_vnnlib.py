@@ -1,8 +1,14 @@
+import gzip
+from itertools import count
+from math import inf
+
 import pytest
 from gmpy2 import mpq
 
 from relucert.formats.vnnlib import Tensor, read_vnnlib, result_text
-from relucert.model.errors import InputError
+from relucert.formats.vnnlib.writing import vnnlib_text
+from relucert.model.deadline import Deadline
+from relucert.model.errors import InputError, UndecidedError
 from relucert.model.query import Box, Constraint, Query
 
 DECLARED = "(declare-const X_0 Real)\n(declare-const Y_0 Real)\n"
@@ -69,6 +75,39 @@ def test_equal_boxes_are_grouped_and_empty_ones_dropped(read):
     assert read(BOUNDED + "(assert (>= X_0 2))").property.queries == ()
 
 
+@pytest.mark.parametrize(
+    ("formula", "ranges"),
+    [
+        ("(>= X_0 0)", [(0, inf)]),
+        ("(<= Y_0 0)", [(-inf, inf)]),
+        ("(or (<= 0 X_0 1) (<= X_0 5))", [(0, 1), (-inf, 5)]),
+    ],
+)
+def test_a_side_without_a_bound_is_infinite(read, formula, ranges):
+    claim = read(f"{DECLARED}(assert {formula})").property
+    assert [(*query.box.lower, *query.box.upper) for query in claim.queries] == ranges
+    assert read(vnnlib_text(claim)).property == claim
+
+
+def test_a_linear_bound_on_inputs_is_a_row_of_every_case(read):
+    (query,) = read(
+        f"{BOUNDED}(declare-const X_1 Real) (assert (>= (* 2 X_1) 1)) (assert (<= (+ X_0 X_1) 1))"
+        "(assert (or (<= Y_0 0) (<= Y_0 1)))"
+    ).property.queries
+    assert query.box == Box((0, mpq(1, 2)), (1, inf))
+    assert [case[0] for case in query.cases] == [Constraint({}, {0: 1, 1: 1}, -1)] * 2
+
+
+def test_multiplying_out_stops_at_the_deadline(read):
+    clock = count()
+
+    class SecondForEachLook(Deadline):
+        elapsed = property(lambda _: next(clock))
+
+    with SecondForEachLook(400).in_force(), pytest.raises(UndecidedError, match="timed out"):
+        read(BOUNDED + "(assert (distinct Y_0 0))" * 16)
+
+
 def test_the_way_a_file_is_saved_does_not_matter(read):
     text = BOUNDED + "; (café\n(assert (>= Y_0 1)) ; why\n"
     expected = read(text)
@@ -76,6 +115,8 @@ def test_the_way_a_file_is_saved_does_not_matter(read):
         "\ufeff" + text.replace("\n", "\r\n\r\n"),
         text.replace("\n", "\r").replace(" ", "\t"),
         text.encode("latin-1"),
+        text.encode("utf-16"),
+        gzip.compress(text.encode()),
         text.upper(),
         text.lower(),
         text.replace("declare-const X_0", "declare-fun X_0 ()"),
@@ -102,8 +143,6 @@ def test_version_2(read):
         (DECLARED + "(declare-const X_00 Real)", "line 3: X_00 is declared twice"),
         (DECLARED + "(declare-const X_1 Int)", "line 3: expected a declaration"),
         (DECLARED + "(declare-const speed Real)", "line 3: name inputs"),
-        (DECLARED + "(assert (>= X_0 0))", "X_0 has no upper bound"),
-        (DECLARED + "(assert (or (<= 0 X_0 1) (<= X_0 5)))", "X_0 has no lower bound"),
         (BOUNDED + "(assert (<= Y_1 0))", "line 4: 'Y_1' is neither"),
         (BOUNDED + "(assert (<= Y_0 0,5))", "line 4: '0,5' is not a finite number"),
         (BOUNDED + "(assert (<= Y_0 1e999999))", "line 4: the exponent"),
@@ -121,11 +160,9 @@ def test_version_2(read):
         (BOUNDED + "(" * 10**5, "deeper than the limit"),
         (BOUNDED + "(assert (distinct Y_0 0))" * 40, "passes the limit"),
         (BOUNDED + f"(assert (<= Y_0 (* {'1e999 ' * 99})))", "grows past the limit"),
-        (BOUNDED.encode("utf-16"), "save it as UTF-8"),
         (VERSION_2.replace("<2.0>", "<3.0>"), "line 1: version"),
         (VERSION_2.replace("Y[0,1]", "Y[0,2]"), "line 7: .* no element"),
         (VERSION_2.replace("Y[0,1]", "Y[1]"), "line 7: .* no element"),
-        (VERSION_2.replace("(== A [1,0] 2)", ""), r"A\[1, 0\] has no lower bound"),
         (VERSION_2.replace("b Real", "b int32"), "line 3: the element type"),
         (VERSION_2.replace("input b", "hidden b"), "line 3: only declare-input"),
         (VERSION_2.replace("[2, 2]", "[99999, 99999]"), "more than the limit"),

@@ -19,7 +19,7 @@ def new_document(format_name: str, **fields: object) -> Document:
     return {"format": format_name, "version": VERSION, **fields}
 
 
-def parse_document(content: str | bytes, format_name: str) -> Document:
+def parse_document(content: str | bytes, format_name: str, newest: int = VERSION) -> Document:
     """Bare decimals arrive as exact numbers, never as floats."""
     try:
         document = json.loads(
@@ -40,9 +40,9 @@ def parse_document(content: str | bytes, format_name: str) -> Document:
     version = field(document, "version")
     if type(version) is not int:
         raise InputError(f"the version is {shown(version)}, but must be the integer {VERSION}")
-    if version != VERSION:
+    if not VERSION <= version <= newest:
         raise InputError(
-            f"the version is {shown(version)}, but this relucert reads version {VERSION} "
+            f"the version is {shown(version)}, but this relucert reads version {newest} "
             f"of {format_name}; a newer file needs a newer relucert"
         )
     return dict(document)

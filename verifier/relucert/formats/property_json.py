@@ -1,6 +1,7 @@
 """The JSON format for properties."""
 
 import json
+import math
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -21,10 +22,13 @@ from relucert.formats.documents import (
 from relucert.formats.files import located, reading, writing
 from relucert.formats.limits import MAX_FEATURES, MAX_TEXT_BYTES, check_limit
 from relucert.formats.text import read_text
+from relucert.model.deadline import watched
 from relucert.model.errors import InputError
 from relucert.model.query import Box, Constraint, Point, Property, Query
 
 FORMAT = "relucert-property"
+# It adds null for an end without a bound, and is written only where there is one.
+UNBOUNDED_VERSION = 2
 _KEYS = ("format", "version", "inputs", "outputs", "queries")
 
 
@@ -34,6 +38,8 @@ def save_property(property: Property, path: str | Path) -> None:
         document = new_document(
             FORMAT, inputs=property.inputs, outputs=property.outputs, queries=queries
         )
+        if not all(query.box.is_bounded for query in property.queries):
+            document["version"] = UNBOUNDED_VERSION
         content = f"{json.dumps(document)}\n".encode()
         check_limit(len(content), MAX_TEXT_BYTES, "bytes")
         stream.write(content)
@@ -41,8 +47,8 @@ def save_property(property: Property, path: str | Path) -> None:
 
 def _query_document(query: Query) -> Document:
     return {
-        "lower": list(map(number_text, query.box.lower)),
-        "upper": list(map(number_text, query.box.upper)),
+        "lower": [None if end == -math.inf else number_text(end) for end in query.box.lower],
+        "upper": [None if end == math.inf else number_text(end) for end in query.box.upper],
         "cases": [list(map(_constraint_document, case)) for case in query.cases],
     }
 
@@ -62,13 +68,15 @@ def _constraint_document(constraint: Constraint) -> Document:
 def load_property(path: str | Path) -> Property:
     path = Path(path)
     with reading(path):
-        document = as_object(parse_document(read_text(path), FORMAT), _KEYS)
+        document = as_object(parse_document(read_text(path), FORMAT, UNBOUNDED_VERSION), _KEYS)
         inputs = as_integer(field(document, "inputs"), "'inputs'", 1, MAX_FEATURES)
         outputs = as_integer(field(document, "outputs"), "'outputs'", 1, MAX_FEATURES)
         queries = []
-        for number, entry in enumerate(as_list(field(document, "queries"), "'queries'")):
+        for number, entry in enumerate(watched(as_list(field(document, "queries"), "'queries'"))):
             with located(f"query {number}"):
                 queries.append(_read_query(entry, inputs, outputs))
+                if document["version"] < UNBOUNDED_VERSION and not queries[-1].box.is_bounded:
+                    raise InputError(f"an end may be null only in version {UNBOUNDED_VERSION}")
         return Property(inputs, outputs, tuple(queries))
 
 
@@ -83,7 +91,11 @@ def _read_query(entry: object, inputs: int, outputs: int) -> Query:
 
 
 def _read_point(query: Document, key: str, inputs: int) -> Point:
-    point = tuple(map(as_number, as_list(field(query, key), f"'{key}'")))
+    ends, unbounded = (
+        as_list(field(query, key), f"'{key}'"),
+        math.inf if key == "upper" else -math.inf,
+    )
+    point = tuple(unbounded if end is None else as_number(end) for end in ends)
     if len(point) != inputs:
         raise InputError(f"'{key}' has {len(point)} numbers, but 'inputs' is {inputs}")
     return point

@@ -16,7 +16,7 @@ from relucert.builder.construction import radius_limit
 from relucert.formats.data.labels import match_labels
 from relucert.formats.documents import VERSION, Document, as_list, as_number, as_object, field
 from relucert.formats.files import located, reading
-from relucert.formats.network.loading import load_network
+from relucert.formats.network.loading import load_classifier
 from relucert.formats.text import read_text
 from relucert.gate.case_data import DATA_KEYS, as_text, case_data, switch
 from relucert.gate.slope import checked_by_default
@@ -116,7 +116,7 @@ def _sources(table: Document, data: DataSet, folder: Path) -> list[tuple[str, st
         if "construction" in table:
             raise InputError("give a construction or a network, not both")
         title = as_text(table["network"], "network")
-        network = load_network(folder / title)
+        network = load_classifier(folder / title)
         match_labels(data, network)
         return [(title, str(folder / title), network)]
     wanted = table.get("construction", DEFAULT_CONSTRUCTION)

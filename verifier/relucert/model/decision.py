@@ -15,6 +15,11 @@ class Decision(StrEnum):
     POSITIVE = "positive"
     ARGMAX = "argmax"
 
+    @classmethod
+    def of_scores(cls, outputs: int) -> tuple["Decision", tuple[str, ...]]:
+        """The rule and labels of a trained model that names neither. One score is a logit."""
+        return cls.ARGMAX if outputs > 1 else cls.POSITIVE, tuple(map(str, range(max(outputs, 2))))
+
     def failures(self, label: int, classes: int) -> tuple[Constraint, ...]:
         """The ways to miss the label at this position. The margin is the least of their values."""
         if self is Decision.NEAREST:

@@ -106,7 +106,7 @@ class Network(Brief):
     layers: tuple[Layer, ...]
     decision: Decision | None = None
     labels: tuple[str, ...] = ()
-    #: A sentence on how these weights differ from those of their file, if those are irrational.
+    #: How these weights differ from those of their file, where those are irrational.
     rounding: str | None = None
 
     def __post_init__(self) -> None:

@@ -1,10 +1,12 @@
 """What the prover is asked: is there a point in this box that meets one of these cases?"""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from gmpy2 import mpq
 
+from relucert.model.deadline import watched
 from relucert.model.display import Brief
 from relucert.model.errors import InputError
 from relucert.model.rationals import ZERO, exact
@@ -14,7 +16,7 @@ Point = tuple[mpq, ...]
 
 @dataclass(frozen=True)
 class Box(Brief):
-    """The closed box lower ≤ x ≤ upper."""
+    """The closed box lower ≤ x ≤ upper. A side without a bound is -math.inf or math.inf."""
 
     lower: Point
     upper: Point
@@ -29,6 +31,10 @@ class Box(Brief):
             tuple(map(min, zip(*(box.lower for box in boxes), strict=True))),
             tuple(map(max, zip(*(box.upper for box in boxes), strict=True))),
         )
+
+    @property
+    def is_bounded(self) -> bool:
+        return -math.inf not in self.lower and math.inf not in self.upper
 
     @property
     def centre(self) -> Point:
@@ -99,9 +105,9 @@ class Property(Brief):
 
     def __post_init__(self) -> None:
         queries = []
-        for number, query in enumerate(self.queries):
+        for number, query in enumerate(watched(self.queries)):
             try:
-                cases = tuple(tuple(map(self._constraint, case)) for case in query.cases)
+                cases = tuple(tuple(map(self._constraint, case)) for case in watched(query.cases))
                 queries.append(Query(self._box(query.box), cases))
             except InputError as error:
                 raise InputError(f"query {number}: {error}") from None
@@ -110,7 +116,7 @@ class Property(Brief):
     def _box(self, box: Box) -> Box:
         if not len(box.lower) == len(box.upper) == self.inputs:
             raise InputError(f"the box must have a lower and an upper end for {self.inputs} inputs")
-        box = Box(tuple(map(exact, box.lower)), tuple(map(exact, box.upper)))
+        box = Box(_exact_ends(box.lower, -math.inf), _exact_ends(box.upper, math.inf))
         for index, (low, high) in enumerate(zip(box.lower, box.upper, strict=True)):
             if low > high:
                 raise InputError(f"the lower bound of input {index} is above its upper bound")
@@ -123,6 +129,13 @@ class Property(Brief):
             exact(constraint.constant),
             bool(constraint.strict),
         )
+
+
+def _exact_ends(ends: Point, unbounded: float) -> Point:
+    return tuple(
+        end if isinstance(end, mpq) else unbounded if end == unbounded else exact(end)
+        for end in ends
+    )
 
 
 def _exact_weights(weights: Mapping[int, mpq], count: int, kind: str) -> dict[int, mpq]:

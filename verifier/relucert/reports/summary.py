@@ -36,6 +36,8 @@ def _problem(run: Run) -> Rows:
     yield "separation", f"λ = {short(run.separation)}, between samples {pair}"
     yield "radius", f"μ = {short(run.radius)} in ℓ∞, {share_of_limit(run.radius, run.separation)}"
     yield "network", f"{_name(run.source)}: {layout}"
+    if run.network.rounding:
+        yield "rounding", run.network.rounding
 
 
 def _result(run: Run) -> Rows:

@@ -8,7 +8,7 @@ from relucert.builder.construction import Promise
 from relucert.formats.data.labels import match_labels
 from relucert.formats.data.loading import DataSource, load_data
 from relucert.formats.data.npz import save_data
-from relucert.formats.network.loading import load_network
+from relucert.formats.network.loading import file_kind, load_classifier
 from relucert.formats.proof import write_ball_proof
 from relucert.model.deadline import Deadline
 from relucert.model.errors import InputError
@@ -80,7 +80,7 @@ def certify(
             model, promise = construct(plugin, samples, mu), plugin.promise(samples.copy(), mu)
         else:
             source = "network" if isinstance(network, Network) else Path(network).name
-            model, promise = load_network(network), Promise()
+            model, promise = load_classifier(network), Promise()
             match_labels(samples, model)
         problem = BallProblem(model, samples, mu, settings, promise.margin)
         if float32:
@@ -100,7 +100,7 @@ def certify(
 
 def _rounded(problem: BallProblem, source: Network | str | Path | None) -> BallProblem:
     onnx_file = None
-    if isinstance(source, str | Path) and Path(source).suffix.lower() == ".onnx":
+    if isinstance(source, str | Path) and file_kind(source) == ".onnx":
         from relucert.formats.onnx import is_plain_float32
 
         if not is_plain_float32(source):

@@ -175,6 +175,8 @@ class _Problem:
                 known.setdefault(index, Outcome(Verdict.UNKNOWN, reason=str(error)))
 
     def _job(self, wants_proof: bool) -> Job:
+        if not all(query.box.is_bounded for query in self.claim.queries):
+            raise UndecidedError("an input has no lower or no upper bound")
         graph = None
         if wants_proof or self.settings.presolve is not Presolve.NONE:
             hull = Box.hull([query.box for query in self.claim.queries])

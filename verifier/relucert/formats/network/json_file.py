@@ -25,6 +25,7 @@ from relucert.formats.network.header import (
     read_rule,
 )
 from relucert.formats.text import read_text
+from relucert.model.deadline import watched
 from relucert.model.errors import InputError
 from relucert.model.network import Layer, Matrix, Network
 from relucert.model.values import ValueTable
@@ -59,7 +60,7 @@ def _read_matrix(
     weights: list[object], shape: tuple[int, int], code: Callable[[object], int]
 ) -> Matrix:
     triples = []
-    for position, weight in enumerate(weights):
+    for position, weight in enumerate(watched(weights)):
         match weight:
             case [row, column, value] if type(row) is int and type(column) is int:
                 if not (0 <= row < shape[0] and 0 <= column < shape[1]):

@@ -18,6 +18,7 @@ from relucert.formats.network.header import (
     read_inputs,
     read_rule,
 )
+from relucert.model.deadline import watched
 from relucert.model.errors import InputError
 from relucert.model.network import Layer, Matrix, Network
 from relucert.model.values import Codes, ValueTable
@@ -65,7 +66,7 @@ def read_network_npz(path: Path) -> Network:
     # Equal biases are shared too: in a deep network most layers repeat a few of them.
     shared: dict[bytes, Codes] = {}
     layers = []
-    for k, bias in zip(used.tolist(), biases, strict=True):
+    for k, bias in watched(zip(used.tolist(), biases, strict=True)):
         if (key := bias.tobytes()) not in shared:
             shared[key] = bias.astype(np.int32)
         layers.append(Layer(matrices[k], shared[key]))
@@ -87,7 +88,7 @@ def _read_matrices(archive: Archive, largest_code: int) -> list[Matrix]:
     entries = _pieces(archive, "entries", counts, largest_code)
     shared: dict[bytes, Matrix] = {}
     matrices = []
-    for number, parts in enumerate(zip(widths, lengths, columns, entries, strict=True)):
+    for number, parts in enumerate(watched(zip(widths, lengths, columns, entries, strict=True))):
         with located(f"matrix {number}"):
             matrix = _checked_matrix(*parts)
         matrices.append(shared.setdefault(matrix.digest, matrix))

@@ -38,8 +38,8 @@ def lower(graph: Graph) -> tuple[Network, Shape]:
     network = state.circuit.network(state.circuit.joined(outputs)[0])
     if state.circuit.rounded:
         rounding = (
-            "The network is the file's with each irrational factor scale/√(var + ε) rounded to the "
-            f"nearest float64, in BatchNormalization {', '.join(map(repr, state.circuit.rounded))}."
+            "the network is the file's with each irrational factor scale/√(var + ε) rounded to the "
+            f"nearest float64, in BatchNormalization {', '.join(map(repr, state.circuit.rounded))}"
         )
         network = replace(network, rounding=rounding)
     return network, outputs[0].shape

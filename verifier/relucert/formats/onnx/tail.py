@@ -71,10 +71,10 @@ def _rule(start: Node, outputs: list[_Meaning], scores: int) -> Rule:
     if scores == 1 and all(output.kind in (_Kind.SCORES, _Kind.COMPLEMENT) for output in outputs):
         raise start.refusal("the file does not say which label its one output gives")
     named = {output.labels for output in outputs if output.labels}
-    labels = next(iter(named), tuple(map(str, range(max(scores, 2)))))
     if len(named) > 1:
         raise InputError("its outputs name the classes differently")
-    return Decision.POSITIVE if scores == 1 else Decision.ARGMAX, labels
+    decision, numbers = Decision.of_scores(scores)
+    return decision, next(iter(named), numbers)
 
 
 def _meaning(

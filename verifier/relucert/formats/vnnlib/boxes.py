@@ -1,11 +1,12 @@
 """Disjuncts to queries: bounds on single inputs make the box, and the rest make the case."""
 
-from collections.abc import Callable
+import math
 from dataclasses import dataclass
 
 from gmpy2 import mpq
 
 from relucert.formats.vnnlib.formulas import MAX_CONSTRAINTS, Disjunction
+from relucert.model.deadline import watched
 from relucert.model.errors import InputError
 from relucert.model.query import Box, Case, Query
 
@@ -46,26 +47,22 @@ def _is_empty(inner: _Bounds, outer: _Bounds) -> bool:
     return False
 
 
-def _box(inner: _Bounds, outer: _Bounds, inputs: int, name: Callable[[int], str]) -> Box:
-    sides = {"lower": outer.lower | inner.lower, "upper": outer.upper | inner.upper}
-    for word, side in sides.items():
-        if len(side) < inputs:
-            unbounded = name(min(set(range(inputs)) - side.keys()))
-            raise InputError(
-                f"the input {unbounded} has no {word} bound; "
-                "in every disjunct, bound each input on both sides by constants"
-            )
-    return Box(*(tuple(map(side.__getitem__, range(inputs))) for side in sides.values()))
+def _box(inner: _Bounds, whole: Box) -> Box:
+    lower, upper = list(whole.lower), list(whole.upper)
+    for ends, tighter in ((lower, inner.lower), (upper, inner.upper)):
+        for j, edge in tighter.items():
+            ends[j] = edge
+    return Box(tuple(lower), tuple(upper))
 
 
-def queries(formula: Disjunction, inputs: int, name: Callable[[int], str]) -> tuple[Query, ...]:
+def queries(formula: Disjunction, inputs: int) -> tuple[Query, ...]:
     """One query for each distinct box that is not empty, in the file's order."""
     nothing = _Bounds({}, {}, ())
     outer = _split(formula.common, nothing)
     if _is_empty(outer, nothing):
         return ()
     groups: dict[object, list[_Bounds]] = {}
-    for option in formula.options:
+    for option in watched(formula.options):
         inner = _split(option, outer)
         if not _is_empty(inner, outer):
             key = frozenset(inner.lower.items()), frozenset(inner.upper.items())
@@ -76,7 +73,8 @@ def queries(formula: Disjunction, inputs: int, name: Callable[[int], str]) -> tu
             f"multiplied out, the property passes the limit of {MAX_BOUNDS:,} input bounds or "
             f"{MAX_CONSTRAINTS:,} constraints; split it into several files"
         )
+    whole = _box(outer, Box((-math.inf,) * inputs, (math.inf,) * inputs))
     return tuple(
-        Query(_box(group[0], outer, inputs, name), tuple(outer.rest + one.rest for one in group))
-        for group in groups.values()
+        Query(_box(group[0], whole), tuple(outer.rest + one.rest for one in group))
+        for group in watched(groups.values())
     )

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from relucert.formats.vnnlib.syntax import Group, shown
+from relucert.model.deadline import watched
 from relucert.model.errors import InputError
 
 MAX_VARIABLES = 1_000_000
@@ -42,12 +43,12 @@ def _split(word: str) -> tuple[str, tuple[int, ...]] | None:
 class NumberedVariables:
     """Version 1.0: `(declare-const X_0 Real)`."""
 
-    version = "1.0"
+    version, name = "1.0", None
 
     def __init__(self, commands: Sequence[Group]) -> None:
         self._variables: dict[str, Variable] = {}
         declared: set[Variable] = set()
-        for command in commands:
+        for command in watched(commands):
             name, variable = self._declared(command)
             if variable in declared:
                 raise command.error(f"{name} is declared twice")
@@ -82,9 +83,6 @@ class NumberedVariables:
             raise InputError(f"{shown(word)} is neither a number nor a declared variable")
         return self._variables[word]
 
-    def input_name(self, position: int) -> str:
-        return f"X_{position}"
-
 
 class TensorVariables:
     """Version 2.0: `(declare-network f (declare-input X float32 [1,5]) …)`."""
@@ -97,6 +95,7 @@ class TensorVariables:
         counts = [0, 0]
         if not network.arguments or not isinstance(network.arguments[0], str):
             raise network.error("declare-network needs a name")
+        self.name = network.arguments[0]
         for item in network.arguments[1:]:
             if isinstance(item, str) or item.head not in ("declare-input", "declare-output"):
                 where = network if isinstance(item, str) else item
@@ -136,17 +135,6 @@ class TensorVariables:
         for index, size in zip(indices, shape, strict=True):
             offset = offset * size + index
         return Variable(first.is_output, first.position + offset)
-
-    def input_name(self, position: int) -> str:
-        for tensor in self.inputs:
-            if position < tensor.size:
-                break
-            position -= tensor.size
-        indices: list[int] = []
-        for size in reversed(tensor.shape):
-            position, index = divmod(position, size)
-            indices.insert(0, index)
-        return f"{tensor.name}{indices or ''}"
 
 
 Variables = NumberedVariables | TensorVariables

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from relucert.formats.files import reading
+from relucert.formats.text import read_text
 from relucert.formats.vnnlib.boxes import queries
 from relucert.formats.vnnlib.declarations import (
     NumberedVariables,
@@ -19,7 +20,7 @@ from relucert.formats.vnnlib.syntax import Group, parse, shown
 from relucert.model.errors import InputError
 from relucert.model.query import Property
 
-MAX_CHARACTERS = 64_000_000
+MAX_BYTES = 64_000_000
 
 _DECLARING = ("declare-const", "declare-fun", "declare-network")
 _SETTINGS = ("vnnlib-version", "set-logic", "set-info", "set-option")
@@ -34,6 +35,7 @@ class VnnlibFile:
     version: str
     inputs: tuple[Tensor, ...]
     outputs: tuple[Tensor, ...]
+    network_name: str | None = None
 
     @builtins.property
     def element_types(self) -> frozenset[str]:
@@ -44,18 +46,7 @@ class VnnlibFile:
 def read_vnnlib(path: str | os.PathLike[str]) -> VnnlibFile:
     """The property, which is violated by a point that meets every assertion."""
     with reading(Path(path)):
-        return _interpret(parse(_text(Path(path))))
-
-
-def _text(path: Path) -> str:
-    # A stray byte is harmless in a comment, and is reported anywhere else.
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        text = file.read(MAX_CHARACTERS + 1)
-    if len(text) > MAX_CHARACTERS:
-        raise InputError(f"it is longer than the limit of {MAX_CHARACTERS:,} characters")
-    if "\0" in text:
-        raise InputError("it is not UTF-8 text; unpack it, or save it as UTF-8")
-    return text
+        return _interpret(parse(read_text(Path(path), MAX_BYTES)))
 
 
 def _interpret(commands: list[Group]) -> VnnlibFile:
@@ -64,8 +55,10 @@ def _interpret(commands: list[Group]) -> VnnlibFile:
     assertions = (command for command in commands if command.head == "assert")
     formula = all_of((_asserted(command, variables), command) for command in assertions)
     inputs, outputs = (sum(t.size for t in side) for side in (variables.inputs, variables.outputs))
-    stated = Property(inputs, outputs, queries(formula, inputs, variables.input_name))
-    return VnnlibFile(stated, variables.version, variables.inputs, variables.outputs)
+    stated = Property(inputs, outputs, queries(formula, inputs))
+    return VnnlibFile(
+        stated, variables.version, variables.inputs, variables.outputs, variables.name
+    )
 
 
 def _check_commands(commands: list[Group]) -> None:

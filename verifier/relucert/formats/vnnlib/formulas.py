@@ -8,6 +8,7 @@ from itertools import chain, combinations, pairwise, product
 from relucert.formats.vnnlib.declarations import Variables
 from relucert.formats.vnnlib.syntax import Group, shown
 from relucert.formats.vnnlib.terms import Linear, linear, weighted
+from relucert.model.deadline import check_time, watched
 from relucert.model.query import Case, Constraint
 from relucert.model.rationals import ONE, ZERO
 
@@ -31,6 +32,7 @@ _FALSE = Disjunction((), [])
 
 
 def _check_size(disjuncts: int, constraints: int, where: Group) -> None:
+    check_time()
     if disjuncts > MAX_DISJUNCTS or constraints > MAX_CONSTRAINTS:
         raise where.error(
             f"multiplied out, the property passes the limit of {MAX_DISJUNCTS:,} disjuncts or "
@@ -50,7 +52,9 @@ def all_of(parts: Iterable[tuple[Disjunction, Group]]) -> Disjunction:
             total = total * len(part.options) + count * sum(map(len, part.options))
             count *= len(part.options)
         _check_size(count, total + len(common), where)
-    return Disjunction(tuple(common), [tuple(chain(*chosen)) for chosen in product(*choices)])
+    return Disjunction(
+        tuple(common), [tuple(chain(*chosen)) for chosen in watched(product(*choices))]
+    )
 
 
 def any_of(parts: Iterable[Disjunction], where: Group) -> Disjunction:

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from relucert.model.deadline import watched
 from relucert.model.errors import InputError
 
 MAX_NESTING = 100
@@ -39,7 +40,7 @@ def parse(text: str) -> list[Group]:
     commands: list[Group] = []
     open_groups: list[Group] = []
     line = 1
-    for match in _TOKEN.finditer(text):
+    for match in watched(_TOKEN.finditer(text)):
         token = match[0]
         if token == "\n":
             line += 1

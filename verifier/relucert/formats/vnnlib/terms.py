@@ -6,6 +6,7 @@ from gmpy2 import mpq
 
 from relucert.formats.vnnlib.declarations import Variable, Variables
 from relucert.formats.vnnlib.syntax import Group, shown
+from relucert.model.deadline import check_time
 from relucert.model.errors import InputError
 from relucert.model.rationals import ONE, ZERO, parse_rational
 
@@ -18,6 +19,7 @@ Linear = dict[Variable | None, mpq]
 def weighted(parts: Iterable[tuple[mpq, Linear]], where: Group) -> Linear:
     total: Linear = {}
     for factor, form in parts:
+        check_time()
         for key, weight in form.items():
             value = total[key] = total.get(key, ZERO) + factor * weight
             if value.numerator.bit_length() + value.denominator.bit_length() > MAX_BITS:

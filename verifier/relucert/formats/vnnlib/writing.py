@@ -1,5 +1,6 @@
 """Properties as VNN-LIB 1.0, in the layout that the competition's tools expect."""
 
+import math
 from collections.abc import Sequence
 
 from gmpy2 import mpq
@@ -40,6 +41,7 @@ def _bounds(box: Box) -> list[str]:
         f"({relation} X_{j} {_number(edge)})"
         for j, (low, high) in enumerate(zip(box.lower, box.upper, strict=True))
         for relation, edge in (("<=", high), (">=", low))
+        if abs(edge) != math.inf
     ]
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from gmpy2 import mpq
 
 from relucert.formats.data.labels import match_labels
-from relucert.formats.network.loading import load_network
+from relucert.formats.network.loading import load_classifier
 from relucert.model.dataset import DataSet
 from relucert.model.errors import InputError
 from relucert.model.network import Network
@@ -48,7 +48,7 @@ class Subject:
             return cls(data, construct(plugin, data, mu), name, mu)
         if construction is not None:
             raise InputError("give a construction or a network, not both")
-        mu, model = resolve_radius(radius, data), load_network(network)
+        mu, model = resolve_radius(radius, data), load_classifier(network)
         match_labels(data, model)
         return cls(data, model, "network" if model is network else Path(str(network)).name, mu)
 

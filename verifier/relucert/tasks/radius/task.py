@@ -6,7 +6,7 @@ from pathlib import Path
 from relucert.formats.data.labels import match_labels
 from relucert.formats.data.loading import DataSource, load_data
 from relucert.formats.data.npz import save_data
-from relucert.formats.network.loading import load_network
+from relucert.formats.network.loading import load_classifier
 from relucert.model.dataset import DataSet
 from relucert.model.deadline import Deadline
 from relucert.model.errors import InputError
@@ -75,6 +75,6 @@ def _subject(
         raise InputError("give a construction or a network, not both")
     if radius is not None:
         raise InputError("--radius is what a construction is built for; drop it with --network")
-    model = load_network(network)
+    model = load_classifier(network)
     match_labels(data, model)
     return model, "network" if isinstance(network, Network) else Path(network).name
