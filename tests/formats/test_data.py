@@ -114,7 +114,7 @@ def test_points_may_be_equal_within_the_positive_class():
     [
         ({"positive": "7"}, "'7', but the labels are '0', '1', '2'"),
         ({"positive": "0,1,2"}, "not all"),
-        ({"label": "x"}, "column of a CSV"),
+        ({"label": "x"}, "--label needs a table"),
         ({"labels": "x"}, "IDX images only"),
     ],
 )
@@ -212,7 +212,7 @@ EXACT = {"header": header(), "values": text("1\n2"), "codes": [[0], [1]], "targe
         ({"X": np.array([1, None]), "y": [0, 1]}, "pickled"),
         (EXACT | {"values": text("2\n1")}, "rise"),
         (EXACT | {"codes": [[0], [-1]]}, "'codes' has an entry outside"),
-        (EXACT | {"targets": [0, 1, 1]}, "3 targets"),
+        (EXACT | {"targets": [0, 1, 1]}, "one label for each"),
         (EXACT | {"targets": [0, 0]}, "each must have a sample"),
         (EXACT | {"header": header(version=2)}, "version is 2"),
         (EXACT | {"header": header(image_shape=[1, 1, 1])}, "image_shape"),

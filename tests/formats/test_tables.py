@@ -114,6 +114,10 @@ def test_a_dropped_last_column_may_have_gaps_and_is_not_the_label(file):
 
 def test_options_on_bundled_data_and_arrays():
     assert load_data("iris", drop=["Sepal Length (cm)", 1]).point(0) == (mpq("1.4"), mpq("0.2"))
+    assert (
+        load_data(([[1, 2], [3, 4]], ["a", "b"]), drop=-1).digest
+        == load_data(([1, 3], ["a", "b"])).digest
+    )
     data = load_data((np.array([[0, 1], [np.nan, 2], [3, 4]]), [0, 1, 1]), skip_missing=True)
     assert (data.rows, data.point(1)) == ((0, 2), (3, 4))
 
@@ -200,6 +204,12 @@ def test_a_shuffled_part_of_the_row_numbers_is_noticed_and_a_measurement_is_not(
 def test_a_label_that_marks_a_gap_is_named_on_stderr(file, capsys, mark):
     assert main(["certify", str(file(f"x,kind\n1,a\n3,{mark}\n7,b\n"))]) == 0
     assert f"warning: row 3: the label is '{mark}'" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("other", ["CAFÉ", "cafe\u0301", "café."])
+def test_labels_that_barely_differ_are_named(file, other):
+    with pytest.warns(UserWarning, match=f"row 3: the label is '{other}'.*apart from 'café'"):
+        assert len(load_data(file(f"1,café\n2,tea\n3,{other}\n")).classes) == 3
 
 
 def test_conflicts_are_left_out_whole_after_the_classes_are_joined(file):

@@ -10,14 +10,11 @@ from numpy.typing import NDArray
 
 from relucert.formats.data.labels import code_labels, is_missing, label_text
 from relucert.formats.data.table import Choices, Row, Table
-from relucert.formats.files import located
 from relucert.formats.limits import MAX_DISTINCT, check_limit, check_table
 from relucert.model.dataset import DataSet
 from relucert.model.errors import InputError
 from relucert.model.rationals import exact
 from relucert.model.values import Codes
-
-_CHUNK = 2**20
 
 
 def from_arrays(points: Any, labels: object, choices: Choices, name: str = "data") -> DataSet:
@@ -25,7 +22,9 @@ def from_arrays(points: Any, labels: object, choices: Choices, name: str = "data
     choices.refuse("label")
     x, y = _as_array(points, "X"), _as_array(labels, "y")
     if x.ndim == 1 and x.dtype == object:
-        _check_equal_lengths(x)
+        lengths = [len(row) if isinstance(row, list | tuple | np.ndarray) else 1 for row in x]
+        if k := next((k for k, length in enumerate(lengths) if length != lengths[0]), 0):
+            raise InputError(f"sample {k} has {lengths[k]} features, but sample 0 has {lengths[0]}")
     check_table(len(x), math.prod(x.shape[1:]))
     if y.shape not in ((len(x),), (len(x), 1)):
         raise InputError(
@@ -33,18 +32,17 @@ def from_arrays(points: Any, labels: object, choices: Choices, name: str = "data
             "give one label for each sample"
         )
     cells, is_whole = x.reshape(len(x), -1), not (choices.drop or choices.one_hot)
-    with located("the labels"):
-        texts = list(map(label_text, y.ravel()))
+    texts = list(map(label_text, y.ravel()))
     if len({isinstance(k, bool | np.bool_) for k in y.ravel() if not is_missing(k)}) > 1:
         raise InputError("the labels mix True or False with other values; use one kind")
     if is_whole and x.dtype.kind in "biuf" and not choices.skip_missing and np.isfinite(x).all():
-        data = DataSet(*_code_numbers(cells), *code_labels(texts, "sample {}".format), name)
+        places = [f"sample {k}" for k in range(len(x))]
+        data = DataSet(*_code_numbers(cells), *code_labels(texts, places), name)
     else:
         # A data frame as X keeps its columns' names.
         names = [*map(str, getattr(points, "column_names", getattr(points, "columns", ())))]
-        table = Table(names and [*names, ""], range(cells.shape[1] + 1), choices, "sample")
-        rows = (Row(k, [*row.tolist(), texts[k]]) for k, row in enumerate(cells))
-        data = table.read(name, rows)
+        table = Table(names, range(cells.shape[1]), choices, "sample")
+        data = table.read(name, (Row(k, [*row.tolist(), texts[k]]) for k, row in enumerate(cells)))
     return replace(data, image_shape=x.shape[1:]) if x.ndim == 3 and is_whole else data
 
 
@@ -64,27 +62,17 @@ def _as_array(source: Any, name: str) -> NDArray[Any]:
     return array
 
 
-def _check_equal_lengths(rows: NDArray[Any]) -> None:
-    lengths = [len(row) if isinstance(row, list | tuple | np.ndarray) else 1 for row in rows]
-    for index, length in enumerate(lengths):
-        if length != lengths[0]:
-            raise InputError(f"sample {index} has {length} features, but sample 0 has {lengths[0]}")
-
-
 def _code_numbers(table: NDArray[Any]) -> tuple[tuple[mpq, ...], Codes]:
     """In pieces, so that nothing but the codes is as large as the table."""
-    if table.dtype == np.bool_:
-        table = table.astype(np.uint8)
-    step = max(1, _CHUNK // table.shape[1])
+    table = table.view(np.uint8) if table.dtype == np.bool_ else table
+    step = max(1, 2**20 // table.shape[1])
     pieces = [slice(start, start + step) for start in range(0, len(table), step)]
-    distinct = np.unique(table[:0])
+    distinct, codes = np.unique(table[:0]), np.empty(table.shape, dtype=np.int32)
     for piece in pieces:
         distinct = np.union1d(distinct, table[piece])
         check_limit(len(distinct), MAX_DISTINCT, "distinct numbers")
-    codes = np.empty(table.shape, dtype=np.int32)
     # Bytes are looked up in a table of all 256, which is far quicker than a search.
-    byte_codes = np.searchsorted(distinct, np.arange(256)) if table.dtype == np.uint8 else None
+    known = distinct.searchsorted(np.arange(256)) if table.dtype == np.uint8 else None
     for piece in pieces:
-        part = table[piece]
-        codes[piece] = np.searchsorted(distinct, part) if byte_codes is None else byte_codes[part]
+        codes[piece] = distinct.searchsorted(table[piece]) if known is None else known[table[piece]]
     return tuple(map(exact, distinct.tolist())), codes

@@ -1,13 +1,12 @@
 """The four data sets that come with scikit-learn, as the decimals that its files spell."""
 
-import importlib.util
 from dataclasses import replace
+from importlib.metadata import distribution
 from pathlib import Path
 
 from relucert.formats.data.table import Choices, Row, Table
 from relucert.formats.text import unpacked
 from relucert.model.dataset import DataSet
-from relucert.model.errors import InputError
 
 _IRIS = ("sepal length (cm)", "sepal width (cm)", "petal length (cm)", "petal width (cm)")
 _WINE = (
@@ -34,15 +33,13 @@ BUNDLED = {
 
 
 def read_bundled(name: str, choices: Choices) -> DataSet:
-    choices.refuse("label")
+    choices.refuse("label", "labels")
     file, features, classes = BUNDLED[name]
     # Importing scikit-learn costs a second, and its loaders round to floats.
-    package = importlib.util.find_spec("sklearn")
-    if package is None or package.origin is None:
-        raise InputError("this data set comes with scikit-learn; install that")
-    with unpacked(Path(package.origin).parent / "datasets" / "data" / file) as stream:
+    path = distribution("scikit-learn").locate_file(f"sklearn/datasets/data/{file}")
+    with unpacked(Path(str(path))) as stream:
         lines = stream.read().decode().splitlines()[bool(classes) :]  # A first line names them.
     rows = (Row(k, line.split(",")) for k, line in enumerate(lines))
-    data = Table([*features, ""], range(len(features) + 1), choices, "sample").read(name, rows)
+    data = Table(features, range(len(features)), choices, "sample").read(name, rows)
     image = (8, 8) if data.feature_names == _PIXELS else None
     return replace(data, class_names=classes, image_shape=image)

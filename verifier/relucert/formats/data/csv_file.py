@@ -8,7 +8,7 @@ from functools import partial
 from itertools import chain, count, islice
 from pathlib import Path
 
-from relucert.formats.data.csv_layout import check_top, find_layout
+from relucert.formats.data.csv_layout import check_header, check_headless, find_layout
 from relucert.formats.data.csv_numbers import is_number, number_reader
 from relucert.formats.data.table import Choices, Row, Table
 from relucert.formats.documents import number_text
@@ -19,7 +19,6 @@ from relucert.model.dataset import DataSet
 from relucert.model.errors import InputError
 from relucert.model.rationals import MAX_DIGITS, readable
 
-_HEAD_ROWS = 100
 # What a spreadsheet would run as a formula or turn into a number or a date. An apostrophe in
 # front keeps it text. Text that already has one there gets another, so reading can undo it.
 _ACTIVE = re.compile(r"'*(?:[-=+@].*|[0-9.][-+0-9.,/:eE ]*)", re.DOTALL)
@@ -31,33 +30,33 @@ def read_csv(path: Path, choices: Choices) -> DataSet:
     text = read_text(path)
     separator = _separator(text)
     rows = _rows(text, separator)
-    head = list(islice(rows, _HEAD_ROWS))
-    layout = find_layout(head, choices)
-    names = list(map(_unguarded, layout.header.cells)) if layout.header else []
-    table = Table(names, layout.span, choices)
-    body = _fitted(chain(head[layout.start :], rows), table)
+    head = list(islice(rows, 100))
+    titles, header, span, is_named = find_layout(head, choices)
+    names = list(map(_unguarded, header.cells)) if header else []
+    table = Table(names, span, choices)
+    body = _fitted(chain(head[len(titles) + bool(header) :], rows), table)
     name = Path(path.name.removesuffix(".gz")).stem
     data = table.read(name, body, partial(number_reader, separator))
-    check_top(layout, table, data)
+    if header:
+        check_header(header, table, data, is_named=is_named)
+    else:
+        check_headless(titles, table, data)
     return data
 
 
 def _separator(text: str) -> str:
     """Judged by the last lines, which no title disturbs."""
-    tail = text.rstrip(" \t\n,;|")[-(2**20) :].splitlines()
-    lines = [line.strip() for line in tail if line.strip(" \t,;|")][-20:]
-    bare = [re.sub(r'"[^"]*"', "q", line) for line in lines]
-    counts = {mark: sum(mark in line for line in bare) for mark in "\t;|,"}
-    common = [mark for mark, count in counts.items() if count and count >= max(counts.values()) / 2]
-    if any(2 * counts[mark] > len(bare) for mark in "\t;|"):
-        # Split at its comma, `1,5;0` would be the point 1 with the label "5;0".
-        common = [mark for mark in common if mark != ","]
-    if len(common) < 2:
-        return common[0] if common else " "
+    tail = [line.strip() for line in text.rstrip(" \t\n,;|")[-(2**20) :].split("\n")]
+    lines = [re.sub(r'"[^"]*"', "q", line) for line in tail if line.strip(" \t,;|")][-20:] or [""]
+    marks = [mark for mark in "\t;|," if 2 * sum(mark in line for line in lines) >= len(lines)]
+    # Split at its comma, `1,5;0` would be the point 1 with the label "5;0".
+    marks = [m for m in marks if m != ","] or marks or [m for m in "\t;|," if m in lines[-1]]
+    if len(marks) < 2:
+        return "".join(marks) or " "
     import clevercsv
 
-    dialect = clevercsv.Detector().detect("\n".join(line[:500] for line in bare), common)
-    return str(dialect.delimiter) if dialect and dialect.delimiter in common else common[-1]
+    dialect = clevercsv.Detector().detect("\n".join(line[:500] for line in lines), marks)
+    return str((dialect and dialect.delimiter) or marks[-1])
 
 
 def _rows(text: str, separator: str) -> Iterator[Row]:

@@ -6,7 +6,6 @@ A row is passed over only when it cannot be a row of data with a slip in it.
 import re
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from relucert.formats.data.csv_numbers import is_number
 from relucert.formats.data.table import Choices, Row, Table, names_it
@@ -20,17 +19,10 @@ _SPOILT_NUMBER = re.compile(
 _LABEL_NAMES = frozenset({"label", "labels", "class", "target", "category", "species"})
 
 
-class Layout(NamedTuple):
-    """`start` is the position of the first row of data. `is_named`: an option names the header."""
-
-    titles: Sequence[Row]
-    header: Row | None
-    start: int
-    span: range
-    is_named: bool
-
-
-def find_layout(first_rows: Sequence[Row], choices: Choices) -> Layout:
+def find_layout(
+    first_rows: Sequence[Row], choices: Choices
+) -> tuple[Sequence[Row], Row | None, range, bool]:
+    """The titles, the header, the table's columns, and whether an option names one of them."""
     head = [Row(n, cells[: max(c for c, x in enumerate(cells, 1) if x)]) for n, cells in first_rows]
     numeric = [row for row in head if any(map(is_number, row.cells))]
     if not head[1:] and not numeric:
@@ -61,7 +53,7 @@ def find_layout(first_rows: Sequence[Row], choices: Choices) -> Layout:
             f"row {head[top - 1].number} has {width - 1} cells, but the rows below have {width}; "
             "name every column, and --drop one that holds row numbers"
         )
-    return Layout(head[:top], header, top + (header is not None), span, is_named)
+    return head[:top], header, span, is_named
 
 
 def _resembles_data(row: Row, features: int, *, is_above_header: bool) -> bool:
@@ -74,11 +66,9 @@ def _resembles_data(row: Row, features: int, *, is_above_header: bool) -> bool:
     return starts_with_number or (is_mostly_numbers and sum(numbers) >= features)
 
 
-def check_top(layout: Layout, table: Table, data: DataSet) -> None:
-    """With all the labels known, look again at what was taken for titles, header and data."""
-    if layout.header:
-        return _check_header(layout.header, table, data, is_named=layout.is_named)
-    for title in layout.titles:
+def check_headless(titles: Sequence[Row], table: Table, data: DataSet) -> None:
+    """With all the labels known, look again at what was taken for titles and for data."""
+    for title in titles:
         if set(title.cells) & set(data.classes):
             raise InputError(
                 f"row {title.number} holds a label, but not {len(table.span) - 1} numbers; "
@@ -95,10 +85,9 @@ def check_top(layout: Layout, table: Table, data: DataSet) -> None:
             f"row {data.rows[0]} may be a header or a sample, as no other row has the label "
             f"{label[:40]!r}; if it is a header, {remedy}, and else put a header above it"
         )
-    return None
 
 
-def _check_header(header: Row, table: Table, data: DataSet, *, is_named: bool) -> None:
+def check_header(header: Row, table: Table, data: DataSet, *, is_named: bool) -> None:
     columns = table.numeric + table.one_hot
     names, name = [header.cells[column] for column in columns], header.cells[table.label]
     if "" in names:  # pandas and R write row numbers so. As a feature they inflate λ.

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from gmpy2 import mpq
 
@@ -32,19 +33,7 @@ def is_number(cell: str) -> bool:
 def number_reader(
     separator: str, cells: Sequence[str], place: Callable[[int], str]
 ) -> Callable[[str], mpq]:
-    """For a file's distinct cells. `place` names where one of them first stands."""
-    mark = _decimal_mark(cells, separator, place)
-
-    def parse(cell: str) -> mpq:
-        if not _SPELLINGS[mark].fullmatch(cell):
-            raise InputError(f"{cell[:40]!r} is not a finite number")
-        return parse_rational(cell.translate(_TO_PLAIN[mark]))
-
-    return parse
-
-
-def _decimal_mark(cells: Sequence[str], separator: str, place: Callable[[int], str]) -> str:
-    """One mark holds for the whole file, and only cells with one reading are evidence for it."""
+    """One decimal mark holds for all of a file's cells. One with two readings is no evidence."""
 
     def first(is_such: Callable[[str], object]) -> int | None:
         return next((index for index, cell in enumerate(cells) if is_such(cell)), None)
@@ -54,7 +43,7 @@ def _decimal_mark(cells: Sequence[str], separator: str, place: Callable[[int], s
         return first(lambda cell: ("," in cell or "." in cell) and own(cell) and not others(cell))
 
     if separator != ";" and not any("," in cell for cell in cells):
-        return "."
+        return partial(_parse, ".")
     point, comma = evidence(".", ","), evidence(",", ".")
     if point is not None and comma is not None:
         raise InputError(
@@ -64,12 +53,16 @@ def _decimal_mark(cells: Sequence[str], separator: str, place: Callable[[int], s
     mark, group = ".," if comma is None else ",."
     is_known = point is not None or comma is not None
     has_groups = any(group in c and is_number(c) and not _AMBIGUOUS.fullmatch(c) for c in cells)
-    if not has_groups:
-        doubt = first(lambda cell: _AMBIGUOUS.fullmatch(cell) and (group in cell or not is_known))
-        if doubt is not None:
-            cell = cells[doubt]
-            raise InputError(
-                f"{place(doubt)}: {cell!r} is ambiguous; write {re.sub('[.,]', '', cell)} for "
-                f"a whole number, or {cell}0 for a decimal"
-            )
-    return mark
+    doubt = first(lambda cell: _AMBIGUOUS.fullmatch(cell) and (group in cell or not is_known))
+    if doubt is not None and not has_groups:
+        raise InputError(
+            f"{place(doubt)}: {cells[doubt]!r} is ambiguous; write "
+            f"{re.sub('[.,]', '', cells[doubt])} for a whole number, or {cells[doubt]}0 otherwise"
+        )
+    return partial(_parse, mark)
+
+
+def _parse(mark: str, cell: str) -> mpq:
+    if not _SPELLINGS[mark].fullmatch(cell):
+        raise InputError(f"{cell[:40]!r} is not a finite number")
+    return parse_rational(cell.translate(_TO_PLAIN[mark]))

@@ -67,5 +67,4 @@ def read_arff(path: Path, choices: Choices) -> DataSet:
     except InputError:
         raise
     except (arff.ArffException, ValueError) as error:
-        cause = type(error).__name__
-        raise InputError(f"row {number} is not valid ARFF ({cause}); correct it") from None
+        raise InputError(f"row {number} is not valid ARFF: {type(error).__name__}") from None

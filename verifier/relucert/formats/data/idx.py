@@ -1,6 +1,7 @@
 """IDX, the format of MNIST and Fashion-MNIST, gzipped or not."""
 
 import math
+import re
 import struct
 from pathlib import Path
 from typing import Any
@@ -18,18 +19,18 @@ from relucert.model.errors import InputError
 
 # A file starts with two zero bytes, one of these, and the number of its dimensions.
 _TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
-_MAX_DIMENSIONS = 8
+_MAGIC = re.compile(b"\0\0[%b][\1-\10]" % bytes(_TYPES))
 
 
 def is_idx(path: Path) -> bool:
     if not path.is_file():  # A look at a pipe would use up its start.
         return False
     with unpacked(path) as stream:
-        return _is_magic(stream.read(4))
+        return bool(_MAGIC.match(stream.read(4)))
 
 
-def read_images(path: Path, labels: str | Path | None, choices: Choices) -> DataSet:
-    if labels is None:
+def read_images(path: Path, choices: Choices) -> DataSet:
+    if (labels := choices.labels) is None:
         raise InputError("IDX images carry no labels; name the label file with --labels")
     with reading(Path(labels)):
         if (targets := _read_idx(Path(labels))).ndim != 1:
@@ -40,11 +41,9 @@ def read_images(path: Path, labels: str | Path | None, choices: Choices) -> Data
 def _read_idx(path: Path) -> NDArray[Any]:
     """No more is unpacked than the header states, and the header is held to the limits."""
     with unpacked(path) as stream:
-        magic = stream.read(4)
-        if not _is_magic(magic):
+        if not _MAGIC.match(magic := stream.read(4)):
             raise InputError("this is not an IDX file")
-        sizes = stream.read(4 * magic[3])
-        if len(sizes) != 4 * magic[3]:
+        if len(sizes := stream.read(4 * magic[3])) != 4 * magic[3]:
             raise InputError("the IDX header is cut short; fetch the file again")
         shape, dtype = struct.unpack(f">{magic[3]}I", sizes), np.dtype(_TYPES[magic[2]])
         check_table(shape[0], math.prod(shape[1:]))
@@ -56,12 +55,3 @@ def _read_idx(path: Path) -> NDArray[Any]:
             f"{'more' if len(content) > expected else 'fewer'}; fetch the file again"
         )
     return np.frombuffer(content, dtype).reshape(shape)
-
-
-def _is_magic(start: bytes) -> bool:
-    return (
-        len(start) == 4
-        and start[:2] == b"\0\0"
-        and start[2] in _TYPES
-        and 1 <= start[3] <= _MAX_DIMENSIONS
-    )

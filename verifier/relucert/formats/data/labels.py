@@ -1,13 +1,15 @@
 """Labels: their text, their order, two classes from many, and their match with a network's."""
 
+import unicodedata
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import compress
-from typing import cast
+from typing import Any
 
 import numpy as np
 
+from relucert.formats.files import located
 from relucert.model.dataset import DataSet, sorted_labels
 from relucert.model.errors import InputError
 from relucert.model.network import Network
@@ -28,31 +30,33 @@ def label_text(label: object) -> str:
         return label.decode(errors="backslashreplace")
     if isinstance(label, str | bool | np.bool_) or is_missing(label):
         return "" if label is None else str(label)
-    value = exact(label)
+    with located("a label"):
+        value = exact(label)
     return str(value if value.denominator == 1 else label)
 
 
 def code_labels(
-    texts: Sequence[str], row_name: Callable[[int], str], noun: str = "label"
+    texts: Sequence[str], rows: Sequence[str], noun: str = "label"
 ) -> tuple[tuple[str, ...], Codes]:
-    """The classes in order, and each sample's position among them."""
-    spelling: dict[object, str] = {}
+    """The classes in order, and each sample's position among them. `rows` name the samples."""
+    first: dict[object, str] = {}
+    row = dict(zip(reversed(texts), reversed(rows), strict=True))
     for text in dict.fromkeys(texts):
-        if (is_void := text.strip().lower() in _NO_CLASS) or is_missing(text):
-            shown = repr(text) if text else "empty"
-            found = f"{row_name(texts.index(text))}: the {noun} is {shown}"
-            if is_void:
-                raise InputError(f"{found}; fill it in, or for a gap pass --skip-missing")
+        found = f"{row[text]}: the {noun} is {repr(text) if text else 'empty'}"
+        if text.strip().lower() in _NO_CLASS:
+            raise InputError(f"{found}; fill it in, or for a gap pass --skip-missing")
+        if is_missing(text):
             warnings.warn(f"{found}, and is kept so; for a gap pass --skip-missing", stacklevel=1)
-        other = spelling.setdefault(_meaning(text), text)
-        if other != text:
+        if (other := first.setdefault(_meaning(text), text)) != text:
             raise InputError(
-                f"the {noun} {other!r} ({row_name(texts.index(other))}) and {text!r} "
-                f"({row_name(texts.index(text))}) are the same number; spell each class one way"
+                f"the {noun} {other!r} ({row[other]}) and {text!r} ({row[text]}) are the same "
+                "number; spell each class one way"
             )
-    classes = sorted_labels(spelling.values())
-    position = {text: code for code, text in enumerate(classes)}
-    return classes, np.array([position[text] for text in texts], dtype=np.int32)
+        letters = unicodedata.normalize("NFKC", text).casefold().rstrip(". ")
+        if (other := first.setdefault((letters,), text)) != text and len(letters) > 1:
+            warnings.warn(f"{found}, and is kept apart from {other!r}", stacklevel=1)
+    position = {text: code for code, text in enumerate(sorted_labels(row))}
+    return tuple(position), np.array([position[text] for text in texts], dtype=np.int32)
 
 
 def two_classes(data: DataSet, positive: object) -> DataSet:
@@ -60,9 +64,8 @@ def two_classes(data: DataSet, positive: object) -> DataSet:
     names = data.class_names or data.classes
     if isinstance(positive, str) and positive not in (*data.classes, *names):
         positive = [part.strip() for part in positive.split(",")]
-    is_many = isinstance(positive, Iterable) and not isinstance(positive, str)
     chosen = np.zeros(len(names), dtype=bool)
-    for label in map(label_text, cast(Iterable[object], positive) if is_many else [positive]):
+    for label in map(label_text, as_items(positive)):
         found = [k for among in (data.classes, names) if (k := _find(label, among)) is not None]
         if not found:
             named = f", or by name {listed(names)}" if data.class_names else ""
@@ -104,6 +107,10 @@ def match_labels(data: DataSet, network: Network) -> list[int]:
                 f"network's {network.labels[position]!r}; spell each class one way"
             )
     return list(positions)
+
+
+def as_items(given: object) -> list[Any]:
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
 
 def listed(labels: Sequence[str], most: int = 20) -> str:

@@ -13,7 +13,7 @@ from relucert.formats.data.bundled import BUNDLED, read_bundled
 from relucert.formats.data.csv_file import read_csv, save_csv
 from relucert.formats.data.frames import read_arff, read_frame, read_parquet
 from relucert.formats.data.idx import is_idx, read_images
-from relucert.formats.data.labels import two_classes
+from relucert.formats.data.labels import as_items, two_classes
 from relucert.formats.data.npz import read_data_npz, save_data
 from relucert.formats.data.table import Choices, Column
 from relucert.formats.files import located, reading
@@ -51,8 +51,7 @@ def load_data(
     file of IDX images. `positive` names the classes that become "1"; the rest become "0".
     `skip_missing` omits rows with a gap, and `skip_conflicts` equal points whose labels differ.
     """
-    choices = Choices(label, _columns(drop), _columns(one_hot), skip_missing)
-    data = _read(source, choices, labels)
+    data = _read(source, Choices(label, labels, as_items(drop), as_items(one_hot), skip_missing))
     with located(data.name):
         data = data if positive is None else two_classes(data, positive)
         data = data.without_conflicts() if skip_conflicts else data
@@ -62,23 +61,14 @@ def load_data(
     return data
 
 
-def _columns(given: Column | Iterable[Column]) -> list[Column]:
-    return [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
-
-
-def _read(source: DataSource, choices: Choices, labels: str | Path | None) -> DataSet:
+def _read(source: DataSource, choices: Choices) -> DataSet:
     if isinstance(source, str) and (name := source.lower().replace("_", "-")) in BUNDLED:
         with reading(Path(name)):
-            _refuse_labels(labels)
             return read_bundled(name, choices)
     if isinstance(source, str | os.PathLike):
-        with reading(path := Path(source)):
-            data = _read_file(path, choices, labels)
-            if not path.is_file():  # A pipe cannot be read twice.
-                return data
-            with path.open("rb") as file:
-                return replace(data, source_sha256=hashlib.file_digest(file, "sha256").hexdigest())
-    _refuse_labels(labels)
+        with reading(Path(source)):
+            return _read_file(Path(source), choices)
+    choices.refuse("labels")
     if isinstance(source, DataSet):
         choices.refuse("label", "drop", "one_hot")
         return source
@@ -87,15 +77,14 @@ def _read(source: DataSource, choices: Choices, labels: str | Path | None) -> Da
     return read_frame(source, choices)
 
 
-def _read_file(path: Path, choices: Choices, labels: str | Path | None) -> DataSet:
+def _read_file(path: Path, choices: Choices) -> DataSet:
     if not path.exists():
         raise InputError(f"there is no such file; the bundled names are {', '.join(BUNDLED)}")
-    if is_idx(path):
-        return read_images(path, labels, choices)
-    _refuse_labels(labels)
-    return _READERS.get(Path(path.name.lower().removesuffix(".gz")).suffix, read_csv)(path, choices)
-
-
-def _refuse_labels(labels: object) -> None:
-    if labels is not None:
-        raise InputError("--labels goes with IDX images only; leave it out for this data")
+    reader = _READERS.get(Path(path.name.lower().removesuffix(".gz")).suffix, read_csv)
+    if not (is_images := is_idx(path)):
+        choices.refuse("labels")
+    data = (read_images if is_images else reader)(path, choices)
+    if not path.is_file():  # A pipe cannot be read twice.
+        return data
+    with path.open("rb") as file:
+        return replace(data, source_sha256=hashlib.file_digest(file, "sha256").hexdigest())

@@ -8,7 +8,7 @@ from relucert.formats.archive import Archive, header_array, packed, values_array
 from relucert.formats.data.arrays import from_arrays
 from relucert.formats.data.labels import listed
 from relucert.formats.data.table import Choices
-from relucert.formats.documents import Document, as_integer, as_list, as_texts, field, new_document
+from relucert.formats.documents import as_integer, as_list, as_texts, field, new_document
 from relucert.formats.files import located
 from relucert.formats.limits import MAX_CELLS, MAX_SAMPLES, check_table
 from relucert.model.dataset import DataSet, sorted_labels
@@ -59,33 +59,19 @@ def _read_exact(archive: Archive) -> DataSet:
     codes = archive.integers("codes", len(values) - 1, MAX_CELLS, dimensions=2)
     check_table(*codes.shape)
     targets = archive.integers("targets", len(classes) - 1, MAX_SAMPLES)
-    if len(targets) != len(codes):
-        raise InputError(f"there are {len(codes)} samples, but {len(targets)} targets")
     if not len(set(classes)) == len(classes) == len(np.unique(targets)):
         raise InputError("the 'classes' must all differ, and each must have a sample")
     ordered = sorted_labels(classes)
     position = {label: k for k, label in enumerate(ordered)}
-    recode = np.array([position[label] for label in classes], dtype=np.int32)
-    return DataSet(
-        values,
-        np.ascontiguousarray(codes, dtype=np.int32),
-        ordered,
-        recode[targets],
-        *_description(header, codes.shape[1]),
-    )
-
-
-def _description(
-    header: Document, features: int
-) -> tuple[str, tuple[str, ...], tuple[int, int] | None]:
-    [name] = as_texts([header.get("name", "data")], "'name'")
+    targets = np.array([position[label] for label in classes], dtype=np.int32)[targets]
+    codes = np.ascontiguousarray(codes, dtype=np.int32)
+    [name], features = as_texts([header.get("name", "data")], "'name'"), codes.shape[1]
     names = as_texts(header.get("feature_names", []), "'feature_names'")
     if len(names) not in (0, features):
         raise InputError(f"there are {features} features, but {len(names)} 'feature_names'")
-    if header.get("image_shape") is None:
-        return name, names, None
-    shape = as_list(header["image_shape"], "'image_shape'")
-    sides = [as_integer(side, "a side of 'image_shape'", 1, features) for side in shape]
-    if len(sides) != 2 or sides[0] * sides[1] != features:
-        raise InputError(f"'image_shape' must be two sides whose product is {features}")
-    return name, names, (sides[0], sides[1])
+    if (shape := header.get("image_shape")) is not None:
+        sides = as_list(shape, "'image_shape'")
+        shape = tuple(as_integer(side, "a side of 'image_shape'", 1, features) for side in sides)
+        if len(shape) != 2 or shape[0] * shape[1] != features:
+            raise InputError(f"'image_shape' must be two sides whose product is {features}")
+    return DataSet(values, codes, ordered, targets, name, names, shape)

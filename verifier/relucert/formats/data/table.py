@@ -6,8 +6,8 @@ from array import array
 from bisect import bisect
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from itertools import count
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,7 +22,7 @@ from relucert.model.values import Codes
 
 Column = str | int
 #: From a table's distinct cells, and a way to name where one stands, to a reader of one cell.
-Spelling = Callable[[Sequence[Any], Callable[[int], str]], Callable[[Any], mpq]]
+Spelling = Callable[[Sequence[Any], Callable[[int], str]], Callable[[Any], mpq]] | None
 
 
 class Row(NamedTuple):
@@ -30,32 +30,33 @@ class Row(NamedTuple):
     cells: Sequence[Any]
 
 
-@dataclass(frozen=True)
-class Choices:
-    """What the user says of a table's columns and gaps."""
+class Choices(NamedTuple):
+    """What the user says of the labels, the columns and the gaps."""
 
-    label: Column | None = None
-    drop: Sequence[Column] = ()
-    one_hot: Sequence[Column] = ()
-    skip_missing: bool = False
+    label: Column | None
+    labels: str | Path | None
+    drop: Sequence[Column]
+    one_hot: Sequence[Column]
+    skip_missing: bool
 
     def refuse(self, *options: str) -> None:
-        for option in options:
-            if getattr(self, option) not in (None, (), []):
-                flag = option.replace("_", "-")
-                raise InputError(f"--{flag} names a column of a CSV or other table; leave it out")
+        for option in (name for name in options if getattr(self, name) not in (None, [])):
+            use = "goes with IDX images only" if option == "labels" else "needs a table's columns"
+            raise InputError(f"--{option.replace('_', '-')} {use}; leave it out for this data")
 
 
 class Table:
-    """The role of each column in `span`. `names` is empty if there is no header."""
+    """The role of each column in `span`. `names` is empty if there is no header.
+
+    Where the rows are samples, `span` holds the features alone, and the label follows them.
+    """
 
     def __init__(self, names: Sequence[str], span: range, choices: Choices, noun: str = "row"):
         self.names, self.span, self.choices, self.noun = names, span, choices, noun
-        self.label = self._find(-1 if choices.label is None else choices.label, "--label")
         self.dropped = self._find_all(choices.drop, "--drop")
         self.one_hot = self._find_all(choices.one_hot, "--one-hot")
-        if choices.label is None and self.label in self.dropped:
-            self.label = max(set(span) - set(self.dropped), default=self.label)
+        last = max(set(span) - set(self.dropped), default=0) if noun == "row" else span.stop
+        self.label = last if choices.label is None else self._find(choices.label, "--label")
         if clash := {self.label, *self.dropped} & {*self.one_hot} or {self.label} & {*self.dropped}:
             raise InputError(
                 f"{self.title(min(clash))} can have only one of --label, --drop and --one-hot; "
@@ -90,18 +91,15 @@ class Table:
             return f"column {self.names[column][:40]!r}"
         return f"column {column} (from 0)" if self.noun == "row" else f"feature {column}"
 
-    def read(self, name: str, rows: Iterable[Row], spelling: Spelling | None = None) -> DataSet:
+    def read(self, name: str, rows: Iterable[Row], spelling: Spelling = None) -> DataSet:
         cells, codes, kept, skipped = self._gather(rows)
-
-        def row_name(index: int) -> str:
-            return f"{self.noun} {kept[index].number}"
-
-        values = self._numbers(cells, codes, row_name, spelling)
+        places = [f"{self.noun} {row.number}" for row in kept]
+        values = self._numbers(cells, codes, places, spelling)
         self._warn_of_row_numbers(name, values, codes, len(kept) + len(skipped))
         names = list(map(self.name, self.numeric))
         for k, column in reversed(list(enumerate(self.one_hot, 1))):
             noun = f"value of {self.title(column)}"
-            kinds, kind = code_labels([row.cells[k] for row in kept], row_name, noun)
+            kinds, kind = code_labels([row.cells[k] for row in kept], places, noun)
             check_table(len(kept), len(names) + len(kinds))
             at = bisect(self.numeric, column)
             switches = np.int32(len(cells)) + (kind[:, None] == np.arange(len(kinds)))
@@ -113,7 +111,7 @@ class Table:
         ]
         return DataSet(
             *_rising(values + [ZERO, ONE] * bool(self.one_hot), codes),
-            *code_labels([row.cells[0] for row in kept], row_name),
+            *code_labels([row.cells[0] for row in kept], places),
             name,
             tuple(names) if self.names or self.dropped or self.one_hot else (),
             rows=tuple(row.number for row in kept) if skipped or self.noun == "row" else (),
@@ -145,12 +143,10 @@ class Table:
         check_table(len(kept), len(self.numeric) + len(self.one_hot))
         return list(seen), np.array(codes, np.int32).reshape(len(kept), -1), kept, skipped
 
-    def _numbers(
-        self, cells: list[Any], codes: Codes, row_name: Callable[[int], str], how: Spelling | None
-    ) -> list[mpq]:
+    def _numbers(self, cells: list[Any], codes: Codes, rows: list[str], how: Spelling) -> list[mpq]:
         def place(code: int) -> str:
             index, feature = np.argwhere(codes == code)[0]
-            return f"{row_name(index)}, {self.title(self.numeric[feature])}"
+            return f"{rows[index]}, {self.title(self.numeric[feature])}"
 
         parse, values = how(cells, place) if how else _exact_cell, []
         for code, cell in enumerate(cells):
@@ -190,8 +186,7 @@ def names_it(wanted: Column | None, name: str) -> bool:
 
 
 def _exact_cell(cell: object) -> mpq:
-    if isinstance(cell, bytes):
-        return exact(cell.decode(errors="replace"))
+    cell = cell.decode(errors="replace") if isinstance(cell, bytes) else cell
     return exact(int(cell) if isinstance(cell, np.bool_) else cell)
 
 
