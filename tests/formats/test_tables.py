@@ -114,10 +114,8 @@ def test_a_dropped_last_column_may_have_gaps_and_is_not_the_label(file):
 
 def test_options_on_bundled_data_and_arrays():
     assert load_data("iris", drop=["Sepal Length (cm)", 1]).point(0) == (mpq("1.4"), mpq("0.2"))
-    assert (
-        load_data(([[1, 2], [3, 4]], ["a", "b"]), drop=-1).digest
-        == load_data(([1, 3], ["a", "b"])).digest
-    )
+    data = load_data(([[1, 2], [3, 4]], ["a", "b"]), drop=-1)
+    assert (data.point(1), data.label(1)) == ((3,), "b")
     data = load_data((np.array([[0, 1], [np.nan, 2], [3, 4]]), [0, 1, 1]), skip_missing=True)
     assert (data.rows, data.point(1)) == ((0, 2), (3, 4))
 

@@ -9,7 +9,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from relucert.formats.limits import MAX_TEXT_BYTES, check_limit
 from relucert.model.errors import InputError
 
 
@@ -32,15 +31,6 @@ def reading(path: Path) -> Iterator[None]:
             raise InputError(f"cannot be read: {error.strerror or error}") from None
         except (EOFError, zlib.error, zipfile.BadZipFile) as error:
             raise InputError(f"is damaged, or not what its name says: {error}") from None
-
-
-def read_bytes(path: Path) -> bytes:
-    """A text file's content, within the limit. A pipe has no size, so the read is bounded too."""
-    check_limit(path.stat().st_size, MAX_TEXT_BYTES, "bytes")
-    with path.open("rb") as stream:
-        content = stream.read(MAX_TEXT_BYTES + 1)
-    check_limit(len(content), MAX_TEXT_BYTES, "bytes")
-    return content
 
 
 @contextmanager

@@ -48,9 +48,11 @@ def _separator(text: str) -> str:
     """Judged by the last lines, which no title disturbs."""
     tail = [line.strip() for line in text.rstrip(" \t\n,;|")[-(2**20) :].split("\n")]
     lines = [re.sub(r'"[^"]*"', "q", line) for line in tail if line.strip(" \t,;|")][-20:] or [""]
-    marks = [mark for mark in "\t;|," if 2 * sum(mark in line for line in lines) >= len(lines)]
-    # Split at its comma, `1,5;0` would be the point 1 with the label "5;0".
-    marks = [m for m in marks if m != ","] or marks or [m for m in "\t;|," if m in lines[-1]]
+    share = {mark: sum(mark in line for line in lines) / len(lines) for mark in "\t;|,"}
+    marks = [m for m in share if share[m] >= 0.5] or [m for m in share if m in lines[-1]]
+    if any(share[mark] > 0.5 for mark in "\t;|"):
+        # Split at its comma, `1,5;0` would be the point 1 with the label "5;0".
+        marks = [mark for mark in marks if mark != ","]
     if len(marks) < 2:
         return "".join(marks) or " "
     import clevercsv

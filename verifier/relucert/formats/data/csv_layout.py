@@ -28,7 +28,7 @@ def find_layout(
     if not head[1:] and not numeric:
         raise InputError("there are no rows of data")
     if not numeric and not choices.one_hot:
-        raise InputError(f"no cell is a number, as in row {head[-1].number}; text needs --one-hot")
+        raise InputError(f"no cell is a number, as in row {head[-1].number}; see --one-hot")
     lengths = Counter(len(row.cells) for row in numeric or head)
     if (width := max(lengths, key=lambda length: (lengths[length], length))) < 2:
         raise InputError(
