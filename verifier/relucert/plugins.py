@@ -19,10 +19,12 @@ from relucert.model.dataset import DataSet
 from relucert.model.errors import InputError
 from relucert.model.network import Network
 from relucert.prover.protocols import Backend, ExactSolver, FloatSolver
+from relucert.prover.solving import Solver
 
 CONSTRUCTION = "construction"
 BACKEND = "backend"
-_NOUN = {CONSTRUCTION: "construction", BACKEND: "back end"}
+ENCODING = "encoding"
+_NOUN = {CONSTRUCTION: "construction", BACKEND: "back end", ENCODING: "encoding"}
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,19 @@ def load_construction(source: object) -> Construction:
 def load_backend(name: str) -> Backend:
     """The installed back end of this name. Its solver may still be `unavailable()`."""
     return cast(Backend, _load(BACKEND, name, _entry_point(BACKEND, name).load))
+
+
+def load_solver(backend: str, encoding: str | None = None) -> Solver:
+    """The back end on this encoding, or on its usual one."""
+    if encoding is not None:
+        require_installed(ENCODING, encoding)
+    return Solver(backend, load_backend(backend))
+
+
+def load_lp(backend: str = "highs") -> FloatSolver:
+    """The one access to float LPs: this back end if it offers them, and else HiGHS."""
+    found = load_backend(backend)
+    return found if isinstance(found, FloatSolver) else cast(FloatSolver, load_backend("highs"))
 
 
 def installed() -> tuple[Plugin, ...]:

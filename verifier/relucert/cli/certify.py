@@ -31,6 +31,7 @@ def run(arguments: argparse.Namespace) -> int:
         network=arguments.network,
         radius=arguments.radius,
         backend=arguments.backend,
+        encoding=arguments.encoding,
         presolve=arguments.presolve,
         exact_margin=arguments.exact_margin,
         float32=arguments.float32,

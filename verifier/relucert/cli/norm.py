@@ -32,7 +32,7 @@ def run(arguments: argparse.Namespace) -> int:
     network = linf_norm_network(arguments.inputs)
     if arguments.save:
         save_network(network, arguments.save)
-    names = ("backend", "presolve", "jobs", "timeout", "out")
+    names = ("backend", "encoding", "presolve", "jobs", "timeout", "out")
     found = prove_linf_norm(network, **{name: getattr(arguments, name) for name in names})
     size = network.size
     if arguments.json:

@@ -9,6 +9,9 @@ from relucert.model.settings import Presolve
 def add_options(parser: argparse.ArgumentParser, timeout: float, timeout_scope: str) -> None:
     parser.add_argument("--backend", default="z3", help="z3 (default), highs, gurobi or a plug-in")
     parser.add_argument(
+        "--encoding", help="smt, big-m, hull or a plug-in (default: smt for z3, else big-m)"
+    )
+    parser.add_argument(
         "--presolve", choices=[level.value for level in Presolve], default=Presolve.AUTO.value
     )
     parser.add_argument("--jobs", type=int, metavar="N", help="processes (default: one per core)")

@@ -25,6 +25,7 @@ def run(arguments: argparse.Namespace) -> int:
             arguments.network,
             arguments.property,
             backend=arguments.backend,
+            encoding=arguments.encoding,
             presolve=arguments.presolve,
             jobs=arguments.jobs,
             timeout=arguments.timeout,

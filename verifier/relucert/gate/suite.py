@@ -40,7 +40,7 @@ EVERY_CONSTRUCTION = "*"
 MOST_COORDINATES_FOR_EXACT_MARGINS = 1000
 _CASE_KEYS = (
     *("name", *DATA_KEYS, "construction", "network", "radius"),
-    *("backend", "presolve", "exact_margin", "lipschitz", "timeout"),
+    *("backend", "encoding", "presolve", "exact_margin", "lipschitz", "timeout"),
 )
 
 
@@ -161,11 +161,13 @@ def _options(table: Document, data: DataSet) -> dict[str, Any]:
     # Constructions are tight by design, and float relaxations are slow to settle a tight bound.
     presolve = Presolve.AUTO if "network" in table else Presolve.FULL
     options: dict[str, Any] = {"exact_margin": exact, "presolve": presolve.value}
-    options |= {key: as_text(table[key], key) for key in ("backend", "presolve") if key in table}
+    names = ("backend", "encoding", "presolve")
+    options |= {key: as_text(table[key], key) for key in names if key in table}
     if options["presolve"] not in list(Presolve):
         raise InputError(f"presolve must be one of {', '.join(Presolve)}")
-    if "backend" in options:
-        checked_settings(options["backend"], Presolve.AUTO, DEFAULT_TIMEOUT)
+    if "backend" in options or "encoding" in options:
+        backend, encoding = options.get("backend", "z3"), options.get("encoding")
+        checked_settings(backend, Presolve.AUTO, DEFAULT_TIMEOUT, encoding=encoding)
     if "timeout" in table:
         with located("timeout"):
             options["timeout"] = nearest_float(as_number(table["timeout"]))

@@ -1,6 +1,6 @@
 """Exact MILP. A float solver supplies relaxations and duals, and rationals confirm each leaf."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 from gmpy2 import mpq
@@ -54,10 +54,11 @@ class BranchAndBound:
             return None
         return self._replay(self._floats.point(values, self._model.part.free))
 
-    def run(self) -> Answer:
+    def run(self, spend: Callable[[], object] = lambda: None) -> Answer:
         steps: list[Step] = []
         pending: list[Fixed] = [{}]
         while pending:
+            spend()
             fixed = pending.pop()
             result = self._by_floats(fixed, try_point=len(steps).bit_count() <= 1)
             if result is None:
@@ -141,4 +142,4 @@ class BranchAndBound:
 
 
 def _leaf(multipliers: Multipliers) -> Step:
-    return "sum", [(*name, str(y)) for name, y in multipliers.items()]
+    return "leaf", [(*name, str(y)) for name, y in multipliers.items()]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import cast
 
 from relucert.model.deadline import Deadline
 from relucert.model.errors import InternalError
@@ -9,7 +10,7 @@ from relucert.model.form import Conjunction
 from relucert.model.outcome import Answer, Closed, Met, Step
 from relucert.presolve.slice import Slice, meets
 from relucert.prover.branch_and_bound import BranchAndBound, interval_leaf
-from relucert.prover.protocols import Backend, ExactSolver
+from relucert.prover.protocols import Backend, ExactSolver, FloatSolver
 
 
 @dataclass(frozen=True)
@@ -41,15 +42,27 @@ class Solver:
         return Met({v: values[v] for v in part.free})
 
 
+def close_case(
+    part: Slice,
+    case: Conjunction,
+    lp: Callable[[], FloatSolver],
+    deadline: Deadline,
+    spend: Callable[[], object] = lambda: None,
+) -> Answer:
+    """The core's own answer, with a case subtree as its proof. `spend` is called at each node."""
+    if not case:
+        return Met({})
+    if leaf := interval_leaf(part, case):
+        return Closed((leaf,))
+    return BranchAndBound(part, case, lp(), deadline).run(spend)
+
+
 def close_slice(part: Slice, solver: Callable[[], Solver], deadline: Deadline) -> Answer:
     """The steps that follow a `slice` step. The solver is loaded only if bounds do not suffice."""
     steps: list[Step] = []
     for case in part.cases:
-        if leaf := interval_leaf(part, case):
-            steps.append(leaf)
-            continue
-        answer = solver().decide(part, case, deadline)
+        answer = close_case(part, case, lambda: cast(FloatSolver, solver().backend), deadline)
         if isinstance(answer, Met):
             return answer
-        steps += answer.steps
+        steps += (("sum", rest) if kind == "leaf" else (kind, rest) for kind, rest in answer.steps)
     return Closed(tuple(steps))

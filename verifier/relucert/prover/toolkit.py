@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from relucert.model.network import Network
 from relucert.model.settings import Settings
-from relucert.plugins import load_backend
+from relucert.plugins import load_backend, load_solver
 from relucert.presolve.graph import Graph
 from relucert.presolve.guards import NO_GUARDS, Guards
 from relucert.prover.plan import Plan
@@ -45,7 +45,7 @@ class Toolkit:
 
     @cached_property
     def solver(self) -> Solver:
-        return Solver(self.settings.backend, load_backend(self.settings.backend))
+        return load_solver(self.settings.backend, self.settings.encoding)
 
     @cached_property
     def own_solver(self) -> Solver:

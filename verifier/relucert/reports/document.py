@@ -115,7 +115,7 @@ def _promise(promise: PromiseCheck) -> dict[str, Any]:
 def _settings(run: Run) -> dict[str, Any]:
     settings = run.settings
     return {
-        "backend": settings.backend,
+        **settings.solver_choice,
         "presolve": str(settings.presolve),
         "exact_margin": settings.exact_margin,
         "float32": settings.float32,

@@ -41,7 +41,7 @@ class BallProblem:
             "data": self.data.digest,
             "radius": str(self.radius),
             "promised margin": str(self.target),
-            "backend": self.settings.backend,
+            **self.settings.solver_choice,
             "presolve": self.settings.presolve,
             "exact-margin": self.settings.exact_margin,
             "float32": self.settings.float32,

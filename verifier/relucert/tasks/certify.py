@@ -39,6 +39,7 @@ def certify(
     network: Network | str | Path | None = None,
     radius: object = DEFAULT_RADIUS,
     backend: str = "z3",
+    encoding: str | None = None,
     presolve: str = "auto",
     exact_margin: bool = False,
     float32: bool = False,
@@ -61,7 +62,7 @@ def certify(
         raise InputError("give a construction or a network, not both")
     limit = DEFAULT_TIMEOUT if timeout is None else timeout
     settings = checked_settings(
-        backend, presolve, limit, exact_margin=exact_margin, float32=float32
+        backend, presolve, limit, encoding=encoding, exact_margin=exact_margin, float32=float32
     )
     samples = load_data(data)
     chosen = DEFAULT_CONSTRUCTION if construction is None else construction

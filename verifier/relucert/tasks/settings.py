@@ -3,8 +3,7 @@
 from relucert.model.deadline import Deadline
 from relucert.model.errors import InputError
 from relucert.model.settings import Presolve, Settings
-from relucert.plugins import load_backend
-from relucert.prover.protocols import ExactSolver, FloatSolver
+from relucert.plugins import load_solver
 
 
 def checked_settings(
@@ -12,6 +11,7 @@ def checked_settings(
     presolve: str,
     timeout: float,
     *,
+    encoding: str | None = None,
     exact_margin: bool = False,
     float32: bool = False,
 ) -> Settings:
@@ -22,9 +22,6 @@ def checked_settings(
         raise InputError("a float32 margin depends on the order of summation; drop --exact-margin")
     if float32 and presolve == Presolve.NONE:
         raise InputError("--float32 bounds the rounding while it flattens; drop --presolve none")
-    plugin = load_backend(backend)
-    if not isinstance(plugin, ExactSolver | FloatSolver):
-        raise InputError(f"the back end '{backend}' needs the method find, or propose and relax")
-    if reason := plugin.unavailable():
+    if reason := load_solver(backend, encoding).backend.unavailable():
         raise InputError(f"the back end '{backend}' cannot run: {reason}")
-    return Settings(backend, Presolve(presolve), exact_margin, float32, float(timeout))
+    return Settings(backend, Presolve(presolve), exact_margin, float32, float(timeout), encoding)

@@ -73,6 +73,7 @@ def verify(
     property: Property | str | Path,
     *,
     backend: str = "z3",
+    encoding: str | None = None,
     presolve: str = "auto",
     jobs: int | None = None,
     timeout: float | None = None,
@@ -85,7 +86,7 @@ def verify(
     end. `out` gets the certificate, and `result` the competition's result file.
     """
     deadline = Deadline(DEFAULT_SECONDS if timeout is None else timeout)
-    settings = checked_settings(backend, presolve, deadline.seconds)
+    settings = checked_settings(backend, presolve, deadline.seconds, encoding=encoding)
     claim, file = _read_property(property)
     if not claim.queries:
         # The bounds on the inputs contradict each other, which leaves no case to meet.
@@ -219,7 +220,7 @@ def _verify_into(folder: Path, problem: _Problem, runner: Runner, source: object
         "command": "verify",
         "network": problem.network.digest,
         "property": hashlib.sha256(repr(problem.claim).encode()).hexdigest(),
-        "backend": problem.settings.backend,
+        **problem.settings.solver_choice,
         "presolve": problem.settings.presolve,
     }
     journal = runner.journal(folder, identity, OutcomeRecords())

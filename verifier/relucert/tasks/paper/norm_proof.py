@@ -23,6 +23,7 @@ def prove_linf_norm(
     network: Network | str | Path,
     *,
     backend: str = "z3",
+    encoding: str | None = None,
     presolve: str = DEFAULT_PRESOLVE,
     jobs: int | None = None,
     timeout: float | None = None,
@@ -34,7 +35,14 @@ def prove_linf_norm(
         raise InputError(f"a norm has one output, but the network has {model.outputs}")
     claim = _differs_from_norm(model.inputs)
     found = verify(
-        model, claim, backend=backend, presolve=presolve, jobs=jobs, timeout=timeout, out=out
+        model,
+        claim,
+        backend=backend,
+        encoding=encoding,
+        presolve=presolve,
+        jobs=jobs,
+        timeout=timeout,
+        out=out,
     )
     if found.verdict is Verdict.PROVED and any(layer.bias.any() for layer in model.layers):
         reason = "it is the norm on [-1, 1]^n, but with biases that says nothing of other points"
