@@ -75,7 +75,7 @@ def test_one_feature_with_a_decimal_comma(read):
 
 def test_a_separator_that_only_labels_or_titles_hold(read):
     assert read("1,2,a;b\n3,4,c\n5,6,a;b\n7,8,c\n").classes == ("a;b", "c")
-    assert read("Drinks, 2024\nTable 1\n1 2 a\n3 4 b\n").values == (1, 2, 3, 4)
+    assert read("Drinks, 2024\nTotals\n1 2 a\n3 4 b\n").values == (1, 2, 3, 4)
 
 
 def test_text_beyond_ascii_late_in_a_long_file(read):
