@@ -3,6 +3,7 @@ import hashlib
 import io
 import json
 import random
+import shlex
 import warnings
 from decimal import Decimal
 
@@ -243,6 +244,15 @@ def test_classes_have_names_and_keep_their_numbers(positive, names):
     data = load_data("iris", positive=positive)
     assert (data.class_names, data.classes) == (names, tuple("012"[: len(names)]))
     assert data.class_name(data.label(0)) == "setosa"
+
+
+def test_the_command_that_build_suggests_reads_the_same_data(file, tmp_path, capsys):
+    words = ["--drop", "0", "--drop", "length", "--one-hot=colour", "--skip-missing"]
+    words += ["--skip-conflicts", "--out", str(tmp_path / "net.json")]
+    assert main(["build", str(file(GAPS)), *words]) == 0
+    command = shlex.split(capsys.readouterr().out.partition("To certify it: ")[2])
+    assert main([*command[1:], "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["data"]["samples"] == 2
 
 
 def test_a_suite_takes_the_options(file):

@@ -78,9 +78,6 @@ def _lines(built: BuiltFile, arguments: argparse.Namespace) -> list[str]:
 
 
 def _certify_command(built: BuiltFile, arguments: argparse.Namespace) -> str:
-    words = ["relucert", "certify", arguments.data]
-    for flag in ("label", "labels", "positive"):
-        if (value := getattr(arguments, flag)) is not None:
-            words.append(f"--{flag}={value}")
+    words = ["relucert", "certify", *options.data_words(arguments)]
     words += ["--network", str(built.path), "--radius", readable(built.radius)]
     return printable(shlex.join(words))

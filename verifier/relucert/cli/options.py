@@ -5,6 +5,7 @@ import json
 from pathlib import Path
 from typing import Any
 
+from relucert.formats.data.labels import as_items
 from relucert.formats.data.loading import DATA_OPTIONS, load_data
 from relucert.model.dataset import DataSet
 
@@ -29,6 +30,16 @@ def add_data(parser: argparse.ArgumentParser) -> None:
 
 def read_data(arguments: argparse.Namespace) -> DataSet:
     return load_data(arguments.data, **{name: getattr(arguments, name) for name in DATA_OPTIONS})
+
+
+def data_words(arguments: argparse.Namespace) -> list[str]:
+    """What another command needs to read the same data."""
+    words = [arguments.data]
+    for name in DATA_OPTIONS:
+        flag, given = f"--{name.replace('_', '-')}", getattr(arguments, name)
+        values = [value for value in as_items(given) if value not in (None, False)]
+        words += [flag if value is True else f"{flag}={value}" for value in values]
+    return words
 
 
 def add_source(parser: argparse.ArgumentParser, *, network: bool = True) -> None:
