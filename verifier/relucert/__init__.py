@@ -1,6 +1,7 @@
 """Exact, checkable robustness proofs for ReLU networks. The names here are the public API."""
 
 from importlib import import_module
+from types import FunctionType
 from typing import TYPE_CHECKING
 
 from relucert.api import certify
@@ -13,6 +14,7 @@ from relucert.formats.network.loading import load_network, save_network
 from relucert.model.dataset import DataSet
 from relucert.model.decision import Decision
 from relucert.model.errors import InputError, InternalError, UndecidedError
+from relucert.model.float_mode import default_float_mode
 from relucert.model.form import Conjunction, Form
 from relucert.model.network import Network
 from relucert.model.query import Box, Constraint, Property, Query
@@ -23,6 +25,16 @@ from relucert.tasks.build import build
 from relucert.tasks.verify import Verification, verify
 from relucert_check import CheckError, check
 
+
+def _public(value: object) -> object:
+    """Every public function runs in the default floating-point mode."""
+    if isinstance(value, FunctionType):
+        value = default_float_mode()(value)
+        # Pickle finds a function by its module and name.
+        value.__module__ = __name__
+    return value
+
+
 if TYPE_CHECKING:
     from relucert._deferred import *  # noqa: F403
 else:
@@ -31,7 +43,9 @@ else:
         """These names load on first use, since every worker process imports this package."""
         if name not in __all__:
             raise AttributeError(f"module 'relucert' has no attribute {name!r}")
-        return getattr(import_module("relucert._deferred"), name)
+        with default_float_mode():
+            value = getattr(import_module("relucert._deferred"), name)
+        return globals().setdefault(name, _public(value))
 
     def __dir__() -> list[str]:
         return sorted({*globals(), *__all__})
@@ -108,3 +122,5 @@ __all__ = [
     "verify",
     "width_bound_data",
 ]
+
+globals().update({name: _public(globals()[name]) for name in globals().keys() & __all__})

@@ -7,12 +7,14 @@ from relucert.formats.data.loading import DataSource
 from relucert.gate.slope import check_slope, checked_by_default
 from relucert.gate.trial import Status, status_of, status_of_slope
 from relucert.gate.witness import witness_lines
+from relucert.model.float_mode import default_float_mode
 from relucert.model.rationals import exact, readable
 from relucert.model.results import Run
 
 __all__ = ["assert_certified"]
 
 
+@default_float_mode()
 def assert_certified(
     data: DataSource, *, margin: object = None, lipschitz: bool | None = None, **options: Any
 ) -> Run:

@@ -25,8 +25,6 @@ def reporting(task: Callable[P, T], report: Callable[[T, Path], None]) -> Callab
                 report(result, folder)
         return result
 
-    # Pickle finds a function by its module and name.
-    reported.__module__ = "relucert"
     return reported
 
 

@@ -83,7 +83,7 @@ def build_file(
     samples = load_data(data)
     plugin = chosen_construction(construction)
     mu = resolve_radius(radius, samples, plugin)
-    network = construct(plugin, samples, mu)
+    network = construct(plugin, samples, mu, progress)
     name = construction_name(DEFAULT_CONSTRUCTION if construction is None else construction)
     run = None
     if dtype is None:

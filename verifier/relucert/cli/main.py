@@ -4,15 +4,19 @@ import argparse
 import importlib
 import io
 import re
+import signal
 import sys
+import threading
 import traceback
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from importlib.metadata import version
 from typing import Any, NoReturn
 
 from relucert.cli import status
 from relucert.model.errors import InputError, UndecidedError
+from relucert.model.float_mode import default_float_mode
 
 COMMANDS = {
     "certify": "prove the label on every sample's ball",
@@ -62,11 +66,21 @@ def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
     print(f"relucert: warning: {message}", file=sys.stderr)
 
 
+@contextmanager
+def _orderly_end() -> Iterator[None]:
+    """SIGTERM unwinds the command as Ctrl-C does, which ends its workers and removes its drafts."""
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            before = signal.signal(signal.SIGTERM, lambda *_: sys.exit(status.TERMINATED))
+            stack.callback(signal.signal, signal.SIGTERM, before)
+        yield
+
+
 def main(words: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), _orderly_end(), default_float_mode():
             warnings.showwarning = _show_warning
             return _run(sys.argv[1:] if words is None else words)
     except (InputError, OSError) as error:

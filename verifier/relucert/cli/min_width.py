@@ -1,9 +1,11 @@
 """`relucert min-width`."""
 
 import argparse
+from functools import partial
 
 from relucert.api.searches import min_width
 from relucert.cli import options, searching, status
+from relucert.model.deadline import Deadline
 from relucert.reports.text import counted
 from relucert.tasks.paper.widths import WidthResult
 
@@ -16,10 +18,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    deadline = Deadline.of(arguments.timeout)
     found = min_width(
-        options.read_data(arguments),
+        deadline.call(partial(options.read_data, arguments)),
         radius=arguments.radius,
-        timeout=arguments.timeout,
+        timeout=deadline,
         out=arguments.out,
         command=arguments.command,
     )

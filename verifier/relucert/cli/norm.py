@@ -6,6 +6,7 @@ from pathlib import Path
 
 from relucert.cli import options, searching, solving, status
 from relucert.formats.network.loading import save_network
+from relucert.model.deadline import Deadline
 from relucert.model.errors import InputError
 from relucert.model.results import Verdict
 from relucert.reports.text import counted
@@ -29,11 +30,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if not 1 <= arguments.inputs <= MAX_DIMENSION:
         raise InputError(f"the dimension must be 1 to {MAX_DIMENSION:,}, not {arguments.inputs}")
+    deadline = Deadline.of(arguments.timeout)
     network = linf_norm_network(arguments.inputs)
     if arguments.save:
         save_network(network, arguments.save)
-    names = ("backend", "encoding", "presolve", "jobs", "timeout", "out")
-    found = prove_linf_norm(network, **{name: getattr(arguments, name) for name in names})
+    names = ("backend", "encoding", "presolve", "jobs", "out")
+    found = prove_linf_norm(
+        network, timeout=deadline, **{name: getattr(arguments, name) for name in names}
+    )
     size = network.size
     if arguments.json:
         options.print_json({**found.document(), "inputs": network.inputs, "network": asdict(size)})

@@ -15,7 +15,7 @@ def add_timeout(parser: argparse.ArgumentParser) -> None:
         type=float,
         default=DEFAULT_SECONDS,
         metavar="S",
-        help=f"seconds for the search (default: {DEFAULT_SECONDS:g})",
+        help=f"seconds to read and to search (default: {DEFAULT_SECONDS:g})",
     )
 
 

@@ -1,7 +1,6 @@
 """`relucert verify`."""
 
 import argparse
-from contextlib import suppress
 from pathlib import Path
 
 from relucert.cli import options, solving, status
@@ -20,24 +19,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    try:
-        found = verify(
-            arguments.network,
-            arguments.property,
-            backend=arguments.backend,
-            encoding=arguments.encoding,
-            presolve=arguments.presolve,
-            jobs=arguments.jobs,
-            timeout=arguments.timeout,
-            out=arguments.out,
-            result=arguments.result,
-        )
-    except Exception:
-        # A result file from an earlier call must not pass for this one's.
-        with suppress(OSError):
-            if arguments.result:
-                arguments.result.write_text("error\n")
-        raise
+    names = ("backend", "encoding", "presolve", "jobs", "timeout", "out", "result")
+    chosen = {name: getattr(arguments, name) for name in names}
+    found = verify(arguments.network, arguments.property, **chosen)
     if arguments.json:
         options.print_json(found.document())
     else:
@@ -50,14 +34,16 @@ def _explanation(found: Verification) -> list[str]:
         return [f"Unknown: {found.reason}."]
     if found.vacuous:
         return ["Proved, but for any network: the assertions contradict each other. Check them."]
+    is_real = found.arithmetic == "real"
+    scope = "real arithmetic on these weights" if is_real else f"{found.arithmetic}, as declared"
     if found.witness is None or found.outputs is None:
-        return ["Proved: no input meets the assertions, in real arithmetic on these weights."]
-    lines = ["Refuted: this input meets the assertions, in real arithmetic on these weights."]
+        return [f"Proved: no input meets the assertions, in {scope}."]
+    lines = [f"Refuted: this input meets the assertions, in {scope}."]
     for name, point in (("X", found.witness), ("Y", found.outputs)):
         shown = ", ".join(map(short, point[:_MOST_SHOWN]))
         lines.append(f"  {name} = ({shown}{', …' * (len(point) > _MOST_SHOWN)})")
     if found.replays_in_onnxruntime:
-        lines.append("It meets them in onnxruntime too.")
+        lines.append(f"It meets them in onnxruntime{' too' * is_real}.")
     elif found.replays_in_onnxruntime is not None:
         lines.append("No witness was found that also meets them in onnxruntime.")
     return lines

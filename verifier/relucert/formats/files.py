@@ -35,14 +35,20 @@ def reading(path: Path) -> Iterator[None]:
 
 @contextmanager
 def writing(path: Path) -> Iterator[BinaryIO]:
-    """A stream whose content replaces the file once it is complete."""
-    draft = path.parent / f".{uuid.uuid4().hex}.part"
+    """A stream whose content replaces the file, or the one it links to, once it is complete."""
+    target = Path(os.path.realpath(path))
+    draft = target.parent / f".{uuid.uuid4().hex}.part"
     try:
+        if path.exists() and not path.is_file():
+            # A pipe or a device must not be replaced.
+            with located(path), path.open("wb") as stream:
+                yield stream
+            return
         with located(path), draft.open("xb") as stream:
             yield stream
             stream.flush()
             os.fsync(stream.fileno())
-        draft.replace(path)
+        draft.replace(target)
     except OSError as error:
         raise InputError(f"{path}: cannot be written: {error.strerror or error}") from None
     finally:

@@ -14,6 +14,7 @@ from gmpy2 import mpq
 
 from relucert.model.display import Brief
 from relucert.model.errors import InputError
+from relucert.model.float_mode import default_float_mode
 from relucert.model.query import Box, Point
 from relucert.model.rationals import exact, parse_rational
 from relucert.model.separation import EqualPointsError, Separation, find_separation
@@ -77,6 +78,7 @@ class DataSet(Brief):
                 raise InputError("a data set's codes must be positions in its values and classes")
 
     @classmethod
+    @default_float_mode()
     def from_points(
         cls, points: Sequence[Sequence[object]], labels: Sequence[object], name: str = "data"
     ) -> "DataSet":

@@ -1,10 +1,13 @@
 """A time limit that long loops look at."""
 
 import math
+import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, wait
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
+from copy import copy
 from itertools import islice
 from typing import TypeVar
 
@@ -19,8 +22,10 @@ class Deadline:
         self._start = time.monotonic()
 
     @classmethod
-    def of(cls, timeout: float | None) -> "Deadline":
-        """For a caller's `timeout`, where None is no limit."""
+    def of(cls, timeout: "float | Deadline | None") -> "Deadline":
+        """For a caller's `timeout`: seconds, no limit, or a deadline that is already running."""
+        if isinstance(timeout, Deadline):
+            return timeout
         if timeout is not None and not 0 < timeout < math.inf:
             raise InputError(f"--timeout must be a positive number of seconds, not {timeout}")
         return cls(timeout or math.inf)
@@ -36,6 +41,33 @@ class Deadline:
             raise UndecidedError(timeout_reason(self.seconds))
         return left
 
+    def call(self, stage: Callable[[], T]) -> T:
+        """The stage's value, or UndecidedError on time, even if the stage never looks at the clock.
+
+        It runs in a thread. One that is given up ends at its next `check_time`, so it must write
+        no file and call no solver: those belong in a runner's workers, which are killed.
+        """
+        if self.seconds == math.inf:
+            return stage()
+        own = copy(self)
+        value: Future[T] = Future()
+
+        def work() -> None:
+            try:
+                with own.in_force():
+                    value.set_result(stage())
+            except BaseException as error:
+                value.set_exception(error)
+
+        self.check()
+        threading.Thread(target=copy_context().run, args=(work,), daemon=True).start()
+        try:
+            while not wait([value], min(self.check(), 1.0)).done:
+                pass
+        finally:
+            own.seconds = 0
+        return value.result()
+
     @contextmanager
     def in_force(self) -> Iterator[None]:
         """Inside the block, `check_time` looks at this deadline too."""
@@ -45,6 +77,9 @@ class Deadline:
         finally:
             _IN_FORCE.reset(token)
 
+
+#: What a `timeout` argument takes.
+Timeout = float | Deadline | None
 
 _IN_FORCE: ContextVar[tuple[Deadline, ...]] = ContextVar("deadlines", default=())
 

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from relucert.model.decision import Decision
 from relucert.model.display import Brief
 from relucert.model.errors import InputError
+from relucert.model.float_mode import default_float_mode
 from relucert.model.float_network import NO_LABEL, FloatNetwork, doubles
 from relucert.model.query import Point
 from relucert.model.rationals import ONE, ZERO, exact
@@ -147,6 +148,7 @@ class Network(Brief):
             )
 
     @classmethod
+    @default_float_mode()
     def from_dense(
         cls,
         layers: Iterable[tuple[Any, Any]],
@@ -234,6 +236,7 @@ class Network(Brief):
                 signal[signal < ZERO] = ZERO
             yield signal
 
+    @default_float_mode()
     def evaluate(self, point: Sequence[object]) -> Point:
         """The exact outputs at the point."""
         if self.size.parameters >= _WORTH_COMPILING and len(point) == self.inputs:
@@ -249,6 +252,7 @@ class Network(Brief):
         position = self.decision.label(self.evaluate(point), len(self.labels))
         return None if position is None else self.labels[position]
 
+    @default_float_mode()
     def classify_all(self, points: Any) -> list[str | None]:
         """`classify` for each row of an array, a data frame or a list of points, as exactly.
 

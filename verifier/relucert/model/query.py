@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from gmpy2 import mpq
 
-from relucert.model.deadline import watched
+from relucert.model.deadline import check_time, watched
 from relucert.model.display import Brief
 from relucert.model.errors import InputError
 from relucert.model.rationals import ZERO, exact
@@ -106,6 +106,7 @@ class Property(Brief):
     def __post_init__(self) -> None:
         queries = []
         for number, query in enumerate(watched(self.queries)):
+            check_time()
             try:
                 cases = tuple(tuple(map(self._constraint, case)) for case in watched(query.cases))
                 queries.append(Query(self._box(query.box), cases))

@@ -2,7 +2,9 @@
 
 import copyreg
 import io
+import math
 import mmap
+import os
 import pickle
 import tempfile
 import threading
@@ -14,7 +16,8 @@ from typing import Any
 from relucert.model.errors import InputError
 from relucert.presolve.flatten import collector_paused
 
-_LARGE_BYTES = 1 << 16
+# Windows cannot hand a file to a subprocess by its number, so there each worker gets a copy.
+_LARGE_BYTES = 1 << 16 if os.name == "posix" else math.inf
 
 #: Where an array lies in the file: its offset and its length.
 Span = tuple[int, int]

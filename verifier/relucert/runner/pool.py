@@ -60,7 +60,7 @@ class _Worker:
             [sys.executable, "-P", "-m", "relucert.runner.worker", str(arrays.stream.fileno())],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            pass_fds=[arrays.stream.fileno()],
+            pass_fds=[arrays.stream.fileno()] if os.name == "posix" else [],
             env=os.environ | _ONE_THREAD | {"PYTHONPATH": path},
             # Ctrl-C goes to the parent alone, which ends its workers.
             start_new_session=True,

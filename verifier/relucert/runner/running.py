@@ -2,15 +2,17 @@
 
 import itertools
 import math
+import operator
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from relucert.model.deadline import Deadline
 from relucert.model.errors import InputError, UndecidedError
+from relucert.model.float_mode import set_default_mode
 from relucert.runner.folder import Journal, open_run
 from relucert.runner.job import BATCH, Job, R, Records
 from relucert.runner.parcels import ArrayFile, Parcel, pack
@@ -145,8 +147,7 @@ class Runner(ExitStack):
 
     def call(self, function: Callable[[], T]) -> T:
         """The value of a picklable function. The deadline raises UndecidedError."""
-        ((_, value),) = self.run(_Call(function), [0])
-        return cast(T, value)
+        return cast(T, next(self.steps(partial(map, operator.call, [function]))))
 
     def _results(
         self, job: Job[R], pending: Mapping[int, None], timeout: float, batch: int
@@ -157,7 +158,8 @@ class Runner(ExitStack):
             if pending:
                 self.deadline.check()
                 place = self._cluster or self.start_workers(len(pending))
-                work = Round(self._parcel(job), [p for _, p in self._shared], timeout, batch)
+                parcel = self.deadline.call(partial(self._parcel, job))
+                work = Round(parcel, [p for _, p in self._shared], timeout, batch)
                 yield from place.run(work, list(pending), self.deadline)
         except UndecidedError as error:
             yield from [(index, Lost(str(error))) for index in pending]
@@ -173,7 +175,9 @@ class Runner(ExitStack):
     def _start_here(self, job: Job[R], indices: list[int], batch: int) -> Iterator[tuple[int, R]]:
         clock, earlier = Deadline(), self._seconds_here
         batches = (indices[start : start + batch] for start in range(0, len(indices), batch))
-        results = (result for each in batches for result in job.run(each, lambda _: None))
+        results = (
+            result for each in batches for result in job.run(each, lambda _: set_default_mode())
+        )
         for done in range(1, len(indices) + 1):
             self.deadline.check()
             with self.deadline.in_force():
@@ -186,27 +190,20 @@ class Runner(ExitStack):
                 return
 
 
-class _Call:
-    def __init__(self, function: Callable[[], Any]) -> None:
-        self._function = function
+class _Steps:
+    """Query n is the generator's step n. The heir of a dead worker repeats the earlier ones."""
+
+    def __init__(self, generator: Callable[[], Iterator[Any]]) -> None:
+        self._generator = generator
+        self._steps: Iterator[tuple[int, Any]] | None = None
 
     def run(
         self, indices: Sequence[int], on_start: Callable[[int], object]
-    ) -> Iterator[tuple[int, Any]]:
-        return ((index, self._answer(index)) for index in indices)
+    ) -> Iterator[tuple[int, tuple[Any, ...]]]:
+        self._steps = self._steps or enumerate(self._generator())
+        for index in indices:
+            on_start(index)
+            yield index, next(((step,) for n, step in self._steps if n == index), ())
 
-    def unknown(self, index: int, reason: str, seconds: float) -> Any:
+    def unknown(self, index: int, reason: str, seconds: float) -> tuple[Any, ...]:
         raise UndecidedError(reason)
-
-    def _answer(self, index: int) -> Any:
-        return self._function()
-
-
-class _Steps(_Call):
-    """Query n is the generator's step n. The heir of a dead worker repeats the earlier ones."""
-
-    _steps: Iterator[tuple[int, Any]] | None = None
-
-    def _answer(self, index: int) -> Any:
-        self._steps = self._steps or enumerate(self._function())
-        return next(((step,) for number, step in self._steps if number == index), ())

@@ -1,9 +1,11 @@
 """A worker process. It reads parcels and batches of indices, and writes what happens."""
 
+import ctypes
 import gc
 import os
 import pickle
 import queue
+import signal
 import sys
 import threading
 import traceback
@@ -11,7 +13,10 @@ from contextlib import suppress
 from typing import Any, BinaryIO
 
 from relucert.model.errors import InputError, InternalError, UndecidedError
+from relucert.model.float_mode import set_default_mode
 from relucert.runner.parcels import KEPT, unpack
+
+_PR_SET_PDEATHSIG = 1
 
 
 def _listen(stream: BinaryIO, inbox: "queue.SimpleQueue[Any]") -> None:
@@ -32,11 +37,19 @@ def main(array_file: int) -> None:
         channel.write(pickle.dumps((kind, content), pickle.HIGHEST_PROTOCOL))
         channel.flush()
 
+    def on_start(index: int) -> None:
+        set_default_mode()
+        send("started", index)
+
+    if sys.platform == "linux":
+        # The listener cannot end a process whose native code holds the GIL.
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(sys.stdin.buffer, inbox), daemon=True).start()
     with suppress(BrokenPipeError):
         try:
             while True:
+                set_default_mode()
                 match inbox.get():
                     case "share", key, pickled, spans:
                         KEPT[key] = unpack(pickled, spans, array_file)
@@ -45,7 +58,7 @@ def main(array_file: int) -> None:
                         job = unpack(pickled, spans, array_file)
                         gc.freeze()
                     case "run", indices:
-                        for result in job.run(indices, lambda index: send("started", index)):
+                        for result in job.run(indices, on_start):
                             send("finished", result)
         except (InputError, UndecidedError) as error:
             send("failed", error)

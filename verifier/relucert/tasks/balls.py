@@ -1,11 +1,13 @@
 """The pipeline for a data set's balls: flatten, guard, and prove each one."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 from gmpy2 import mpq
 
 from relucert.formats.data.labels import match_labels
 from relucert.model.dataset import DataSet
+from relucert.model.deadline import Deadline
 from relucert.model.errors import UndecidedError
 from relucert.model.network import Network
 from relucert.model.outcome import Outcome
@@ -67,11 +69,13 @@ class BallProblem:
         tools = replace(tools, flattened=graph, guards=guards)
         return Job.planned(tools, replace(self.tasks(), open_guards=open_guards))
 
-    def prove(self, runner: Runner, journal: Journal[Outcome], wants_proof: bool) -> list[int]:
+    def prove(
+        self, runner: Runner, journal: Journal[Outcome], preparing: Deadline, wants_proof: bool
+    ) -> list[int]:
         """Gives the journal an outcome for every ball. Returns the guards that the proofs use."""
         indices = range(len(self.data))
         try:
-            job = self.job(wants_proof, runner.progress)
+            job = preparing.call(partial(self.job, wants_proof, runner.progress))
         except UndecidedError as error:
             for index in indices:
                 journal.results.setdefault(index, Outcome(Verdict.UNKNOWN, reason=str(error)))

@@ -10,22 +10,28 @@ from relucert.formats.data.loading import DataSource, load_data
 from relucert.formats.files import located
 from relucert.model.dataset import DataSet
 from relucert.model.errors import InputError
+from relucert.model.float_mode import set_default_mode
 from relucert.model.network import Network
 from relucert.model.rationals import exact, readable
 from relucert.model.results import PromiseCheck
 from relucert.plugins import load_construction
+from relucert.runner.progress import stage
 
 DEFAULT_CONSTRUCTION = "robust"
 DEFAULT_RADIUS = "99%"
 
 
 def build(
-    data: DataSource, *, construction: object = None, radius: object = DEFAULT_RADIUS
+    data: DataSource,
+    *,
+    construction: object = None,
+    radius: object = DEFAULT_RADIUS,
+    progress: bool = False,
 ) -> Network:
     """The construction's network for this data. It is not certified."""
     samples = load_data(data)
     plugin = chosen_construction(construction)
-    return construct(plugin, samples, resolve_radius(radius, samples, plugin))
+    return construct(plugin, samples, resolve_radius(radius, samples, plugin), progress)
 
 
 def chosen_construction(construction: object) -> Construction:
@@ -60,9 +66,13 @@ def check_radius(construction: Construction, data: DataSet, radius: mpq) -> None
         )
 
 
-def construct(construction: Construction, data: DataSet, radius: mpq) -> Network:
+def construct(
+    construction: Construction, data: DataSet, radius: mpq, progress: bool = False
+) -> Network:
     check_radius(construction, data, radius)
-    network = construction.build(data.copy(), radius)
+    with stage("building the network", None, progress):
+        network = construction.build(data.copy(), radius)
+    set_default_mode()
     if not isinstance(network, Network):
         raise InputError(f"the construction returned {type(network).__name__}, not a Network")
     match_labels(data, network)

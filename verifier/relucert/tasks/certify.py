@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from relucert.builder.construction import Promise
@@ -29,7 +30,7 @@ from relucert.tasks.build import (
 )
 from relucert.tasks.float32.largest_radius import largest_float32_radius
 from relucert.tasks.records import OutcomeRecords, store_network
-from relucert.tasks.settings import checked_settings
+from relucert.tasks.settings import checked_settings, preparation
 
 
 def certify(
@@ -65,6 +66,7 @@ def certify(
         backend, presolve, limit, encoding=encoding, exact_margin=exact_margin, float32=float32
     )
     samples = load_data(data)
+    preparing = preparation(timeout, len(samples))
     chosen = DEFAULT_CONSTRUCTION if construction is None else construction
     plugin = load_construction(chosen) if network is None else None
     mu = resolve_radius(radius, samples, plugin)
@@ -78,17 +80,19 @@ def certify(
         if network is None:
             assert plugin is not None
             source = construction_name(chosen)
-            model, promise = construct(plugin, samples, mu), plugin.promise(samples.copy(), mu)
+            with preparing.in_force():
+                model = construct(plugin, samples, mu, progress)
+            promise = plugin.promise(samples.copy(), mu)
         else:
             source = "network" if isinstance(network, Network) else Path(network).name
-            model, promise = load_classifier(network), Promise()
+            model, promise = preparing.call(partial(load_classifier, network)), Promise()
             match_labels(samples, model)
         problem = BallProblem(model, samples, mu, settings, promise.margin)
         if float32:
             # The promised margin and Lipschitz constant are theorems of the exact weights.
             promise = replace(promise, margin=None, lipschitz=None)
             problem = _rounded(problem, network)
-        outcomes = _prove(problem, runner, None if out is None else Path(out), network)
+        outcomes = _prove(problem, runner, None if out is None else Path(out), network, preparing)
     balls = tuple(problem.result(i, outcomes[i]) for i in range(len(samples)))
     run = Run(samples, problem.network, source, mu, settings, balls, command=tuple(command))
     checks = tuple(check_promise(promise, run.network, run.margin))
@@ -103,25 +107,26 @@ def _rounded(problem: BallProblem, source: Network | str | Path | None) -> BallP
     onnx_file = None
     if isinstance(source, str | Path) and file_kind(source) == ".onnx":
         from relucert.formats.onnx import is_plain_float32
+        from relucert.formats.onnx.runtime import self_contained
 
         if not is_plain_float32(source):
             raise InputError(
                 f"{source}: --float32 covers only float32 chains of Gemm, or MatMul and Add, with "
                 "Relu between them; this file computes in another way"
             )
-        onnx_file = Path(source).read_bytes()
+        onnx_file = self_contained(source)
     network = round_weights(problem.network, "float32")
     return replace(problem, network=network, target=None, onnx_file=onnx_file)
 
 
 def _prove(
-    problem: BallProblem, runner: Runner, folder: Path | None, source: object
+    problem: BallProblem, runner: Runner, folder: Path | None, source: object, preparing: Deadline
 ) -> dict[int, Outcome]:
     journal = runner.journal(folder, problem.identity if folder else {}, OutcomeRecords())
     if folder is not None:
         store_network(problem.network, source, folder)
         save_data(problem.data, folder / "data.npz")
-    guards = problem.prove(runner, journal, wants_proof=folder is not None)
+    guards = problem.prove(runner, journal, preparing, wants_proof=folder is not None)
     if folder is not None:
         write_ball_proof(folder, journal.results, problem.radius, problem.settings.float32, guards)
     return journal.results

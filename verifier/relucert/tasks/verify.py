@@ -2,8 +2,10 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from relucert.formats.files import writing
@@ -11,7 +13,7 @@ from relucert.formats.network.loading import load_network
 from relucert.formats.proof import write_property_proof
 from relucert.formats.property_json import load_property, save_property
 from relucert.formats.vnnlib import VnnlibFile, match_tensors, read_vnnlib, result_text
-from relucert.model.deadline import Deadline
+from relucert.model.deadline import Deadline, Timeout
 from relucert.model.errors import InputError, InternalError, UndecidedError
 from relucert.model.network import Network
 from relucert.model.outcome import Outcome
@@ -45,6 +47,8 @@ class Verification:
     seconds: float = 0.0
     #: The assertions contradict each other on their own, so `unsat` says nothing of the network.
     vacuous: bool = False
+    #: "real", or the float type that the query declares. Then `outputs` are onnxruntime's.
+    arithmetic: str = "real"
 
     @property
     def status(self) -> str:
@@ -64,6 +68,7 @@ class Verification:
             "replays_in_onnxruntime": self.replays_in_onnxruntime,
             "reason": self.reason,
             "vacuous": self.vacuous,
+            "arithmetic": self.arithmetic,
             "seconds": self.seconds,
         }
 
@@ -76,7 +81,7 @@ def verify(
     encoding: str | None = None,
     presolve: str = "auto",
     jobs: int | None = None,
-    timeout: float | None = None,
+    timeout: Timeout = None,
     out: str | Path | None = None,
     result: str | Path | None = None,
 ) -> Verification:
@@ -85,31 +90,63 @@ def verify(
     `timeout` is for the whole call; with one, the work runs in processes that are killed at its
     end. `out` gets the certificate, and `result` the competition's result file.
     """
-    deadline = Deadline(DEFAULT_SECONDS if timeout is None else timeout)
-    settings = checked_settings(backend, presolve, deadline.seconds, encoding=encoding)
-    claim, file = _read_property(property)
-    if not claim.queries:
-        # The bounds on the inputs contradict each other, which leaves no case to meet.
-        origin = (ZERO,) * claim.inputs
-        claim = replace(claim, queries=(Query(Box(origin, origin), ()),))
-    with Runner(
-        jobs, isolated=timeout is not None, queries=len(claim.queries), deadline=deadline
-    ) as runner:
-        is_onnx = not isinstance(network, Network) and Path(network).suffix.lower() == ".onnx"
-        model = _read_network(network, is_onnx, claim)
-        if is_onnx and file is not None:
-            _match_tensors(file, Path(str(network)))
-        problem = _Problem(model, claim, settings, str(network) if is_onnx else None, deadline)
-        if out is None:
-            journal = Journal(OutcomeRecords())
-            problem.decide(runner, journal, wants_proof=False)
-            found = problem.conclusion(journal.results)
-        else:
-            found = _verify_into(Path(out), problem, runner, network)
+    if result is not None and Path(result).is_file():
+        inputs = [Path(each) for each in (network, property) if isinstance(each, str | Path)]
+        if any(each.exists() and each.samefile(result) for each in inputs):
+            raise InputError(f"{result} is an input; give --result another name")
+        # However this call ends, an earlier one's answer must not pass for its own.
+        _write_text(result, "unknown\n")
+    try:
+        deadline = Deadline.of(DEFAULT_SECONDS if timeout is None else timeout)
+        with Runner(jobs, isolated=timeout is not None, deadline=deadline) as runner:
+            settings = checked_settings(backend, presolve, deadline.seconds, encoding=encoding)
+            file, found = _answer(network, property, settings, runner, timeout is not None, out)
+    except Exception:
+        with suppress(InputError):
+            _write_text(result, "error\n")
+        raise
     if result is not None:
-        with writing(Path(result)) as stream:
-            stream.write(_result_text(file, found).encode())
+        _write_text(result, _result_text(file, found))
     return found
+
+
+def _write_text(path: str | Path | None, text: str) -> None:
+    if path is not None:
+        with writing(Path(path)) as stream:
+            stream.write(text.encode())
+
+
+def _answer(
+    network: Network | str | Path,
+    source: Property | str | Path,
+    settings: Settings,
+    runner: Runner,
+    isolated: bool,
+    out: str | Path | None,
+) -> tuple[VnnlibFile | None, Verification]:
+    deadline = runner.deadline
+    is_onnx = not isinstance(network, Network) and Path(network).suffix.lower() == ".onnx"
+    try:
+        claim, file = deadline.call(partial(_read_property, source))
+        if not claim.queries:
+            # The bounds on the inputs contradict each other, which leaves no case to meet.
+            origin = (ZERO,) * claim.inputs
+            claim = replace(claim, queries=(Query(Box(origin, origin), ()),))
+        if isolated:
+            runner.start_workers(len(claim.queries))
+        model = deadline.call(partial(_read_network, network, is_onnx, claim))
+        if is_onnx and file is not None:
+            deadline.call(partial(_match_tensors, file, Path(str(network))))
+    except UndecidedError as error:
+        return None, Verification(Verdict.UNKNOWN, reason=str(error), seconds=deadline.elapsed)
+    declared = " and ".join(sorted(file.element_types - {"real"})) if file else ""
+    onnx_path = str(network) if is_onnx else None
+    problem = _Problem(model, claim, settings, onnx_path, deadline, declared or "real")
+    if out is not None:
+        return file, _verify_into(Path(out), problem, runner, network)
+    journal = Journal(OutcomeRecords())
+    problem.decide(runner, journal, wants_proof=False)
+    return file, problem.as_declared(runner, problem.conclusion(journal.results))
 
 
 def _read_property(source: Property | str | Path) -> tuple[Property, VnnlibFile | None]:
@@ -158,6 +195,7 @@ class _Problem:
     settings: Settings
     onnx_path: str | None
     deadline: Deadline
+    arithmetic: str
 
     def decide(self, runner: Runner, journal: Journal[Outcome], wants_proof: bool) -> None:
         """Stops at the first witness."""
@@ -166,7 +204,8 @@ class _Problem:
         if not pending or any(each.verdict is Verdict.REFUTED for each in known.values()):
             return
         try:
-            for index, outcome in runner.run(self._job(wants_proof), pending):
+            job = self.deadline.call(partial(self._job, wants_proof))
+            for index, outcome in runner.run(job, pending):
                 if outcome.verdict is Verdict.REFUTED:
                     journal.add(index, self._in_file_floats(queries[index], outcome))
                     return
@@ -181,7 +220,9 @@ class _Problem:
         graph = None
         if wants_proof or self.settings.presolve is not Presolve.NONE:
             hull = Box.hull([query.box for query in self.claim.queries])
-            graph = flatten(self.network, hull, tick=self.deadline.check)
+            graph = flatten(
+                self.network, hull, float32=self.settings.float32, tick=self.deadline.check
+            )
         tools = Toolkit(self.network, self.settings, wants_proof, graph)
         return Job.planned(tools, [Task(query) for query in self.claim.queries])
 
@@ -191,7 +232,8 @@ class _Problem:
             return outcome
         from relucert.tasks.float32.witnesses import replayable_witness
 
-        point = replayable_witness(self.network, self.onnx_path, query, outcome.witness)
+        with self.deadline.in_force():
+            point = replayable_witness(self.network, self.onnx_path, query, outcome.witness)
         if point is None:
             return outcome
         return replace(outcome, witness=point, outputs=self.network.evaluate(point))
@@ -214,6 +256,33 @@ class _Problem:
             raise InternalError("a query was left without an outcome")
         return replace(found, seconds=self.deadline.elapsed)
 
+    def as_declared(self, runner: Runner, real: Verification) -> Verification:
+        """The answer in the query's own arithmetic, given the one over the reals."""
+        if self.arithmetic == "real" or real.verdict is Verdict.UNKNOWN or real.vacuous:
+            return replace(real, arithmetic=self.arithmetic)
+        from relucert.tasks.float32.declared import decide_as_declared
+
+        def with_rounding(queries: Sequence[Query]) -> Iterator[Outcome]:
+            claim = replace(self.claim, queries=tuple(queries))
+            settings = replace(self.settings, float32=True, presolve=Presolve.AUTO)
+            problem = replace(self, claim=claim, settings=settings)
+            job = self.deadline.call(partial(problem._job, wants_proof=False))
+            return (outcome for _, outcome in runner.run(job, range(len(queries))))
+
+        with self.deadline.in_force():
+            found = decide_as_declared(
+                self.arithmetic, self.onnx_path, self.claim, real.witness, with_rounding
+            )
+        return Verification(
+            found.verdict,
+            found.witness,
+            found.outputs,
+            found.witness is not None or None,
+            found.reason,
+            self.deadline.elapsed,
+            arithmetic=self.arithmetic,
+        )
+
 
 def _verify_into(folder: Path, problem: _Problem, runner: Runner, source: object) -> Verification:
     identity = {
@@ -227,8 +296,11 @@ def _verify_into(folder: Path, problem: _Problem, runner: Runner, source: object
     store_network(problem.network, source, folder)
     save_property(problem.claim, folder / "property.json")
     problem.decide(runner, journal, wants_proof=True)
-    write_property_proof(folder, journal.results)
-    found = problem.conclusion(journal.results)
-    with writing(folder / "report.json") as stream:
-        stream.write(json.dumps(found.document(), indent=1).encode())
+    real, outcomes = problem.conclusion(journal.results), journal.results
+    found = problem.as_declared(runner, real)
+    if (found.verdict, found.witness) != (real.verdict, real.witness):
+        reason = f"a certificate covers the reals, and the answer in {found.arithmetic} differs"
+        outcomes = dict.fromkeys(outcomes, Outcome(Verdict.UNKNOWN, reason=reason))
+    write_property_proof(folder, outcomes)
+    _write_text(folder / "report.json", json.dumps(found.document(), indent=1))
     return found

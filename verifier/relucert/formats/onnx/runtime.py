@@ -1,8 +1,10 @@
 """Runs an ONNX model in onnxruntime, to see what its users would get at a point."""
 
+import gzip
 import math
 import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -24,7 +26,7 @@ _FATAL_MESSAGES_ONLY = 4
 
 
 class Runtime:
-    """A CPU session on one thread that runs the nodes as written, with none fused or folded.
+    """A CPU session on one thread that fuses nodes as by default, like the competition's scorer.
 
     `dtype` is the NumPy type of the inputs. Tensors are row-major, in the graph's order.
     """
@@ -45,16 +47,21 @@ class Runtime:
             for tensor in inputs
         }
 
+    def rounded(self, point: Sequence[mpq]) -> Point | None:
+        """What is fed for the point. None if it is too large for `dtype`."""
+        try:
+            return tuple(nearest_of_type(mpq(x), self.dtype.name) for x in point)
+        except InputError:
+            return None
+
     def run(self, point: Sequence[mpq]) -> Point | None:
         """The outputs at the nearest point of type `dtype`. None if a value is not finite."""
         sizes = [math.prod(shape) for shape in self._shapes.values()]
         if len(point) != sum(sizes):
             raise InputError(f"the model takes {sum(sizes)} inputs, not {len(point)}")
-        try:
-            rounded = [float(nearest_of_type(mpq(x), self.dtype.name)) for x in point]
-        except InputError:
+        if (rounded := self.rounded(point)) is None:
             return None
-        parts = np.split(np.array(rounded, dtype=self.dtype), np.cumsum(sizes)[:-1])
+        parts = np.split(np.array(list(map(float, rounded)), self.dtype), np.cumsum(sizes)[:-1])
         feed = {
             name: part.reshape(shape)
             for (name, shape), part in zip(self._shapes.items(), parts, strict=True)
@@ -66,12 +73,20 @@ class Runtime:
         return tuple(map(mpq, outputs.tolist())) if np.isfinite(outputs).all() else None
 
 
+def self_contained(path: str | os.PathLike[str]) -> bytes:
+    """The file with its external data inside, which then runs on any machine."""
+    import onnx
+
+    if Path(path).suffix.lower() == ".gz":
+        return gzip.decompress(Path(path).read_bytes())
+    return bytes(onnx.load(path, format="protobuf").SerializeToString())
+
+
 def _open_session(model: "str | os.PathLike[str] | ModelProto") -> Any:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level = _FATAL_MESSAGES_ONLY
     source = os.fspath(model) if isinstance(model, str | os.PathLike) else model.SerializeToString()
     try:

@@ -63,7 +63,7 @@ def export_benchmark(
     rows = _choose_rows(whole, _count("samples", samples, len(whole), 2, len(whole)), random)
     instances = _count("instances", instances, min(DEFAULT_INSTANCES, len(rows)), 1, len(rows))
     faults = _count("faults", faults, instances // 2, 0, instances)
-    subject = Subject.of(_subset(whole, rows), construction, network, radius)
+    subject = Subject.of(_subset(whole, rows), construction, network, radius, progress)
     if faults and not subject.radius:
         raise InputError("a ball of radius 0 has no room for a fault; give --faults 0")
     subject = replace(subject, network=round_weights(subject.network, "float32"))

@@ -70,7 +70,7 @@ def export_formulas(
     replaceable_files(folder)
     samples = load_data(data)
     indices = _chosen(balls, len(samples))
-    subject = Subject.of(samples, construction, network, radius)
+    subject = Subject.of(samples, construction, network, radius, progress)
     if level is Presolve.NONE:
         _check_whole_size(len(indices), subject.network.size.parameters)
     writer = _smt_writer() if format == "smt2" else None

@@ -40,12 +40,13 @@ class Subject:
         construction: object,
         network: Network | str | Path | None,
         radius: object,
+        progress: bool = False,
     ) -> "Subject":
         if network is None:
             plugin = chosen_construction(construction)
             mu = resolve_radius(radius, data, plugin)
             name = construction_name(DEFAULT_CONSTRUCTION if construction is None else construction)
-            return cls(data, construct(plugin, data, mu), name, mu)
+            return cls(data, construct(plugin, data, mu, progress), name, mu)
         if construction is not None:
             raise InputError("give a construction or a network, not both")
         mu, model = resolve_radius(radius, data), load_classifier(network)

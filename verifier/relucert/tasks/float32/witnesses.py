@@ -1,11 +1,13 @@
 """An exact witness moved to a point that also fails when onnxruntime runs the file."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 from gmpy2 import mpq
 
 from relucert.formats.onnx.runtime import Runtime
+from relucert.model.deadline import check_time
 from relucert.model.errors import UndecidedError
 from relucert.model.network import Network
 from relucert.model.query import Box, Point, Property, Query
@@ -15,25 +17,33 @@ _NEIGHBOURS = 200
 
 
 def replays_in_runtime(path: str, claim: Property, witness: Point) -> bool:
+    """Whether the floats that are fed for the witness, and what comes out, meet the claim."""
     try:
-        outputs = Runtime(path).run(witness)
+        runtime = Runtime(path)
+        point, outputs = runtime.rounded(witness), runtime.run(witness)
     except UndecidedError:
         return False
-    return outputs is not None and any(query.is_met(witness, outputs) for query in claim.queries)
+    return bool(point and outputs and any(query.is_met(point, outputs) for query in claim.queries))
 
 
 def replayable_witness(network: Network, path: str, query: Query, witness: Point) -> Point | None:
     """A point near the witness that meets the query both exactly and in onnxruntime."""
-    try:
-        runtime = Runtime(path)
-        for point in _neighbours(query.box, witness, runtime.dtype):
-            outputs = runtime.run(point)
-            if outputs and query.is_met(point, outputs):  # noqa: SIM102
-                if query.is_met(point, network.evaluate(point)):
-                    return point
-    except UndecidedError:
-        pass
+    with suppress(UndecidedError):
+        for point, _ in runtime_witnesses(Runtime(path), query, witness):
+            if query.is_met(point, network.evaluate(point)):
+                return point
     return None
+
+
+def runtime_witnesses(
+    runtime: Runtime, query: Query, start: Point
+) -> Iterator[tuple[Point, Point]]:
+    """Floats around the start that meet the query in onnxruntime, each with its outputs."""
+    for near in _neighbours(query.box, start, runtime.dtype):
+        check_time()
+        point, outputs = runtime.rounded(near), runtime.run(near)
+        if point and outputs and query.is_met(point, outputs):
+            yield point, outputs
 
 
 def _neighbours(box: Box, witness: Point, dtype: np.dtype) -> Iterator[Point]:

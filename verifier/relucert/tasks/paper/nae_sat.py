@@ -12,12 +12,14 @@ signs of U_1 are the assignment. A clause's ball stays negative just when its li
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from gmpy2 import mpq
 
 from relucert.formats.dimacs import load_formula
 from relucert.model.dataset import DataSet
+from relucert.model.deadline import Deadline
 from relucert.model.errors import InputError, InternalError
 from relucert.model.instances import Formula
 from relucert.model.network import Network
@@ -71,10 +73,11 @@ def reduce_nae_sat(
 
     `data_file` gets the data set. The other options are those of `min_width`.
     """
-    formula = load_formula(source)
-    data = formula_data(formula)
+    deadline = Deadline.of(timeout)
+    formula = deadline.call(partial(load_formula, source))
+    data = deadline.call(partial(formula_data, formula))
     keep_data(data, data_file, source)
-    search = robust_network(data, 2, radius=HALF, timeout=timeout, out=out, command=command)
+    search = robust_network(data, 2, radius=HALF, timeout=deadline, out=out, command=command)
     if search.network is None:
         return NaeSatResult(formula, search, None)
     assignment = assignment_of_network(formula, search.network)

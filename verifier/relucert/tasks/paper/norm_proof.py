@@ -5,10 +5,12 @@ everywhere once the verifier has shown that they never differ on the cube [−1,
 """
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from relucert.formats.network.loading import load_network
-from relucert.model.errors import InputError
+from relucert.model.deadline import Deadline, Timeout
+from relucert.model.errors import InputError, UndecidedError
 from relucert.model.network import Network
 from relucert.model.query import Box, Constraint, Property, Query
 from relucert.model.rationals import ONE, ZERO
@@ -26,14 +28,19 @@ def prove_linf_norm(
     encoding: str | None = None,
     presolve: str = DEFAULT_PRESOLVE,
     jobs: int | None = None,
-    timeout: float | None = None,
+    timeout: Timeout = None,
     out: str | Path | None = None,
 ) -> Verification:
     """Proved: F(x) = ‖x‖∞ for every x. Refuted: not at the witness. Options are as in `verify`."""
-    model = load_network(network)
-    if model.outputs != 1:
-        raise InputError(f"a norm has one output, but the network has {model.outputs}")
-    claim = _differs_from_norm(model.inputs)
+    deadline = Deadline.of(timeout)
+    try:
+        model = deadline.call(partial(load_network, network))
+        if model.outputs != 1:
+            raise InputError(f"a norm has one output, but the network has {model.outputs}")
+        claim = deadline.call(partial(_differs_from_norm, model.inputs))
+    except UndecidedError as error:
+        return Verification(Verdict.UNKNOWN, reason=str(error), seconds=deadline.elapsed)
+    limit = None if timeout is None else deadline
     found = verify(
         model,
         claim,
@@ -41,7 +48,7 @@ def prove_linf_norm(
         encoding=encoding,
         presolve=presolve,
         jobs=jobs,
-        timeout=timeout,
+        timeout=limit,
         out=out,
     )
     if found.verdict is Verdict.PROVED and any(layer.bias.any() for layer in model.layers):

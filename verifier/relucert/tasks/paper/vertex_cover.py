@@ -7,12 +7,14 @@ its weight on that edge's ends, so its largest weight names a vertex of every ed
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from gmpy2 import mpq
 
 from relucert.formats.edge_list import load_graph
 from relucert.model.dataset import DataSet
+from relucert.model.deadline import Deadline
 from relucert.model.errors import InputError, InternalError
 from relucert.model.instances import Graph
 from relucert.model.network import Network
@@ -71,12 +73,13 @@ def reduce_vertex_cover(
 
     `data_file` gets the data set. The other options are those of `min_width`.
     """
-    graph = load_graph(source)
+    deadline = Deadline.of(timeout)
+    graph = deadline.call(partial(load_graph, source))
     if not graph.edges and data_file is None:
         return CoverResult(graph, None, ())
-    data = graph_data(graph)
+    data = deadline.call(partial(graph_data, graph))
     keep_data(data, data_file, source)
-    search = min_width(data, radius=HALF, timeout=timeout, out=out, command=command)
+    search = min_width(data, radius=HALF, timeout=deadline, out=out, command=command)
     if search.network is None:
         return CoverResult(graph, search, None)
     cover = cover_of_network(graph, search.network)

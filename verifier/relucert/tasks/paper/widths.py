@@ -1,5 +1,6 @@
 """`min_width` and `robust_network`: the paper's problems MinRob and RobM, for two-class data."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -9,7 +10,7 @@ from gmpy2 import mpq
 
 from relucert.formats.data.loading import DataSource, load_data
 from relucert.model.dataset import DataSet
-from relucert.model.deadline import Deadline
+from relucert.model.deadline import Deadline, Timeout
 from relucert.model.errors import InputError, InternalError, UndecidedError
 from relucert.model.network import Network
 from relucert.model.results import Run, Verdict
@@ -91,7 +92,7 @@ def min_width(
     data: DataSource,
     *,
     radius: object = DEFAULT_RADIUS,
-    timeout: float | None = None,
+    timeout: Timeout = None,
     out: str | Path | None = None,
     command: Sequence[str] = (),
 ) -> WidthResult:
@@ -108,7 +109,7 @@ def robust_network(
     width: int,
     *,
     radius: object = DEFAULT_RADIUS,
-    timeout: float | None = None,
+    timeout: Timeout = None,
     out: str | Path | None = None,
     command: Sequence[str] = (),
 ) -> WidthResult:
@@ -125,17 +126,21 @@ def _solve(
     source: DataSource,
     radius: object,
     width: int | None,
-    timeout: float | None,
+    timeout: Timeout,
     out: str | Path | None,
     command: Sequence[str],
 ) -> WidthResult:
     deadline = Deadline.of(timeout)
-    data = _two_class_data(source)
-    alpha = resolve_radius(radius, data)
+    data = _two_class_data(
+        source if isinstance(source, DataSet) else deadline.call(partial(load_data, source))
+    )
+    # A share of λ/2 compares all pairs of samples.
+    is_share = isinstance(radius, str) and "%" in radius
+    alpha = (deadline if is_share else Deadline()).call(partial(resolve_radius, radius, data))
     _refuse_foreign_folder(out)
     bounds, reason = Bounds(), None
     try:
-        with Runner(1, isolated=timeout is not None, deadline=deadline) as runner:
+        with Runner(1, isolated=deadline.seconds < math.inf, deadline=deadline) as runner:
             for tighter in runner.steps(partial(narrowing_bounds, data, alpha, width)):
                 bounds = tighter
     except UndecidedError as error:

@@ -1,6 +1,7 @@
 """`robust_radii`: each sample's largest robust radius, exactly."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from relucert.formats.data.labels import match_labels
@@ -21,7 +22,7 @@ from relucert.tasks.build import DEFAULT_CONSTRUCTION, DEFAULT_RADIUS, build
 from relucert.tasks.radius.job import RadiusJob
 from relucert.tasks.radius.proof import write_radius_proof
 from relucert.tasks.records import OutcomeRecords, store_network
-from relucert.tasks.settings import checked_settings
+from relucert.tasks.settings import checked_settings, preparation
 
 
 def robust_radii(
@@ -48,14 +49,17 @@ def robust_radii(
     samples = load_data(data)
     indices, isolated = range(len(samples)), timeout is not None
     with Runner(jobs, isolated=isolated, queries=len(samples), progress=progress) as runner:
-        model, source = _subject(samples, construction, network, radius)
+        preparing = preparation(timeout, len(samples))
+        model, source = preparing.call(
+            partial(_subject, samples, construction, network, radius, progress)
+        )
         problem = BallProblem(model, samples, ZERO, settings)
         identity = {"command": "radius", "network": model.digest, "data": samples.digest}
         journal = runner.journal(out, identity, OutcomeRecords())
         if out is not None:
             store_network(model, network, Path(out))
             save_data(samples, Path(out) / "data.npz")
-        job = RadiusJob.of(problem, progress)
+        job = preparing.call(partial(RadiusJob.of, problem, progress))
         runner.finish(job, indices, "finding radii", journal, settings.timeout)
         balls = tuple(job.result(index, journal.results[index]) for index in indices)
         if out is not None:
@@ -64,13 +68,19 @@ def robust_radii(
 
 
 def _subject(
-    data: DataSet, construction: object, network: Network | str | Path | None, radius: object
+    data: DataSet,
+    construction: object,
+    network: Network | str | Path | None,
+    radius: object,
+    progress: bool,
 ) -> tuple[Network, str]:
     """The network and its name."""
     if network is None:
         chosen = DEFAULT_CONSTRUCTION if construction is None else construction
         built_for = DEFAULT_RADIUS if radius is None else radius
-        return build(data, construction=chosen, radius=built_for), construction_name(chosen)
+        return build(
+            data, construction=chosen, radius=built_for, progress=progress
+        ), construction_name(chosen)
     if construction is not None:
         raise InputError("give a construction or a network, not both")
     if radius is not None:

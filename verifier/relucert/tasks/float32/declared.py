@@ -1,0 +1,68 @@
+"""Queries that declare a float type. They ask about the file's execution, not about the reals."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+
+from gmpy2 import mpq
+
+from relucert.formats.onnx import is_plain_float32
+from relucert.formats.onnx.runtime import Runtime
+from relucert.model.errors import InputError, UndecidedError
+from relucert.model.float_weights import float32_above, float32_below, nearest_float32
+from relucert.model.outcome import Outcome
+from relucert.model.query import Box, Constraint, Point, Property, Query
+from relucert.model.results import Verdict
+from relucert.tasks.float32.witnesses import runtime_witnesses
+
+_MOST_BOXES_TO_SAMPLE = 32
+
+
+def decide_as_declared(
+    dtype: str,
+    path: str | None,
+    claim: Property,
+    real_witness: Point | None,
+    with_rounding: Callable[[Sequence[Query]], Iterator[Outcome]],
+) -> Outcome:
+    """Refuted by a run of onnxruntime, or proved by `with_rounding` for any order of summation."""
+    try:
+        if path is None:
+            raise UndecidedError("only an ONNX file says how a network runs in floats")
+        runtime = Runtime(path)
+        if runtime.dtype.name != dtype:
+            raise UndecidedError(f"the network takes {runtime.dtype.name}")
+        suspect, doubt = real_witness, "the witness over the reals does not carry over"
+        if suspect is None:
+            doubt = "rounding is bounded only in float32 chains of Gemm and Relu"
+        if suspect is None and dtype == "float32" and is_plain_float32(path):
+            outcomes = with_rounding(list(map(_loosened, claim.queries)))
+            unproved = next((o for o in outcomes if o.verdict is not Verdict.PROVED), None)
+            if unproved is None:
+                return Outcome(Verdict.PROVED)
+            if (unproved.reason or "").startswith("timed out"):
+                return unproved
+            suspect, doubt = unproved.witness, "the bounds on rounding do not rule out a witness"
+        near = [(q, suspect) for q in claim.queries if suspect is not None and suspect in q.box]
+        starts = [*near, *((query, query.box.centre) for query in claim.queries)]
+        for query, start in islice(starts, _MOST_BOXES_TO_SAMPLE):
+            for point, outputs in runtime_witnesses(runtime, query, start):
+                return Outcome(Verdict.REFUTED, witness=point, outputs=outputs)
+        raise UndecidedError(f"{doubt}, and no witness was found in onnxruntime")
+    except (UndecidedError, InputError) as error:
+        real = "unsat" if real_witness is None else "sat"
+        reason = f"{error}; the query declares {dtype}, and with Real it is {real}"
+        return Outcome(Verdict.UNKNOWN, reason=reason)
+
+
+def _loosened(query: Query) -> Query:
+    """It is met wherever the query is, whether its constants are taken exactly or rounded."""
+
+    def loose(constraint: Constraint) -> Constraint:
+        if nearest_float32(constant := constraint.constant) == constant:
+            return constraint
+        return replace(constraint, constant=constant - abs(constant) / 2**23 - mpq(1, 2**149))
+
+    lower, upper = map(float32_below, query.box.lower), map(float32_above, query.box.upper)
+    cases = tuple(tuple(map(loose, case)) for case in query.cases)
+    return Query(Box(tuple(lower), tuple(upper)), cases)
