@@ -12,7 +12,7 @@ from relucert.model.results import PromiseCheck
 from relucert.model.settings import Settings
 from relucert.reports.document import run_document
 from relucert.reports.files import write_reports
-from support.report_runs import proved_run, refuted, undecided
+from support.report_runs import from_file, proved_run, refuted, undecided
 
 SCHEMA = json.loads((Path(__file__).parents[2] / "docs/report.schema.json").read_bytes())
 
@@ -25,6 +25,7 @@ RUNS = {
         settings=Settings(float32=True, timeout=float("inf")),
         float32_radius=mpq(1, 3),
     ),
+    "from a file": from_file(proved_run()),
     "huge": proved_run(scale=mpq(10**200, 7)),
 }
 
@@ -68,6 +69,16 @@ def test_values_are_exact():
     assert document["balls"][2]["witness"] == ["1/100", "-99/100"]
     assert run_document(RUNS["unknown"])["promises"][0]["kept"] is None
     assert run_document(RUNS["float32"])["covers"] == "float32"
+
+
+def test_the_source_is_recorded():
+    document = run_document(RUNS["from a file"])
+    assert [ball["row"] for ball in document["balls"]] == [2, 3, 5, 6]
+    assert document["data"]["left_out"][0] == {
+        "reason": "a cell is missing", "rows": [4, 7], "columns": [],
+    }  # fmt: skip
+    assert document["data"]["source_sha256"] == "ab" * 32
+    assert document["closed_by"] == {"z3": 4}
 
 
 def test_timings_are_only_under_seconds():

@@ -4,8 +4,9 @@ from gmpy2 import mpq
 
 from relucert.model.results import PromiseCheck
 from relucert.model.settings import Settings
+from relucert.reports.radius_text import radii_summary
 from relucert.reports.summary import summary_text
-from support.report_runs import proved_run, refuted, undecided, with_ball
+from support.report_runs import from_file, proved_run, radius_run, refuted, undecided, with_ball
 
 
 def test_a_proved_run():
@@ -67,3 +68,21 @@ def test_control_characters_never_reach_the_terminal():
     lines = summary_text(replace(run, source=odd, data=replace(run.data, name=odd))).split("\n")
     assert all(line.isprintable() for line in lines)
     assert all(line.startswith("  ") for line in lines[1:])
+
+
+def test_the_source_s_rows_and_names_and_what_was_left_out():
+    text = summary_text(from_file(undecided(refuted(proved_run(), found_label="left"))))
+    assert "left out   rows 4, 7: a cell is missing\n  left out   column id: dropped" in text
+    assert "gets label west, in the ball of sample 2 (row 5, label east)" in text
+    assert "sample 3 (row 6): z3 timed out" in text
+    assert "closed by  z3 2, search 1" in text
+    assert "rows 4, 7" in radii_summary(from_file(radius_run(1, 1, 1, 1)))
+
+
+def test_a_radius_heading_never_calls_a_failure_proved():
+    headings = [radii_summary(radius_run(r, 1, 2, None)).split("\n")[0] for r in (0, (0, 1), 3)]
+    assert headings == [
+        "NOT ROBUST: sample 0 has radius 0",
+        "UNKNOWN: 1 of 4 radii stayed open; no positive radius was proved for sample 0",
+        "PROVED: for every μ < 1, each sample's ball of radius μ has its label",
+    ]

@@ -1,7 +1,7 @@
 import pytest
 from gmpy2 import mpq
 
-from relucert.reports.text import duration, printable, share_of_limit, short
+from relucert.reports.text import duration, number_style, printable, share_of_limit, short
 
 
 @pytest.mark.parametrize(
@@ -32,6 +32,26 @@ def test_a_share_below_the_limit_never_reads_as_all_of_it():
 def test_invisible_characters_are_spelled_out():
     assert printable("é\x1b[2J\n\x9b\u202e\udcff") == r"é\x1b[2J\n\x9b\u202e\udcff"
     assert printable("abcdef", 4) == "abc…"
+
+
+def test_labels_show_as_typed():
+    typed = "東京\u3000都 a\xa0b می\u200cرود 👩\u200d🔬"
+    assert printable(typed) == typed
+
+
+@pytest.mark.parametrize(
+    ("values", "texts"),
+    [
+        (["1/2", "3", "-1/4"], ["0.50", "3.00", "-0.25"]),
+        (["1/3", "2", "0"], ["0.333333…", "2.000000", "0.000000"]),
+        (["1/300000", "1"], ["0.00000333…", "1.00000000"]),
+        (["1e-9", "2.5", "0"], ["1.0e-9", "2.5e0", "0.0e0"]),
+        (["2/3", "1e400"], ["6.66666…e-1", "1.00000e400"]),
+    ],
+)
+def test_a_column_has_one_style(values, texts):
+    numbers = list(map(mpq, values))
+    assert list(map(number_style(numbers), numbers)) == texts
 
 
 def test_durations_keep_three_digits():

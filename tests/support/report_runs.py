@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from gmpy2 import mpq
 
-from relucert import BallResult, DataSet, Network, Run, Verdict
+from relucert import BallResult, DataSet, Network, Radii, Run, SampleRadius, Verdict
+from relucert.model.dataset import LeftOut
 from relucert.model.results import PromiseCheck
 from relucert.model.settings import Settings
 
@@ -49,3 +50,22 @@ def undecided(run, index=3, reason="z3 timed out"):
     return with_ball(
         run, index, verdict=Verdict.UNKNOWN, margin=None, closed_by=None, reason=reason
     )
+
+
+def from_file(result):
+    """As if the data came from a file with named classes, of which some was left out."""
+    left_out = (LeftOut("a cell is missing", rows=(4, 7)), LeftOut("dropped", columns=("id",)))
+    described = {"rows": (2, 3, 5, 6), "class_names": ("west", "east"), "source_sha256": "ab" * 32}
+    return replace(result, data=replace(result.data, left_out=left_out, **described))
+
+
+def radius_run(*bounds):
+    """A sample has an exact radius, None for ∞, or a pair of bounds. Its failure is to its left."""
+    run, balls = proved_run(), []
+    for i, bound in enumerate(bounds):
+        ends = bound if isinstance(bound, tuple) else (bound, bound)
+        lower, upper = (None if end is None else mpq(end) for end in ends)
+        x, y = run.data.point(i)
+        point = None if upper is None else (x - upper, y)
+        balls.append(SampleRadius(i, run.data.label(i), lower, upper, point, point))
+    return Radii(run.data, run.network, "threshold", tuple(balls))

@@ -115,6 +115,7 @@ __all__ = [
     "prove_linf_norm",
     "reduce_nae_sat",
     "reduce_vertex_cover",
+    "report_runs",
     "robust_network",
     "robust_radii",
     "run_gate",

@@ -11,6 +11,7 @@ from relucert.api.searches import (
 from relucert.gate.run import GateResult, run_gate
 from relucert.model.instances import Formula, Graph
 from relucert.model.radii import Radii, SampleRadius
+from relucert.reports.paper import report_runs
 from relucert.tasks.export.benchmark import export_benchmark
 from relucert.tasks.export.folder import Export
 from relucert.tasks.export.formulas import export_formulas
@@ -59,6 +60,7 @@ __all__ = [
     "prove_linf_norm",
     "reduce_nae_sat",
     "reduce_vertex_cover",
+    "report_runs",
     "robust_network",
     "robust_radii",
     "run_gate",

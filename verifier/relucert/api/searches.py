@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from relucert.api import report_run, reporting
-from relucert.reports.radius_page import write_radius_reports
+from relucert.reports.files import write_reports
 from relucert.tasks.paper import nae_sat, vertex_cover, widths
 from relucert.tasks.radius import task
 
@@ -16,7 +16,7 @@ def _report_reduction(found: nae_sat.NaeSatResult | vertex_cover.CoverResult, fo
     report_run(found.search.run if found.search else None, folder)
 
 
-robust_radii = reporting(task.robust_radii, write_radius_reports)
+robust_radii = reporting(task.robust_radii, write_reports)
 min_width = reporting(widths.min_width, _report_width)
 robust_network = reporting(widths.robust_network, _report_width)
 reduce_nae_sat = reporting(nae_sat.reduce_nae_sat, _report_reduction)

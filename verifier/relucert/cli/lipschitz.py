@@ -5,7 +5,7 @@ from pathlib import Path
 
 from relucert.cli import options, status
 from relucert.model.settings import DEFAULT_TIMEOUT
-from relucert.reports.radius_text import point_text
+from relucert.reports.summary import point_text
 from relucert.reports.text import duration, short
 from relucert.tasks.lipschitz.task import LipschitzBounds, lipschitz_bounds
 

@@ -23,6 +23,7 @@ COMMANDS = {
     "build": "write a construction's network to a file",
     "check": "check a run's certificate",
     "radius": "find each sample's largest robust radius",
+    "report": "turn run folders into a table or a figure for a paper",
     "gate": "compare a suite of runs with its baseline",
     "verify": "decide a VNN-LIB property of a network",
     "export": "write formulas or a benchmark for other solvers",

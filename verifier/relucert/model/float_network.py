@@ -23,6 +23,8 @@ _DENSE = 0.1
 _EPSILON = 2.0**-52
 # Magnitudes and errors are kept above this, so that their products never underflow.
 _TINY = 2.0**-400
+# Some libraries make a process read anything smaller as 0 when it widens a float32.
+_LEAST_FLOAT32 = 2.0**-126
 
 
 def doubles(values: Sequence[mpq]) -> Floats:
@@ -97,7 +99,7 @@ class FloatNetwork:
     @np.errstate(all="ignore")
     def _enclose(self, points: Floats) -> tuple[Floats, Floats]:
         """The outputs, and a bound on their distance from the exact ones."""
-        signal, error = points.T, _EPSILON * np.abs(points.T) + _TINY
+        signal, error = points.T, _EPSILON * np.abs(points.T) + _LEAST_FLOAT32
         layers = zip(self._layers, self._magnitudes, strict=True)
         for depth, ((matrix, bias), (sizes, bias_sizes)) in enumerate(layers, start=1):
             # In any order, a sum of n products of rounded weights errs by at most about

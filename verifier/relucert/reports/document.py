@@ -8,14 +8,15 @@ from typing import Any
 
 from gmpy2 import mpq
 
+from relucert.model.dataset import DataSet
 from relucert.model.query import Point
 from relucert.model.results import BallResult, PromiseCheck, Run
-from relucert.reports.findings import least_margin, verdict_counts
+from relucert.reports.findings import closers, least_margin, separation, verdict_counts
 
 FORMAT = "relucert-report"
 VERSION = 1
 
-CERTIFICATE_FILES = ("network.*", "data.npz", "proof.jsonl")
+CERTIFICATE_FILES = ("network.*", "data.npz", "property.json", "proof.*")
 LIBRARIES = (
     "numpy", "gmpy2", "numba", "z3-solver", "highspy", "gurobipy", "pyomo", "onnx", "onnxruntime",
 )  # fmt: skip
@@ -23,28 +24,29 @@ LIBRARIES = (
 
 def run_document(run: Run, folder: Path | str | None = None) -> dict[str, Any]:
     """What `certify --json` prints. With the run's folder, `files` holds its files' hashes."""
-    margin = least_margin(run)
+    margin, closest = least_margin(run), separation(run.data)
     return {
         "format": FORMAT,
         "version": VERSION,
         "verdict": run.verdict.value,
         "covers": "float32" if run.settings.float32 else "real",
-        "separation": str(run.separation),
-        "closest_pair": list(map(int, run.data.separation.pair)),
+        "separation": number(closest and closest.distance),
+        "closest_pair": closest and list(map(int, closest.pair)),
         "radius": str(run.radius),
-        "float32_radius": _number(run.float32_radius),
+        "float32_radius": number(run.float32_radius),
         "margin": None if margin is None else str(margin.value),
         "margin_is_exact": margin is not None and margin.exact,
         "counts": verdict_counts(run),
-        "data": _data(run),
+        "closed_by": dict(closers(run)),
+        "data": describe_data(run.data),
         "network": _network(run),
         "promises": [_promise(promise) for promise in run.promises],
         "settings": _settings(run),
         "command": list(run.command),
         "versions": versions(),
-        "files": None if folder is None else _file_hashes(Path(folder)),
+        "files": None if folder is None else file_hashes(Path(folder)),
         "seconds": run.seconds,
-        "balls": [_ball(ball) for ball in run.balls],
+        "balls": [_ball(run.data, ball) for ball in run.balls],
     }
 
 
@@ -60,7 +62,7 @@ def _installed(name: str) -> str | None:
         return None
 
 
-def _file_hashes(folder: Path) -> list[dict[str, str]]:
+def file_hashes(folder: Path) -> list[dict[str, str]]:
     hashes = []
     for pattern in CERTIFICATE_FILES:
         for path in filter(Path.is_file, sorted(folder.glob(pattern))):
@@ -70,22 +72,27 @@ def _file_hashes(folder: Path) -> list[dict[str, str]]:
     return hashes
 
 
-def _number(value: mpq | int | None) -> str | None:
+def number(value: mpq | int | None) -> str | None:
     return None if value is None else str(value)
 
 
-def _point(point: Point | None) -> list[str] | None:
+def point(point: Point | None) -> list[str] | None:
     return None if point is None else list(map(str, point))
 
 
-def _data(run: Run) -> dict[str, Any]:
-    data = run.data
+def describe_data(data: DataSet) -> dict[str, Any]:
     return {
         "name": data.name,
         "samples": len(data),
         "features": data.features,
         "classes": list(data.classes),
+        "class_names": list(data.class_names or data.classes),
+        "left_out": [
+            {"reason": part.reason, "rows": list(part.rows), "columns": list(part.columns)}
+            for part in data.left_out
+        ],
         "digest": data.digest,
+        "source_sha256": data.source_sha256,
     }
 
 
@@ -100,6 +107,7 @@ def _network(run: Run) -> dict[str, Any]:
         "decision": None if network.decision is None else network.decision.value,
         "labels": list(network.labels),
         "digest": network.digest,
+        "rounding": network.rounding,
     }
 
 
@@ -107,7 +115,7 @@ def _promise(promise: PromiseCheck) -> dict[str, Any]:
     return {
         "name": promise.name,
         "promised": str(promise.promised),
-        "measured": _number(promise.measured),
+        "measured": number(promise.measured),
         "kept": None if promise.measured is None else bool(promise.kept),
     }
 
@@ -124,14 +132,15 @@ def _settings(run: Run) -> dict[str, Any]:
     }
 
 
-def _ball(ball: BallResult) -> dict[str, Any]:
+def _ball(data: DataSet, ball: BallResult) -> dict[str, Any]:
     return {
         "index": ball.index,
+        "row": data.rows[ball.index] if data.rows else None,
         "label": ball.label,
         "verdict": ball.verdict.value,
-        "margin": _number(ball.margin),
-        "worst_point": _point(ball.worst_point),
-        "witness": _point(ball.witness),
+        "margin": number(ball.margin),
+        "worst_point": point(ball.worst_point),
+        "witness": point(ball.witness),
         "found_label": ball.found_label,
         "open_units": ball.open_units,
         "closed_by": ball.closed_by,

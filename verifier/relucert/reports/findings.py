@@ -1,12 +1,19 @@
 """What the summary, the JSON document and the page all say of a run."""
 
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from gmpy2 import mpq
 
+from relucert.model.dataset import DataSet
+from relucert.model.errors import InputError
 from relucert.model.results import BallResult, PromiseCheck, Run, Verdict
-from relucert.reports.text import counted, short
+from relucert.model.separation import Separation
+from relucert.reports.text import counted, printable, share_of_limit, short
+
+NAME_LENGTH = 60
 
 
 @dataclass(frozen=True)
@@ -22,6 +29,24 @@ def least_margin(run: Run) -> LeastMargin | None:
         return None
     attained = any(ball.margin == least and ball.worst_point is not None for ball in run.balls)
     return LeastMargin(least, attained)
+
+
+@lru_cache(maxsize=1)
+def separation(data: DataSet) -> Separation | None:
+    """None for one class only, or for equal points with different labels."""
+    try:
+        return data.separation
+    except InputError:
+        return None
+
+
+def half_separation(data: DataSet) -> mpq | None:
+    return None if (found := separation(data)) is None else found.distance / 2
+
+
+def share(data: DataSet, radius: mpq) -> str:
+    found = separation(data)
+    return "the data has no λ" if found is None else share_of_limit(radius, found.distance)
 
 
 def balls_with(run: Run, verdict: Verdict) -> list[BallResult]:
@@ -46,9 +71,37 @@ def unknown_reasons(run: Run) -> dict[str, list[int]]:
     return samples
 
 
-def sample_list(indices: list[int], limit: int = 5) -> str:
-    more = f" and {len(indices) - limit:,} more" if len(indices) > limit else ""
-    return f"sample{'s' * (len(indices) > 1)} {', '.join(map(str, indices[:limit]))}{more}"
+def feature_name(data: DataSet, feature: int) -> str:
+    return data.feature_names[feature] if data.feature_names else f"feature {feature}"
+
+
+def label_name(data: DataSet, label: str | None) -> str:
+    if label is None:
+        return "no label"
+    return f"label {printable(data.class_name(label), NAME_LENGTH)}"
+
+
+def sample_name(data: DataSet, index: int) -> str:
+    """What follows the word "sample": its number, its row in the source, and its label."""
+    row = f"{data.row_name(index)}, " if data.rows else ""
+    return f"{index} ({row}{label_name(data, data.label(index))})"
+
+
+def listing(noun: str, items: Sequence[object], limit: int = 5) -> str:
+    more = f" and {len(items) - limit:,} more" if len(items) > limit else ""
+    return f"{noun}{'s' * (len(items) > 1)} {', '.join(map(str, items[:limit]))}{more}"
+
+
+def sample_list(data: DataSet, indices: list[int]) -> str:
+    rows = f" ({listing('row', [data.rows[i] for i in indices])})" if data.rows else ""
+    return listing("sample", indices) + rows
+
+
+def left_out(data: DataSet, limit: int = 5) -> Iterator[str]:
+    for part in data.left_out:
+        kinds = ("row", part.rows), ("column", part.columns)
+        what = "; ".join(listing(noun, items, limit) for noun, items in kinds if items)
+        yield f"{what}: {part.reason}"
 
 
 def headline(run: Run) -> str:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from relucert.reports.float_labels import Floats
+from relucert.model.values import Floats
 
 #: A window's width over its height.
 ASPECT = 1.5
@@ -28,16 +28,13 @@ class Window:
         return len(self.basis) == 1
 
     @property
-    def width(self) -> float:
-        return float(self.high[0] - self.low[0])
+    def sides(self) -> Floats:
+        return self.high - self.low
 
     def cell_centres(self, cells: tuple[int, ...]) -> list[Floats]:
         """Along each axis, the middles of that many equal cells."""
         ranges = zip(self.low, self.high, cells, strict=True)
         return [low + (high - low) * ((np.arange(n) + 0.5) / n) for low, high, n in ranges]
-
-    def shares(self, places: Floats) -> Floats:
-        return (places - self.low) / (self.high - self.low)
 
     def place(self, point: Floats) -> Floats:
         """Where a point that lies in the window's plane is."""
@@ -73,6 +70,15 @@ def upright(points: Floats, room: float) -> Window:
     """For one or two features: the input space itself, around these points."""
     features = points.shape[1]
     return _framing(np.zeros(features), np.eye(features), points, room)
+
+
+def fitted(points: Floats, room: float) -> Window:
+    """As `upright`, but each axis has the scale of its own feature."""
+    least, most, features = points.min(axis=0), points.max(axis=0), points.shape[1]
+    spread = most - least
+    varies = spread > 1e-9 * np.abs(points).max(axis=0) + 1e-280
+    pad = np.where(varies, np.clip(room, spread / 25, spread), room)
+    return Window(np.zeros(features), np.eye(features), least - pad, most + pad)
 
 
 def line_through(first: Floats, second: Floats, room: float) -> Window:

@@ -1,11 +1,11 @@
-"""Fill the page templates. Every value is escaped, and invisible characters are spelled out."""
+"""Fill the page templates. Every value is escaped, and control characters are spelled out."""
 
 import shlex
 from collections.abc import Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
-from relucert.reports import text
+from relucert.reports import findings, text
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -23,7 +23,7 @@ def shell_command(words: Sequence[str]) -> str:
 
 
 def _shell_word(word: str) -> str:
-    if word.isprintable():
+    if text.printable(word) == word:
         return shlex.quote(word)
     octets = word.encode(errors="surrogateescape")
     return "$'" + "".join(chr(b) if bytes([b]).isalnum() else f"\\x{b:02x}" for b in octets) + "'"
@@ -47,11 +47,11 @@ def _environment() -> "Environment":
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    environment.globals["findings"] = findings
     environment.filters.update(
         short=text.short,
         counted=text.counted,
         duration=text.duration,
-        share_of_limit=text.share_of_limit,
         name=shown_name,
         shell=shell_command,
     )

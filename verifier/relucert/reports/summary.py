@@ -1,14 +1,16 @@
 """A run in a few lines for the terminal."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from relucert.model.results import BallResult, Run, Verdict
+from relucert.model.dataset import DataSet
+from relucert.model.network import Network
+from relucert.model.query import Point
+from relucert.model.results import Run, Verdict
 from relucert.reports import findings
-from relucert.reports.text import counted, duration, printable, share_of_limit, short
+from relucert.reports.text import counted, duration, printable, short
 
 SHOWN_FAILURES = 3
 SHOWN_COORDINATES = 6
-NAME_LENGTH = 60
 REASON_LENGTH = 300
 
 Rows = Iterator[tuple[str, str]]
@@ -17,27 +19,45 @@ Rows = Iterator[tuple[str, str]]
 def summary_text(run: Run) -> str:
     """The summary, with no newline at its end."""
     rows = [*_problem(run), *_result(run), *_witnesses(run), *_unknown(run)]
-    lines = [f"{run.verdict.upper()}: {findings.headline(run)}"]
-    lines += [f"  {name:<11}{text}" for name, text in rows]
+    return laid_out(f"{run.verdict.upper()}: {findings.headline(run)}", rows)
+
+
+def laid_out(heading: str, rows: Iterable[tuple[str, str]]) -> str:
+    lines = [heading, *(f"  {name:<11}{text}" for name, text in rows)]
     return "\n".join(map(printable, lines))
 
 
 def _name(text: str) -> str:
-    return printable(text, NAME_LENGTH)
+    return printable(text, findings.NAME_LENGTH)
+
+
+def point_text(point: Point) -> str:
+    shown = [short(x) for x in point[:SHOWN_COORDINATES]] + ["…"] * (len(point) > SHOWN_COORDINATES)
+    return f"({', '.join(shown)})"
+
+
+def data_rows(data: DataSet) -> Rows:
+    shape = f"{counted(len(data), 'sample')}, {counted(data.features, 'feature')}"
+    yield "data", f"{_name(data.name)}: {shape}, {len(data.classes):,} classes"
+    yield from (("left out", printable(text, REASON_LENGTH)) for text in findings.left_out(data))
+    if closest := findings.separation(data):
+        pair = " and ".join(findings.sample_name(data, i) for i in closest.pair)
+        yield "separation", f"λ = {short(closest.distance)}, between samples {pair}"
+
+
+def network_rows(source: str, network: Network) -> Rows:
+    size = network.size
+    layout = f"depth {size.depth:,}, width {size.width:,}, {counted(size.parameters, 'parameter')}"
+    yield "network", f"{_name(source)}: {layout}"
+    if network.rounding:
+        yield "rounding", network.rounding
 
 
 def _problem(run: Run) -> Rows:
-    data, size = run.data, run.network.size
-    shape = f"{counted(len(data), 'sample')}, {counted(data.features, 'feature')}"
-    pair = " and ".join(f"{i} (label {_name(data.label(i))})" for i in data.separation.pair)
-    layout = f"depth {size.depth:,}, width {size.width:,}, {counted(size.parameters, 'parameter')}"
     yield "covers", findings.coverage(run)
-    yield "data", f"{_name(data.name)}: {shape}, {len(data.classes):,} classes"
-    yield "separation", f"λ = {short(run.separation)}, between samples {pair}"
-    yield "radius", f"μ = {short(run.radius)} in ℓ∞, {share_of_limit(run.radius, run.separation)}"
-    yield "network", f"{_name(run.source)}: {layout}"
-    if run.network.rounding:
-        yield "rounding", run.network.rounding
+    yield from data_rows(run.data)
+    yield "radius", f"μ = {short(run.radius)} in ℓ∞, {findings.share(run.data, run.radius)}"
+    yield from network_rows(run.source, run.network)
 
 
 def _result(run: Run) -> Rows:
@@ -46,7 +66,7 @@ def _result(run: Run) -> Rows:
         yield "margin", f"{value}, the exact least" if margin.exact else f"≥ {value}, a lower bound"
     yield from _promises(run)
     if run.float32_radius is not None:
-        share = share_of_limit(run.float32_radius, run.separation)
+        share = findings.share(run.data, run.float32_radius)
         yield "float32", f"proved at radius {short(run.float32_radius)}, {share}"
     counts = findings.verdict_counts(run).items()
     verdicts = ", ".join(f"{count:,} {verdict}" for verdict, count in counts if count)
@@ -69,24 +89,18 @@ def _promises(run: Run) -> Rows:
 def _witnesses(run: Run) -> Rows:
     refuted = findings.balls_with(run, Verdict.REFUTED)
     for ball in refuted[:SHOWN_FAILURES]:
-        yield "witness", _witness(ball)
+        found = findings.label_name(run.data, ball.found_label)
+        place = f"in the ball of sample {findings.sample_name(run.data, ball.index)}"
+        yield "witness", f"{point_text(ball.witness or ())} gets {found}, {place}"
     if len(refuted) > SHOWN_FAILURES:
         yield "", f"and {len(refuted) - SHOWN_FAILURES:,} more; --json lists them all"
-
-
-def _witness(ball: BallResult) -> str:
-    point = ball.witness or ()
-    coordinates = [short(x) for x in point[:SHOWN_COORDINATES]]
-    coordinates += ["…"] * (len(point) > SHOWN_COORDINATES)
-    found = "no label" if ball.found_label is None else f"label {_name(ball.found_label)}"
-    sample = f"sample {ball.index} (label {_name(ball.label)})"
-    return f"({', '.join(coordinates)}) gets {found}, in the ball of {sample}"
 
 
 def _unknown(run: Run) -> Rows:
     reasons = list(findings.unknown_reasons(run).items())
     for reason, indices in reasons[:SHOWN_FAILURES]:
-        yield "unknown", f"{findings.sample_list(indices)}: {printable(reason, REASON_LENGTH)}"
+        samples = findings.sample_list(run.data, indices)
+        yield "unknown", f"{samples}: {printable(reason, REASON_LENGTH)}"
     if len(reasons) > SHOWN_FAILURES:
         others = counted(len(reasons) - SHOWN_FAILURES, "other reason")
         yield "", f"and {others}; --json lists them all"

@@ -1,20 +1,25 @@
 """The columns of a page's table, in the form that templates/table.js reads."""
 
-from collections.abc import Callable, Iterable
+import math
+from collections.abc import Callable, Iterable, Sequence
+from itertools import zip_longest
 from typing import Any, Literal, TypedDict
 
+from gmpy2 import mpq
+
 from relucert.model.dataset import DataSet
-from relucert.reports.text import printable
+from relucert.reports.text import number_style, printable
 
 CELL_LENGTH = 300
 
-Kind = Literal["number", "text", "choice", "verdict"]
+Kind = Literal["number", "text", "choice", "verdict", "witness"]
 
 
 class Column(TypedDict):
     """Row i shows `texts[codes[i]]`. `texts` are sorted by value, so the page sorts exactly.
 
-    A column of the kind "choice" or "verdict" gets a filter.
+    A column of the kind "choice" or "verdict" gets a filter. A cell of the kind "witness"
+    that has text opens the sample's witness.
     """
 
     title: str
@@ -39,7 +44,25 @@ def column(
     }
 
 
-def label_column(data: DataSet, labels: Iterable[str]) -> Column:
+def number_column(
+    title: str, values: Sequence[mpq | None], at_least: Sequence[bool] = (), places: int = 6
+) -> Column:
+    """All in one style. `at_least` marks lower bounds. An infinite float shows as ∞."""
+    show = number_style((x for x in values if x is not None and x != math.inf), places)
+    cells = zip_longest(values, at_least, fillvalue=False)
+    return column(
+        title,
+        "number",
+        (None if value is None else (value, is_bound) for value, is_bound in cells),
+        lambda cell: "∞" if cell[0] == math.inf else "≥ " * cell[1] + show(cell[0]),
+    )
+
+
+def sample_columns(data: DataSet) -> list[Column]:
     """Labels sort as the data set orders them, so 10 comes after 9."""
-    position = {label: k for k, label in enumerate(data.classes)}
-    return column("Label", "choice", map(position.get, labels), data.classes.__getitem__)
+    names = data.class_names or data.classes
+    return [
+        column("Sample", "number", range(len(data))),
+        *([column("Row", "number", data.rows)] if data.rows else []),
+        column("Label", "choice", data.targets.tolist(), names.__getitem__),
+    ]

@@ -1,6 +1,8 @@
 """Numbers and users' text, made short and safe to show."""
 
 import decimal
+import re
+from collections.abc import Callable, Iterable
 
 from gmpy2 import mpq
 
@@ -8,12 +10,17 @@ EXACT_DIGITS = 12
 CUT_DIGITS = 6
 SHORT_FRACTION = 9
 
+# What would break a line, reorder the text around it, or be no character in a UTF-8 or XML file.
+_UNSAFE = re.compile(
+    r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufeff\ufffe\uffff]"
+)
+
 
 def printable(text: str, limit: int | None = None) -> str:
-    """Spell out control and invisible characters, and cut the text at `limit` characters."""
+    """Spell out control characters, and cut the text at `limit` characters."""
     if limit is not None and len(text) > limit:
         text = text[: limit - 1] + "…"
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def _leading_digits(value: mpq, digits: int) -> tuple[decimal.Decimal, bool]:
@@ -41,6 +48,32 @@ def short(value: mpq | int) -> str:
         return f"{value:,}"
     text = short_decimal(value)
     return str(value) if "…" in text and len(str(value)) <= SHORT_FRACTION else text
+
+
+def decade(value: mpq) -> int:
+    """The k with 10ᵏ ≤ |value| < 10ᵏ⁺¹, and 0 for 0."""
+    return _leading_digits(value, 1)[0].adjusted()
+
+
+def number_style(values: Iterable[mpq], places: int = CUT_DIGITS) -> Callable[[mpq], str]:
+    """One notation and one count of decimals for all of a column. Digits are cut, with "…"."""
+    numbers = set(values) - {0}
+    sizes = list(map(abs, numbers)) or [mpq(1)]
+    least, most = decade(min(sizes)), decade(max(sizes))
+    plain = least >= -6 and most < EXACT_DIGITS
+    limit = max(places, 2 - least) if plain else CUT_DIGITS - 1
+    digits = numbers if plain else {x / mpq(10) ** decade(x) for x in numbers}
+    exact = (p for p in range(limit) if all(10**p % x.denominator == 0 for x in digits))
+    shown = next(exact, limit)
+
+    def show(value: mpq) -> str:
+        power = 0 if plain else decade(value)
+        scaled = abs(value) * mpq(10) ** (shown - power)
+        whole, decimals = divmod(int(scaled.numerator // scaled.denominator), 10**shown)
+        text = ("-" if value < 0 else "") + str(whole) + (f".{decimals:0{shown}}" if shown else "")
+        return text + ("" if scaled.denominator == 1 else "…") + ("" if plain else f"e{power}")
+
+    return show
 
 
 def share_of_limit(radius: mpq, separation: mpq) -> str:

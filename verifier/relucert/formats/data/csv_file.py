@@ -121,5 +121,9 @@ def _quoted(text: str, *, is_name: bool) -> str:
     return '"{}{}"'.format("" if is_safe else "'", text.replace('"', '""'))
 
 
+def guarded(text: str) -> str:
+    return "'" + text if _ACTIVE.fullmatch(text.lstrip()) else text
+
+
 def _unguarded(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _ACTIVE.fullmatch(cell) else cell
