@@ -9,7 +9,7 @@ import sys
 import threading
 import traceback
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from importlib.metadata import version
 from typing import Any, NoReturn
@@ -37,7 +37,7 @@ COMMANDS = {
 }
 
 
-class _Parser(argparse.ArgumentParser):
+class Parser(argparse.ArgumentParser):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         # Python 3.11 takes -1/3 and -5% for flags, and would not name the real fault.
@@ -48,7 +48,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def _run(words: Sequence[str]) -> int:
-    parser = _Parser(prog="relucert", description="Exact, checkable proofs for ReLU networks.")
+    parser = Parser(prog="relucert", description="Exact, checkable proofs for ReLU networks.")
     parser.add_argument("--version", action="version", version=f"relucert {version('relucert')}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, summary in COMMANDS.items():
@@ -78,12 +78,17 @@ def _orderly_end() -> Iterator[None]:
 
 
 def main(words: Sequence[str] | None = None) -> int:
+    return guarded(_run, words)
+
+
+def guarded(run: Callable[[Sequence[str]], int], words: Sequence[str] | None) -> int:
+    """Run a program, and turn whatever goes wrong into a message and an exit status."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with warnings.catch_warnings(), _orderly_end(), default_float_mode():
             warnings.showwarning = _show_warning
-            return _run(sys.argv[1:] if words is None else words)
+            return run(sys.argv[1:] if words is None else words)
     except (InputError, OSError) as error:
         print(f"relucert: {error}", file=sys.stderr)
         return status.BAD_INPUT
