@@ -14,7 +14,7 @@ import numpy as np
 from gmpy2 import c_div, f_div, is_square, isqrt, mpq, mpz
 from numpy.typing import NDArray
 
-from relucert.model.deadline import watched
+from relucert.model.deadline import check_time, watched
 from relucert.model.errors import InputError
 from relucert.model.network import Layer, Matrix, Network
 from relucert.model.query import Box
@@ -167,6 +167,7 @@ def recoded(layers: tuple[Layer, ...], codes: Codes) -> tuple[Layer, ...]:
     by_digest: dict[bytes, Matrix] = {}
     matrices = {}
     for old in _distinct_matrices(layers):
+        check_time()
         entries = codes[old.entries]
         kept = np.flatnonzero(entries)
         indptr = np.searchsorted(kept, old.indptr).astype(np.int32)

@@ -9,6 +9,7 @@ import numpy as np
 
 from relucert.formats.onnx.forms import MINUS, PLUS, Forms, Numbers
 from relucert.formats.onnx.graph import Array, Input, Shape, check_size
+from relucert.model.deadline import check_time
 from relucert.model.errors import InputError
 from relucert.model.float_weights import exact_array, recoded, used_codes
 from relucert.model.network import Layer, Matrix, Network
@@ -189,7 +190,7 @@ class Circuit:
         """The layers that lead to this signal, without the neurons that it does not need."""
         forms, layers = output.forms, []
         for blocks in reversed(self._blocks[: output.depth]):
-            needed = np.unique(forms.columns[forms.columns > 0])
+            needed = np.flatnonzero(np.bincount(forms.columns)[1:]) + 1
             if len(needed):
                 renumbered = np.searchsorted(needed, forms.columns, side="right")
                 layers.append(_layer(replace(forms, columns=renumbered), len(needed)))
@@ -202,6 +203,8 @@ class Circuit:
 
 
 def _layer(forms: Forms, inputs: int) -> Layer:
+    check_time()
     weights = forms.columns > 0
-    triples = forms.rows[weights], forms.columns[weights] - 1, forms.codes[weights]
-    return Layer(Matrix.from_triples((len(forms), inputs), *triples), forms.bias)
+    indptr = np.searchsorted(forms.rows[weights], np.arange(len(forms) + 1))
+    parts = indptr, forms.columns[weights] - 1, forms.codes[weights]
+    return Layer(Matrix(inputs, *(part.astype(np.int32) for part in parts)), forms.bias)
