@@ -4,14 +4,14 @@ import argparse
 from pathlib import Path
 
 from relucert.cli import options, solving, status
-from relucert.reports.text import short
+from relucert.reports.text import printable, short
 from relucert.tasks.verify import DEFAULT_SECONDS, Verification, verify
 
 _MOST_SHOWN = 12
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("network", metavar="NETWORK", type=Path, help=".onnx, .json or .npz")
+    parser.add_argument("network", metavar="NETWORK", type=Path, help=".onnx, .nnet, .json or .npz")
     parser.add_argument("property", metavar="PROPERTY", type=Path, help="a VNN-LIB file")
     solving.add_options(parser, DEFAULT_SECONDS, "in all")
     parser.add_argument("--result", type=Path, metavar="FILE", help="write a VNN-COMP result file")
@@ -25,7 +25,8 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.json:
         options.print_json(found.document())
     else:
-        print(found.status, *_explanation(found), sep="\n")
+        notes = (f"Note: {printable(note)}." for note in found.notes)
+        print(found.status, *_explanation(found), *notes, sep="\n")
     return status.OF_VERDICT[found.verdict]
 
 

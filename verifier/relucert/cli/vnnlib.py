@@ -6,6 +6,7 @@ It is a program of its own because the standard fixes the whole of stdout, `--ve
 import argparse
 import sys
 from collections.abc import Sequence
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -20,6 +21,7 @@ from relucert.formats.onnx.lowering import OPERATORS
 from relucert.formats.vnnlib import read_vnnlib
 from relucert.model.deadline import Deadline
 from relucert.model.errors import InputError, UndecidedError
+from relucert.reports.text import printable
 from relucert.tasks.verify import DEFAULT_SECONDS, verify
 
 _CAPABILITIES: dict[str, Sequence[object]] = {
@@ -60,20 +62,16 @@ def _run(words: Sequence[str]) -> int:
 
 
 def _answer(arguments: argparse.Namespace) -> str:
-    if not arguments.timeout > 0:
-        raise InputError("--timeout must be a positive number of seconds")
-    deadline = Deadline(arguments.timeout)
+    deadline = Deadline.of(arguments.timeout)
     try:
-        with deadline.in_force():
-            network = _declared_network(arguments.query, arguments.network)
-        left = deadline.check()
+        network = deadline.call(partial(_declared_network, arguments.query, arguments.network))
     except UndecidedError:
         return "timed-out\n"
     with TemporaryDirectory() as folder:
         result = Path(folder, "result")
-        found = verify(network, arguments.query, timeout=left, result=result)
+        found = verify(network, arguments.query, timeout=deadline, result=result)
         for remark in filter(None, (found.reason, *found.notes)):
-            print(f"relucert: {remark}", file=sys.stderr)
+            print(f"relucert: {printable(remark)}", file=sys.stderr)
         return "timed-out\n" if found.status == "timeout" else result.read_text(encoding="utf-8")
 
 
@@ -82,7 +80,9 @@ def _declared_network(query: Path, given: list[str]) -> Path:
     file = read_vnnlib(query)
     name, _, path = given[0].partition("=")
     if len(given) > 1 or not path or file.network_name not in (None, name):
-        raise InputError(f"{query} declares one network; give --network {file.network_name or 'NAME'}=FILE once")
+        raise InputError(
+            f"{query} declares one network; give --network {file.network_name or 'NAME'}=FILE once"
+        )
     if declared := file.element_types - {"real"}:
         with reading(Path(path)):
             actual = {tensor.dtype.name for tensor in load_graph(Path(path)).inputs}

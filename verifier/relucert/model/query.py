@@ -38,7 +38,11 @@ class Box(Brief):
 
     @property
     def centre(self) -> Point:
-        return tuple((low + high) / 2 for low, high in zip(self.lower, self.upper, strict=True))
+        """Where a side has no bound, the point nearest to zero stands in."""
+        return tuple(
+            min(max(ZERO, low), high) if low == -math.inf or high == math.inf else (low + high) / 2
+            for low, high in zip(self.lower, self.upper, strict=True)
+        )
 
     def __contains__(self, point: Sequence[mpq]) -> bool:
         ranges = zip(self.lower, point, self.upper, strict=True)

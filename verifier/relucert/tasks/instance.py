@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from relucert.formats.files import located
 from relucert.formats.network.loading import file_kind, load_network
@@ -25,14 +26,20 @@ class Instance:
     #: The property as given, on the file's own outputs.
     stated: Property
     #: On the network's outputs, a witness of `narrow` is one of `stated`, and a proof of `wide`
-    #: proves it. The two are equal unless a logarithm had to be enclosed.
+    #: proves it. They are one object unless a logarithm had to be enclosed.
     narrow: Property
     wide: Property
     file: VnnlibFile | None
-    onnx_path: Path | None
+    onnx_path: str | None
     ending: Ending | None
 
-    @property
+    def runnable(self) -> Any:
+        """The ONNX file as onnxruntime takes it, which is not gzipped."""
+        from relucert.formats.onnx.loading import load_model
+
+        path = Path(str(self.onnx_path))
+        return load_model(path) if path.suffix.lower() == ".gz" else self.onnx_path
+
     def hull(self) -> Property | None:
         """One query whose proof proves the many of `wide`, if there is such a one."""
         queries = self.wide.queries
@@ -47,29 +54,34 @@ class Instance:
         if self.ending:
             node = self.ending.node
             notes.append(
-                f"the outputs are the scores that go into {node.operator} {node.name!r}, "
+                f"the exact outputs are the scores that go into {node.operator} {node.name!r}, "
                 "and the property is restated on them"
             )
         if len(claim.queries) < len(self.wide.queries):
             notes.append(f"the proof is for one box around the {len(self.wide.queries):,} given")
         return tuple(notes)
 
-    def result_text(self, status: str, x: Point | None, y: Point | None) -> str:
-        """VNN-COMP's result file, with the file's own outputs."""
+    def result_text(self, status: str, x: Point | None, y: Point | None, is_exact: bool) -> str:
+        """VNN-COMP's result file. Exact outputs are scores, and any others the file's own."""
         if self.file is None:
             return f"{status}\n"
-        return result_text(self.file, status, x, self.ending.results(y) if self.ending and y else y)
+        if self.ending and y and is_exact:
+            y = self.ending.results(y)
+        return result_text(self.file, status, x, y)
 
 
-def load_instance(source: Network | str | Path, property: Property | str | Path) -> Instance:
-    file = None
-    if isinstance(property, Property):
-        stated = property
-    elif file_kind(property) == ".json":
-        stated = load_property(property)
-    else:
-        file = read_vnnlib(property)
-        stated = file.property
+def read_property(source: Property | str | Path) -> tuple[Property, VnnlibFile | None]:
+    if isinstance(source, Property):
+        return source, None
+    if file_kind(source) == ".json":
+        return load_property(source), None
+    file = read_vnnlib(source)
+    return file.property, file
+
+
+def load_instance(
+    source: Network | str | Path, stated: Property, file: VnnlibFile | None
+) -> Instance:
     if not stated.queries:
         # The bounds on the inputs contradict each other, which leaves no case to meet.
         origin = (ZERO,) * stated.inputs
@@ -89,4 +101,12 @@ def load_instance(source: Network | str | Path, property: Property | str | Path)
         match_tensors(file.outputs, outputs, "output")
     with located(path):
         narrow, wide = (ending.on_scores(stated, w) if ending else stated for w in (False, True))
-    return Instance(network, stated, narrow, wide, file, path, ending)
+    return Instance(
+        network,
+        stated,
+        wide if narrow == wide else narrow,
+        wide,
+        file,
+        str(path) if path else None,
+        ending,
+    )

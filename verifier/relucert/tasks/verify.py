@@ -9,16 +9,13 @@ from functools import partial
 from pathlib import Path
 
 from relucert.formats.files import writing
-from relucert.formats.network.loading import load_network
 from relucert.formats.proof import write_property_proof
-from relucert.formats.property_json import load_property, save_property
-from relucert.formats.vnnlib import VnnlibFile, match_tensors, read_vnnlib, result_text
+from relucert.formats.property_json import save_property
 from relucert.model.deadline import Deadline, Timeout
 from relucert.model.errors import InputError, InternalError, UndecidedError
 from relucert.model.network import Network
 from relucert.model.outcome import Outcome
 from relucert.model.query import Box, Point, Property, Query
-from relucert.model.rationals import ZERO
 from relucert.model.results import Verdict
 from relucert.model.settings import Presolve, Settings
 from relucert.presolve.flatten import flatten
@@ -26,11 +23,13 @@ from relucert.prover.attempt import Task
 from relucert.prover.toolkit import Toolkit
 from relucert.runner.folder import Journal
 from relucert.runner.running import Runner
+from relucert.tasks.instance import Instance, load_instance, read_property
 from relucert.tasks.job import Job
 from relucert.tasks.records import OutcomeRecords, store_network
 from relucert.tasks.settings import checked_settings
 
 DEFAULT_SECONDS = 300.0
+_SHARE_OF_THE_HULL = 0.1
 
 
 @dataclass(frozen=True)
@@ -49,6 +48,8 @@ class Verification:
     vacuous: bool = False
     #: "real", or the float type that the query declares. Then `outputs` are onnxruntime's.
     arithmetic: str = "real"
+    #: How the network and the property that were decided differ from the files.
+    notes: tuple[str, ...] = ()
 
     @property
     def status(self) -> str:
@@ -69,6 +70,7 @@ class Verification:
             "reason": self.reason,
             "vacuous": self.vacuous,
             "arithmetic": self.arithmetic,
+            "notes": list(self.notes),
             "seconds": self.seconds,
         }
 
@@ -100,13 +102,14 @@ def verify(
         deadline = Deadline.of(DEFAULT_SECONDS if timeout is None else timeout)
         with Runner(jobs, isolated=timeout is not None, deadline=deadline) as runner:
             settings = checked_settings(backend, presolve, deadline.seconds, encoding=encoding)
-            file, found = _answer(network, property, settings, runner, timeout is not None, out)
+            instance, found = _answer(network, property, settings, runner, timeout is not None, out)
     except Exception:
         with suppress(InputError):
             _write_text(result, "error\n")
         raise
     if result is not None:
-        _write_text(result, _result_text(file, found))
+        answer = found.status, found.witness, found.outputs, found.arithmetic == "real"
+        _write_text(result, instance.result_text(*answer) if instance else f"{found.status}\n")
     return found
 
 
@@ -123,79 +126,64 @@ def _answer(
     runner: Runner,
     isolated: bool,
     out: str | Path | None,
-) -> tuple[VnnlibFile | None, Verification]:
+) -> tuple[Instance | None, Verification]:
     deadline = runner.deadline
-    is_onnx = not isinstance(network, Network) and Path(network).suffix.lower() == ".onnx"
     try:
-        claim, file = deadline.call(partial(_read_property, source))
-        if not claim.queries:
-            # The bounds on the inputs contradict each other, which leaves no case to meet.
-            origin = (ZERO,) * claim.inputs
-            claim = replace(claim, queries=(Query(Box(origin, origin), ()),))
+        stated, file = deadline.call(partial(read_property, source))
         if isolated:
-            runner.start_workers(len(claim.queries))
-        model = deadline.call(partial(_read_network, network, is_onnx, claim))
-        if is_onnx and file is not None:
-            deadline.call(partial(_match_tensors, file, Path(str(network))))
+            runner.start_workers(len(stated.queries))
+        instance = deadline.call(partial(load_instance, network, stated, file))
+        hull = deadline.call(instance.hull)
     except UndecidedError as error:
         return None, Verification(Verdict.UNKNOWN, reason=str(error), seconds=deadline.elapsed)
     declared = " and ".join(sorted(file.element_types - {"real"})) if file else ""
-    onnx_path = str(network) if is_onnx else None
-    problem = _Problem(model, claim, settings, onnx_path, deadline, declared or "real")
+    problem = _Problem(instance, instance.wide, settings, deadline, declared or "real")
+    problem, journal = problem.with_deciding_claim(runner, hull)
     if out is not None:
-        return file, _verify_into(Path(out), problem, runner, network)
-    journal = Journal(OutcomeRecords())
+        return instance, _verify_into(Path(out), problem, runner, network)
     problem.decide(runner, journal, wants_proof=False)
-    return file, problem.as_declared(runner, problem.conclusion(journal.results))
-
-
-def _read_property(source: Property | str | Path) -> tuple[Property, VnnlibFile | None]:
-    if isinstance(source, Property):
-        return source, None
-    if Path(source).suffix.lower() == ".json":
-        return load_property(source), None
-    file = read_vnnlib(source)
-    return file.property, file
-
-
-def _result_text(file: VnnlibFile | None, found: Verification) -> str:
-    if file is None:
-        return f"{found.status}\n"
-    return result_text(file, found.status, found.witness, found.outputs)
-
-
-def _match_tensors(file: VnnlibFile, onnx_path: Path) -> None:
-    from relucert.formats.onnx.loading import declared_shapes
-
-    if file.version != "1.0":
-        inputs, outputs = declared_shapes(onnx_path)
-        match_tensors(file.inputs, inputs, "input")
-        match_tensors(file.outputs, outputs, "output")
-
-
-def _read_network(source: Network | str | Path, is_onnx: bool, claim: Property) -> Network:
-    if is_onnx and not isinstance(source, Network):
-        from relucert.formats.onnx import read_onnx
-
-        network = read_onnx(source, classifier=False)
-    else:
-        network = load_network(source)
-    if (network.inputs, network.outputs) != (claim.inputs, claim.outputs):
-        raise InputError(
-            f"the property has {claim.inputs} inputs and {claim.outputs} outputs, but the network "
-            f"has {network.inputs} and {network.outputs}"
-        )
-    return network
+    return instance, problem.as_declared(runner, problem.conclusion(journal.results))
 
 
 @dataclass(frozen=True)
 class _Problem:
-    network: Network
+    instance: Instance
     claim: Property
     settings: Settings
-    onnx_path: str | None
     deadline: Deadline
     arithmetic: str
+
+    @property
+    def network(self) -> Network:
+        return self.instance.network
+
+    @property
+    def onnx_path(self) -> str | None:
+        return self.instance.onnx_path
+
+    def with_deciding_claim(
+        self, runner: Runner, hull: Property | None
+    ) -> tuple["_Problem", Journal[Outcome]]:
+        """The claim whose verdict is the property's, and what was found in choosing it."""
+
+        def tried(claim: Property, share: float) -> tuple[Verdict, Journal[Outcome]]:
+            journal = Journal(OutcomeRecords())
+            settings = replace(self.settings, timeout=self.settings.timeout * share)
+            trial = _Problem(
+                replace(self.instance, onnx_path=None), claim, settings, self.deadline, "real"
+            )
+            trial.decide(runner, journal, wants_proof=False)
+            return trial.conclusion(journal.results).verdict, journal
+
+        if hull:
+            verdict, journal = tried(hull, _SHARE_OF_THE_HULL)
+            if verdict is Verdict.PROVED:
+                return replace(self, claim=hull), journal
+        if self.instance.narrow is not self.instance.wide:
+            verdict, journal = tried(self.instance.wide, 1)
+            if verdict is not Verdict.REFUTED:
+                return self, journal
+        return replace(self, claim=self.instance.narrow), Journal(OutcomeRecords())
 
     def decide(self, runner: Runner, journal: Journal[Outcome], wants_proof: bool) -> None:
         """Stops at the first witness."""
@@ -207,7 +195,7 @@ class _Problem:
             job = self.deadline.call(partial(self._job, wants_proof))
             for index, outcome in runner.run(job, pending):
                 if outcome.verdict is Verdict.REFUTED:
-                    journal.add(index, self._in_file_floats(queries[index], outcome))
+                    journal.add(index, self._in_file_floats(index, outcome))
                     return
                 journal.add(index, outcome)
         except UndecidedError as error:
@@ -226,14 +214,17 @@ class _Problem:
         tools = Toolkit(self.network, self.settings, wants_proof, graph)
         return Job.planned(tools, [Task(query) for query in self.claim.queries])
 
-    def _in_file_floats(self, query: Query, outcome: Outcome) -> Outcome:
+    def _in_file_floats(self, index: int, outcome: Outcome) -> Outcome:
         """The same refutation at a point that onnxruntime can be fed, if there is one nearby."""
         if self.onnx_path is None or outcome.witness is None:
             return outcome
         from relucert.tasks.float32.witnesses import replayable_witness
 
+        query, stated = self.claim.queries[index], self.instance.stated.queries[index]
         with self.deadline.in_force():
-            point = replayable_witness(self.network, self.onnx_path, query, outcome.witness)
+            point = replayable_witness(
+                self.network, self.instance.runnable(), query, stated, outcome.witness
+            )
         if point is None:
             return outcome
         return replace(outcome, witness=point, outputs=self.network.evaluate(point))
@@ -247,17 +238,25 @@ class _Problem:
                 if self.onnx_path is not None:
                     from relucert.tasks.float32.witnesses import replays_in_runtime
 
-                    replays = replays_in_runtime(self.onnx_path, self.claim, outcome.witness)
+                    replays = replays_in_runtime(
+                        self.instance.runnable(), self.instance.stated, outcome.witness
+                    )
                 found = Verification(Verdict.REFUTED, outcome.witness, outcome.outputs, replays)
                 break
             if outcome.verdict is Verdict.UNKNOWN:
                 found = Verification(Verdict.UNKNOWN, reason=outcome.reason)
         if found.verdict is Verdict.PROVED and len(outcomes) != len(self.claim.queries):
             raise InternalError("a query was left without an outcome")
-        return replace(found, seconds=self.deadline.elapsed)
+        return replace(found, seconds=self.deadline.elapsed, notes=self.instance.notes(self.claim))
 
     def as_declared(self, runner: Runner, real: Verification) -> Verification:
         """The answer in the query's own arithmetic, given the one over the reals."""
+        if (
+            real.verdict is Verdict.PROVED
+            and self.claim is self.instance.narrow is not self.instance.wide
+        ):
+            reason = "the answer depends on a logarithm beyond the 128 bits that enclose it"
+            real = replace(real, verdict=Verdict.UNKNOWN, reason=reason)
         if self.arithmetic == "real" or real.verdict is Verdict.UNKNOWN or real.vacuous:
             return replace(real, arithmetic=self.arithmetic)
         from relucert.tasks.float32.declared import decide_as_declared
@@ -271,7 +270,7 @@ class _Problem:
 
         with self.deadline.in_force():
             found = decide_as_declared(
-                self.arithmetic, self.onnx_path, self.claim, real.witness, with_rounding
+                self.arithmetic, self.onnx_path, self.instance.stated, real.witness, with_rounding
             )
         return Verification(
             found.verdict,
@@ -281,6 +280,7 @@ class _Problem:
             found.reason,
             self.deadline.elapsed,
             arithmetic=self.arithmetic,
+            notes=real.notes,
         )
 
 
@@ -300,6 +300,7 @@ def _verify_into(folder: Path, problem: _Problem, runner: Runner, source: object
     found = problem.as_declared(runner, real)
     if (found.verdict, found.witness) != (real.verdict, real.witness):
         reason = f"a certificate covers the reals, and the answer in {found.arithmetic} differs"
+        reason = str(found.reason) if found.arithmetic == "real" else reason
         outcomes = dict.fromkeys(outcomes, Outcome(Verdict.UNKNOWN, reason=reason))
     write_property_proof(folder, outcomes)
     _write_text(folder / "report.json", json.dumps(found.document(), indent=1))

@@ -26,10 +26,12 @@ def replays_in_runtime(path: str, claim: Property, witness: Point) -> bool:
     return bool(point and outputs and any(query.is_met(point, outputs) for query in claim.queries))
 
 
-def replayable_witness(network: Network, path: str, query: Query, witness: Point) -> Point | None:
-    """A point near the witness that meets the query both exactly and in onnxruntime."""
+def replayable_witness(
+    network: Network, path: str, query: Query, stated: Query, witness: Point
+) -> Point | None:
+    """A point near the witness that meets the query exactly, and `stated` in onnxruntime."""
     with suppress(UndecidedError):
-        for point, _ in runtime_witnesses(Runtime(path), query, witness):
+        for point, _ in runtime_witnesses(Runtime(path), stated, witness):
             if query.is_met(point, network.evaluate(point)):
                 return point
     return None
@@ -52,9 +54,10 @@ def _neighbours(box: Box, witness: Point, dtype: np.dtype) -> Iterator[Point]:
     centre, lower, upper = (
         np.array(list(map(nearest_float, point))) for point in (witness, box.lower, box.upper)
     )
+    widths = np.where(np.isfinite(upper - lower), upper - lower, 1 + np.abs(centre))
     for reach in (0.0, *np.geomspace(1e-7, 0.1, _NEIGHBOURS)):
         with np.errstate(all="ignore"):
-            moved = centre + reach * (upper - lower) * random.standard_normal(len(centre))
+            moved = centre + reach * widths * random.standard_normal(len(centre))
             floats = np.clip(moved, lower, upper).astype(dtype)
         if np.isfinite(floats).all():
             yield tuple(map(_inside, floats, box.lower, box.upper))
