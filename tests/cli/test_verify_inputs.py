@@ -145,6 +145,12 @@ def test_a_witness_between_the_boxes_refutes_nothing(tmp_path):
     assert relucert.verify(*files, jobs=1).status == "unsat"
 
 
+def test_a_folders_proof_does_not_pass_for_another_property(tmp_path):
+    assert checked(instance(tmp_path, "y = Relu(x)", 1, "(>= Y_0 2)"), tmp_path).status == "unsat"
+    with pytest.raises(relucert.InputError, match="different property"):
+        checked(instance(tmp_path, "y = Relu(x)", 1, "(>= Y_0 1)"), tmp_path)
+
+
 def standard_query(folder, element, level):
     (folder / "q.vnnlib").write_text(
         f"(vnnlib-version <2.0>) (declare-network f (declare-input X {element} [1,1])"

@@ -1,8 +1,9 @@
 """What the prover is asked: is there a point in this box that meets one of these cases?"""
 
+import hashlib
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, is_dataclass, replace
 
 from gmpy2 import mpq
 
@@ -118,6 +119,11 @@ class Property(Brief):
                 raise InputError(f"query {number}: {error}") from None
         object.__setattr__(self, "queries", tuple(queries))
 
+    @property
+    def digest(self) -> str:
+        """SHA-256 of every number. A run's folder knows its property by it."""
+        return hashlib.sha256(_in_full(self).encode()).hexdigest()
+
     def _box(self, box: Box) -> Box:
         if not len(box.lower) == len(box.upper) == self.inputs:
             raise InputError(f"the box must have a lower and an upper end for {self.inputs} inputs")
@@ -134,6 +140,16 @@ class Property(Brief):
             exact(constraint.constant),
             bool(constraint.strict),
         )
+
+
+def _in_full(value: object) -> str:
+    """The `repr` that a dataclass has by default. Ours leave out most of a large value."""
+    if isinstance(value, tuple):
+        return f"({', '.join(map(_in_full, value))}{',' * (len(value) == 1)})"
+    if not is_dataclass(value):
+        return repr(value)
+    parts = (f"{part.name}={_in_full(getattr(value, part.name))}" for part in fields(value))
+    return f"{type(value).__name__}({', '.join(parts)})"
 
 
 def _exact_ends(ends: Point, unbounded: float) -> Point:

@@ -1,6 +1,5 @@
 """`verify`: decide a property of any network."""
 
-import hashlib
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -288,7 +287,7 @@ def _verify_into(folder: Path, problem: _Problem, runner: Runner, source: object
     identity = {
         "command": "verify",
         "network": problem.network.digest,
-        "property": hashlib.sha256(repr(problem.claim).encode()).hexdigest(),
+        "property": problem.claim.digest,
         **problem.settings.solver_choice,
         "presolve": problem.settings.presolve,
     }
