@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 
-.PHONY: setup demo test lint gate bench
+.PHONY: setup demo test test-lowest lint gate bench
 
 setup: $(READY)
 
@@ -19,6 +19,13 @@ demo: $(READY)
 
 test: $(READY)
 	$(BIN)/pytest --numprocesses auto --quiet
+
+# The same tests, on the lowest version of each library that pyproject.toml allows.
+test-lowest: $(READY)
+	$(BIN)/pip install --quiet uv
+	$(BIN)/uv venv --quiet --clear --seed --python $(BIN)/python $(VENV)/lowest
+	$(BIN)/uv pip install --quiet --python $(VENV)/lowest --resolution lowest-direct --editable ".[dev]"
+	$(VENV)/lowest/bin/pytest --numprocesses auto --quiet $(TESTS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -1,6 +1,8 @@
 """A real Dask cluster on loopback."""
 
 import socket
+import subprocess
+import sys
 
 import psutil
 import pytest
@@ -28,6 +30,23 @@ def test_a_run_survives_the_loss_of_a_dask_worker(tmp_path):
             assert stage.finish(process)[:2] == (0, expected)
             assert not [name for name in cluster.scheduler.worker_plugins if "relucert" in name]
     assert relucert.check(stage.out).verdict == "proved"
+
+
+def test_a_lost_scheduler_leaves_the_rest_unknown(monkeypatch):
+    monkeypatch.setattr("relucert.runner.cluster._CONNECT_SECONDS", 2)
+    script = (
+        "import time, distributed; c = distributed.LocalCluster(n_workers=0, host='127.0.0.1', "
+        "protocol='tcp', dashboard_address='127.0.0.1:0'); print(c.scheduler_address, flush=True)\n"
+        "while not c.scheduler.tasks: time.sleep(0.02)\n"
+        "import os; os._exit(1)"
+    )
+    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as scheduler:
+        try:
+            address = scheduler.stdout.readline().decode().strip()
+            run = relucert.certify(([0, 1], [0, 1]), scheduler=address)
+        finally:
+            scheduler.kill()
+    assert {ball.reason for ball in run.balls} == {f"the Dask scheduler at {address} was lost"}
 
 
 def test_a_scheduler_that_does_not_answer_is_bad_input(monkeypatch):

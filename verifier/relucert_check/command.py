@@ -28,6 +28,8 @@ def run(arguments: argparse.Namespace) -> int:
         print(json.dumps({"valid": True, **established.to_json()}))
     else:
         print(established.statement)
+        for subject in established.unchecked:
+            print(f"Not checked: {subject}.")
         for name, digest in established.sha256.items():
             print(f"sha256 {digest}  {name}")
     return VALID

@@ -1,6 +1,8 @@
 """How a check fails."""
 
 import reprlib
+import struct
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -14,6 +16,16 @@ class CheckError(Exception):
 def require(condition: object, message: str) -> None:
     if not condition:
         raise CheckError(message)
+
+
+def require_default_float_mode() -> None:
+    """Outward rounding assumes subnormals, and rounding to nearest."""
+    least, ulp = struct.unpack("<d", struct.pack("<Q", 1))[0], sys.float_info.epsilon
+    require(
+        least + least > 0 and 1 + ulp / 4 == 1 < 1 + 3 * ulp / 4,
+        "this process flushes subnormal floats or does not round to nearest; "
+        "call relucert.check, or run python -m relucert_check",
+    )
 
 
 @contextmanager

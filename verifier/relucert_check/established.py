@@ -1,7 +1,7 @@
 """What a valid certificate establishes, as values and in words."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from gmpy2 import mpq
@@ -12,7 +12,8 @@ class Established:
     """`total`, `proved` and `refuted` count balls or queries. `sha256` is by file name.
 
     `least_margin` is the least lower bound on the proved balls, and `exact_margins` counts the
-    balls whose bound is also attained.
+    balls whose bound is also attained. `empty` counts the queries that have no case, and so claim
+    nothing. `unchecked` says what the folder or its report states that was not checked.
     """
 
     claim: str
@@ -24,10 +25,12 @@ class Established:
     float32: bool = False
     least_margin: mpq | None = None
     exact_margins: int = 0
+    empty: int = 0
+    unchecked: list[str] = field(default_factory=list)
 
     @property
-    def verdict(self) -> Literal["proved", "refuted"]:
-        return "refuted" if self.refuted else "proved"
+    def verdict(self) -> Literal["proved", "refuted", "empty"]:
+        return "refuted" if self.refuted else "proved" if self.proved else "empty"
 
     @property
     def statement(self) -> str:
@@ -63,11 +66,19 @@ class Established:
                 "Certificate valid: the property is REFUTED. It does NOT hold.",
                 "A point of one query's box in property.json meets one of that query's cases.",
             ]
-        return [
+        if not self.proved:
+            return [
+                "Certificate valid, but the claim is EMPTY. It says NOTHING about the network.",
+                f"No query in property.json ({self.total:,} in all) has a case.",
+            ]
+        lines = [
             "Certificate valid: the property is proved.",
             f"No point of any query's box in property.json ({self.total:,} in all) meets one of "
             "that query's cases.",
         ]
+        if self.empty:
+            lines.append(f"Of these queries, {self.empty:,} have no case, and so claim nothing.")
+        return lines
 
     def _scope(self) -> str:
         if not self.float32:

@@ -106,7 +106,8 @@ def run(folder, cases, steps, layers=VEE, box=([-1], [1])):
 
 @pytest.mark.parametrize("name", ACCEPTED)
 def test_accepts(tmp_path, name):
-    assert run(tmp_path, *ACCEPTED[name]).verdict == "proved"
+    verdict = "empty" if name == "no case needs no step" else "proved"
+    assert run(tmp_path, *ACCEPTED[name]).verdict == verdict
 
 
 @pytest.mark.parametrize("name", REJECTED)

@@ -1,7 +1,6 @@
 """`relucert min-width`."""
 
 import argparse
-from functools import partial
 
 from relucert.api.searches import min_width
 from relucert.cli import options, searching, status
@@ -20,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     deadline = Deadline.of(arguments.timeout)
     found = min_width(
-        deadline.call(partial(options.read_data, arguments)),
+        deadline.read(options.read_data, arguments),
         radius=arguments.radius,
         timeout=deadline,
         out=arguments.out,

@@ -1,6 +1,7 @@
 """Graphs, from DIMACS files and from plain lists of edges."""
 
 import re
+import warnings
 from collections.abc import Sequence
 from fractions import Fraction
 from itertools import dropwhile
@@ -70,7 +71,22 @@ def _edge_list(lines: Sequence[Line]) -> Graph:
     if not rows and columns is None:
         raise lines[0].error("no line has two vertex numbers; number the vertices")
     edges = [_listed_edge(row, columns) for row in rows]
+    if columns is None and _starts_with_counts(edges):
+        vertices, count = edges.pop(0)
+        warnings.warn(
+            f"the line '{vertices} {count}' is read as the counts of vertices and edges; if it is "
+            "an edge, put the line 'source target' above it",
+            stacklevel=1,
+        )
     return Graph([vertex for edge in edges for vertex in edge], edges)
+
+
+def _starts_with_counts(pairs: Sequence[tuple[int, int]]) -> bool:
+    """'n m', and then m edges whose ends are among n vertices, counted from 0 or from 1."""
+    ends = {vertex for edge in pairs[1:] for vertex in edge}
+    if not ends or pairs[0][1] != len(pairs) - 1:
+        return False
+    return min(ends) >= 0 and max(ends) - (min(ends) > 0) < pairs[0][0]
 
 
 def _is_heading(line: Line) -> bool:

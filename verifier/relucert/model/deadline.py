@@ -13,6 +13,7 @@ from typing import TypeVar
 
 from relucert.model.errors import InputError, UndecidedError
 
+S = TypeVar("S")
 T = TypeVar("T")
 
 
@@ -40,6 +41,12 @@ class Deadline:
         if left <= 0:
             raise UndecidedError(timeout_reason(self.seconds))
         return left
+
+    def read(self, reader: Callable[[S], T], source: S) -> T:
+        """As `call`, but with a second at least: even "unknown" describes the input."""
+        patient = copy(self)
+        patient.seconds = max(self.seconds, 1.0)
+        return patient.call(lambda: reader(source))
 
     def call(self, stage: Callable[[], T]) -> T:
         """The stage's value, or UndecidedError on time, even if the stage never looks at the clock.

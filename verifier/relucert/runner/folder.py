@@ -54,11 +54,11 @@ class Journal(Generic[R]):
         return b"%08x" % zlib.crc32(self._key + record)
 
 
-def locked(folder: Path) -> AbstractContextManager[object]:
+def locked(folder: Path, name: str = _LOCK) -> AbstractContextManager[object]:
     from filelock import FileLock, Timeout
 
     try:
-        return FileLock(folder / _LOCK).acquire(blocking=False)
+        return FileLock(folder / name).acquire(blocking=False)
     except Timeout:
         raise InputError(f"{folder}: another run is writing here; wait, or change --out") from None
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from gmpy2 import mpq
 
-from relucert_check.errors import CheckError, require, within
+from relucert_check.errors import CheckError, require, require_default_float_mode, within
 from relucert_check.established import Established
 from relucert_check.version1 import claims
 from relucert_check.version1.claims import Balls, Condition, Query
@@ -27,6 +27,7 @@ from relucert_check.version1.steps import Context, follow
 
 def check(folder: str | os.PathLike[str]) -> Established:
     """Checks a run's certificate. Raises CheckError unless it is valid and has no hole."""
+    require_default_float_mode()
     files = Folder(Path(folder))
     # The collector would walk millions of forms again and again, and they hold no cycle.
     collecting = gc.isenabled()
@@ -53,6 +54,7 @@ def _check_balls(files: Folder, network: Network, proof: Proof) -> Established:
     require_complete(proof, len(balls.positions), "sample")
     if proof.float32:
         network.require_float32()
+        claims.require_float32_points(balls)
     margins = []
     for entry, k in zip(proof.entries, balls.positions, strict=True):
         with within(place_of(entry)):
@@ -63,7 +65,7 @@ def _check_balls(files: Folder, network: Network, proof: Proof) -> Established:
                 require(claims.is_enough(network, k, margins[-1]), "the margin is not enough")
     if proof.guards or any("steps" in entry for entry in proof.entries):
         _confirm_margins(network, balls, proof)
-    compare_report(files, proof)
+    unchecked = compare_report(files, proof)
     return Established(
         claim="balls",
         total=len(proof.entries),
@@ -74,6 +76,7 @@ def _check_balls(files: Folder, network: Network, proof: Proof) -> Established:
         float32=proof.float32,
         least_margin=min(margins, default=None),
         exact_margins=sum("worst" in entry for entry in proof.entries),
+        unchecked=unchecked,
     )
 
 
@@ -118,10 +121,12 @@ def _check_property(files: Folder, network: Network, proof: Proof) -> Establishe
     else:
         require_complete(proof, len(queries), "query")
         _confirm_queries(network, queries, proof)
-    compare_report(files, proof)
-    proved = 0 if refuted else len(queries)
+    unchecked = compare_report(files, proof, queries)
+    empty = sum(not query.cases for query in queries)
+    proved = 0 if refuted else len(queries) - empty
+    hashes = MappingProxyType(files.sha256)
     return Established(
-        "property", len(queries), proved, int(refuted), MappingProxyType(files.sha256)
+        "property", len(queries), proved, int(refuted), hashes, empty=empty, unchecked=unchecked
     )
 
 

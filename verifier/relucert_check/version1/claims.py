@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from gmpy2 import mpq
+import numpy as np
+from gmpy2 import RoundUp, ieee, mpfr, mpq
 
 from relucert_check.errors import CheckError, require, show, within
 from relucert_check.version1 import parsing
@@ -80,6 +81,15 @@ def read_balls(folder: Folder, network: Network, radius: mpq) -> Balls:
         position = _positions({t: classes[t] for t in set(targets.tolist())}, network.labels)
     lower, upper = [v - radius for v in values], [v + radius for v in values]
     return Balls(lower, upper, codes, [position[t] for t in targets.tolist()])
+
+
+def require_float32_points(balls: Balls) -> None:
+    """A claim about the float32 points of a ball that has none is empty."""
+    with ieee(32) as context:
+        context.round = RoundUp
+        holds = np.array([mpfr(a) <= b for a, b in zip(balls.lower, balls.upper, strict=True)])
+    for i in np.flatnonzero(~holds[balls.codes].all(axis=1))[:1]:
+        raise CheckError(f"the claim is empty: the ball of sample {i} holds no float32 point")
 
 
 def _positions(classes: dict[int, str], labels: list[str]) -> dict[int, int]:

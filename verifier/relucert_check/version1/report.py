@@ -1,21 +1,43 @@
 """report.json is no evidence, but it must not say anything other than what was established."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from relucert_check.errors import require, within
 from relucert_check.version1 import parsing
+from relucert_check.version1.claims import Query
 from relucert_check.version1.parsing import Folder, items, number
 from relucert_check.version1.proof import Proof
 
 FILE = "report.json"
 
 
-def compare_report(folder: Folder, proof: Proof) -> None:
+_ORIGINS = "that the folder's files are the network and the {} that you mean"
+_UNCHECKED = {
+    "separation": "the separation in report.json",
+    "promises": "the construction's promises in report.json",
+    "float32_radius": "the largest float32 radius in report.json",
+    "replays_in_onnxruntime": "that the witness replays in onnxruntime",
+    "least_radius": "the exact radii in report.json, and that the boxes lie around the samples",
+}
+
+
+def compare_report(folder: Folder, proof: Proof, queries: Sequence[Query] = ()) -> list[str]:
+    """Returns what remains unchecked."""
+    unchecked = [_ORIGINS.format("data" if proof.claim == "balls" else "property")]
+    if folder.has("report.html"):
+        unchecked.append("report.html")
     if not folder.has(FILE):
-        return
+        return unchecked
     with within(FILE):
         report = parsing.parse_json(folder.read(FILE, parsing.MAX_TEXT))
         require(isinstance(report, dict), "is not a JSON object")
+        unchecked += [subject for key, subject in _UNCHECKED.items() if report.get(key)]
+        if report.get("arithmetic", "real") != "real":
+            unchecked.append("the answer in the float type that the query declares")
+        if report.get("format") == "relucert-radii" and proof.claim == "property":
+            _compare_radii(report, proof, queries)
+            return unchecked
         verdict = "refuted" if any("witness" in entry for entry in proof.entries) else "proved"
         require(report.get("verdict") == verdict, f"the verdict is not the proof's, {verdict}")
         if "radius" in report:
@@ -28,6 +50,18 @@ def compare_report(folder: Folder, proof: Proof) -> None:
             for ball, entry in zip(balls, proof.entries, strict=True):
                 with within(f"ball {entry['index']}"):
                     _compare_ball(ball, entry)
+    return unchecked
+
+
+def _compare_radii(report: dict[str, Any], proof: Proof, queries: Sequence[Query]) -> None:
+    """Its verdict says whether the radii are exact. The proof is about the certified ones."""
+    require(not any("witness" in entry for entry in proof.entries), "the proof has a witness")
+    balls = items(report.get("balls"), "balls", len(queries))
+    for i, (ball, (box, cases)) in enumerate(zip(balls, queries, strict=True)):
+        require(isinstance(ball, dict), f"ball {i}: is not a JSON object")
+        radius = min(b - a for a, b in zip(box.lower, box.upper, strict=True)) / 2
+        same = _exact(ball.get("certified")) == (radius if cases else None)
+        require(same, f"ball {i}: the certified radius is not the proof's")
 
 
 def _compare_totals(report: dict[str, Any], proof: Proof) -> None:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from relucert.model.errors import InputError
+from relucert.runner.folder import locked
 
 MANIFEST = "manifest.json"
 _FORMAT = {"format": "relucert-export", "version": 1}
@@ -60,9 +62,18 @@ class Draft:
 
 @contextmanager
 def drafting(folder: Path) -> Iterator[Draft]:
+    """It also removes what a killed export left."""
     folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=_DRAFT_PREFIX, dir=folder) as root:
-        yield Draft(Path(root), folder)
+    lock = folder / f"{_DRAFT_PREFIX}lock"
+    with locked(folder, lock.name):
+        try:
+            for stale in folder.glob(f"{_DRAFT_PREFIX}*/"):
+                shutil.rmtree(stale, ignore_errors=True)
+            with tempfile.TemporaryDirectory(prefix=_DRAFT_PREFIX, dir=folder) as root:
+                yield Draft(Path(root), folder)
+        finally:
+            with suppress(OSError):
+                lock.unlink()
 
 
 def replaceable_files(folder: Path) -> list[Path]:

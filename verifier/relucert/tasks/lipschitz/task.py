@@ -80,11 +80,7 @@ def lipschitz_bounds(
     limit = None if threshold is None else exact(threshold)
     # A worker can be stopped in any stage.
     with Runner(1, isolated=not isinstance(network, Network), deadline=deadline) as runner:
-        model = (
-            network
-            if isinstance(network, Network)
-            else deadline.call(partial(load_network, network))
-        )
+        model = network if isinstance(network, Network) else deadline.read(load_network, network)
         upper, pair, reason = product_of_norms(model), _Search(model, deadline).pair, None
         steps = runner.steps(partial(_tightening, model, deadline))
         try:

@@ -12,7 +12,6 @@ signs of U_1 are the assignment. A clause's ball stays negative just when its li
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 from gmpy2 import mpq
@@ -74,8 +73,8 @@ def reduce_nae_sat(
     `data_file` gets the data set. The other options are those of `min_width`.
     """
     deadline = Deadline.of(timeout)
-    formula = deadline.call(partial(load_formula, source))
-    data = deadline.call(partial(formula_data, formula))
+    formula = deadline.read(load_formula, source)
+    data = deadline.read(formula_data, formula)
     keep_data(data, data_file, source)
     search = robust_network(data, 2, radius=HALF, timeout=deadline, out=out, command=command)
     if search.network is None:

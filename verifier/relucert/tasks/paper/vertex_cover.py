@@ -7,7 +7,6 @@ its weight on that edge's ends, so its largest weight names a vertex of every ed
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 from gmpy2 import mpq
@@ -74,10 +73,10 @@ def reduce_vertex_cover(
     `data_file` gets the data set. The other options are those of `min_width`.
     """
     deadline = Deadline.of(timeout)
-    graph = deadline.call(partial(load_graph, source))
+    graph = deadline.read(load_graph, source)
     if not graph.edges and data_file is None:
         return CoverResult(graph, None, ())
-    data = deadline.call(partial(graph_data, graph))
+    data = deadline.read(graph_data, graph)
     keep_data(data, data_file, source)
     search = min_width(data, radius=HALF, timeout=deadline, out=out, command=command)
     if search.network is None:

@@ -132,11 +132,9 @@ def _solve(
 ) -> WidthResult:
     deadline = Deadline.of(timeout)
     data = _two_class_data(
-        source if isinstance(source, DataSet) else deadline.call(partial(load_data, source))
+        deadline.read(load_data, source) if isinstance(source, str | Path) else source
     )
-    # A share of λ/2 compares all pairs of samples.
-    is_share = isinstance(radius, str) and "%" in radius
-    alpha = (deadline if is_share else Deadline()).call(partial(resolve_radius, radius, data))
+    alpha = deadline.read(partial(resolve_radius, radius), data)
     _refuse_foreign_folder(out)
     bounds, reason = Bounds(), None
     try:

@@ -1,0 +1,138 @@
+"""Ordinary surroundings that are not the developer's: float modes, signals, slow files."""
+
+import ctypes
+import os
+import pickle
+import platform
+import signal
+import subprocess
+import sys
+import threading
+
+import numpy as np
+import psutil
+import pytest
+
+import relucert
+import relucert_check
+from relucert.cli.main import main
+from relucert.model.float_mode import is_default_mode
+from support.staged_runs import wait_until
+from support.surface import PINNED
+
+TINY = np.float32([[1e-40]])
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="it uses Linux's own calls")
+
+
+@pytest.fixture
+def flushing():
+    """As a library built with -ffast-math leaves the thread."""
+    byte_and_bits = {"x86_64": (28, 0x8040), "aarch64": (0, 1 << 24)}.get(platform.machine())
+    if sys.platform != "linux" or byte_and_bits is None:
+        pytest.skip("the layout of fenv_t is not known here")
+    c, before, after = ctypes.CDLL(None), *(ctypes.create_string_buffer(64) for _ in range(2))
+    c.fegetenv(before), c.fegetenv(after)
+    ctypes.c_uint32.from_buffer(after, byte_and_bits[0]).value |= byte_and_bits[1]
+    c.fesetenv(after)
+    yield
+    c.fesetenv(before)
+
+
+def test_subnormals_count_in_a_process_that_flushes_them(flushing):
+    assert (TINY * 2).item() == 0
+    network = relucert.Network.from_dense([(TINY, [0])])
+    positive = relucert.Constraint({0: -1}, strict=True)
+    claim = relucert.Property(1, 1, (relucert.Query(relucert.Box((0,), (1,)), ((positive,),)),))
+    assert relucert.verify(network, claim).status == "sat"
+    assert relucert.load_data((np.vstack([TINY, np.zeros_like(TINY)]), [0, 1])).point(0)[0] > 0
+    assert relucert.check(PINNED / "runs" / "verify").verdict == "proved"
+    with pytest.raises(relucert.CheckError, match="flushes subnormal"):
+        relucert_check.check(PINNED / "runs" / "verify")
+    assert not is_default_mode()
+
+
+def test_public_functions_still_pickle():
+    for function in (relucert.certify, relucert.check, relucert.min_width):
+        assert pickle.loads(pickle.dumps(function)) is function
+
+
+def test_numba_needs_no_writable_folder(monkeypatch):
+    from relucert.model.compiled import compiled
+
+    monkeypatch.setattr("numba.core.caching.CacheImpl._locator_classes", [])
+    assert compiled(lambda x: x + 1)(1) == 2
+
+
+HOLDS_THE_GIL = """
+import ctypes, os, pathlib
+def stall():
+    pathlib.Path(f"worker-{os.getpid()}").touch()
+    ctypes.PyDLL(None).sleep(600)
+"""
+
+
+@on_linux
+def test_a_worker_in_native_code_ends_with_its_parent(tmp_path):
+    (tmp_path / "native.py").write_text(HOLDS_THE_GIL)
+    script = (
+        "import native, relucert.runner.running as r; r.Runner(isolated=True).call(native.stall)"
+    )
+    with subprocess.Popen([sys.executable, "-c", script], cwd=tmp_path) as parent:
+        (marker,) = wait_until(lambda: list(tmp_path.glob("worker-*")))
+        worker = psutil.Process(int(marker.name.partition("-")[2]))
+        parent.terminate()
+    wait_until(lambda: not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE)
+
+
+def test_sigterm_unwinds_an_export(tmp_path, monkeypatch):
+    def terminated(*_):
+        os.kill(os.getpid(), signal.SIGTERM)
+        threading.Event().wait(60)
+
+    monkeypatch.setattr("relucert.tasks.export.folder.Draft.publish", terminated)
+    with pytest.raises(SystemExit, match="143"):
+        main(["export", "iris", "--format", "smt2", "--balls", "0", "--out", str(tmp_path)])
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "verify slow.json holds.vnnlib",
+        "verify dense.json slow.json",
+        "lipschitz slow.json",
+        "collide slow.json",
+        "min-width slow.csv",
+        "reduce nae-sat slow.cnf",
+        "reduce vertex-cover slow.txt",
+        "certify points.csv --network slow.json --jobs 1",
+        "radius points.csv --network slow.json --jobs 1",
+    ],
+)
+def test_the_timeout_holds_while_a_file_is_read(tmp_path, monkeypatch, capsys, command):
+    """A pipe that nobody writes to blocks its reader, which cannot look at the clock."""
+    monkeypatch.chdir(PINNED)
+    monkeypatch.setattr("relucert.tasks.settings._LEAST_SECONDS_TO_PREPARE", 0)
+    (name,) = (word for word in command.split() if word.startswith("slow"))
+    os.mkfifo(pipe := tmp_path / name)
+    words = [str(pipe) if word == name else word for word in command.split()]
+    assert main([*words, "--timeout", "0.2"]) == 3
+    assert "timed out" in "".join(capsys.readouterr())
+    os.close(os.open(pipe, os.O_RDWR))
+
+
+def test_the_timeout_holds_while_a_large_claim_is_made(capsys):
+    assert main(["norm", "4096", "--timeout", "0.2", "--jobs", "1"]) == 3
+    assert "timed out after 0.2 s" in capsys.readouterr().out
+
+
+def test_a_slow_construction_shows_progress(monkeypatch, capsys):
+    monkeypatch.setattr("relucert.runner.progress._QUIET_SECONDS", 0.02)
+    monkeypatch.setattr("relucert.runner.progress._SECONDS_BETWEEN_LOG_LINES", 0)
+
+    def slow(data, radius):
+        wait_until(lambda: "building the network" in capsys.readouterr().err)
+        return relucert.build(data, radius=radius)
+
+    run = relucert.certify(([0, 1], [0, 1]), construction=slow, progress=True)
+    assert run.verdict == "proved"
