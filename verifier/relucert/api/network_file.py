@@ -9,6 +9,7 @@ from gmpy2 import mpq
 from relucert.formats.data.loading import DataSource, load_data
 from relucert.formats.network.loading import save_network
 from relucert.formats.onnx.writing import loading_warnings, write_onnx
+from relucert.model.display import Result
 from relucert.model.errors import InputError
 from relucert.model.float_weights import FloatType, round_weights
 from relucert.model.network import Network
@@ -29,7 +30,7 @@ _ROUNDED_SUFFIX = ".onnx"
 
 
 @dataclass(frozen=True)
-class BuiltFile:
+class BuiltFile(Result):
     """`network` is what the file holds. An exact file has no `dtype`, and needs no new `run`."""
 
     path: Path

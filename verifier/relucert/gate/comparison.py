@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 from relucert.gate.baseline import PROMISE_KEYS, SIZE_KEYS, Baseline, Record, record_of
 from relucert.gate.trial import Status, Trial
+from relucert.model.display import Brief
 from relucert.reports.text import short
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Comparison(Brief):
     """`trial` is None for a case that only the baseline has."""
 
     name: str

@@ -10,6 +10,7 @@ from relucert.gate.comparison import Comparison, compare
 from relucert.gate.counterexample import Counterexample, counterexamples
 from relucert.gate.suite import Case, read_suite
 from relucert.gate.trial import Status, Trial, try_case
+from relucert.model.display import Result
 from relucert.model.errors import InputError
 
 DEFAULT_SUITE = Path("reports/gate.toml")
@@ -21,7 +22,7 @@ _WORTH_WORKERS = 10_000
 
 
 @dataclass(frozen=True)
-class GateResult:
+class GateResult(Result):
     suite: Path
     cases: tuple[Comparison, ...]
     counterexamples: Mapping[str, Counterexample]
@@ -37,6 +38,15 @@ class GateResult:
     @property
     def passed(self) -> bool:
         return not any(map(self.failures, self.cases))
+
+    def _facts(self) -> Mapping[str, object]:
+        return {"passed": self.passed, "suite": str(self.suite), "cases": len(self.cases)}
+
+    def _records(self) -> list[Mapping[str, object]]:
+        return [
+            {"case": case.name, "status": case.status, "failures": self.failures(case)}
+            for case in self.cases
+        ]
 
     def as_recorded(self) -> "GateResult":
         """After an update, what the next run will find. Otherwise this result itself."""

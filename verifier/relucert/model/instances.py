@@ -4,11 +4,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 
+from relucert.model.display import Brief
 from relucert.model.errors import InputError
 
 
 @dataclass(frozen=True)
-class Formula:
+class Formula(Brief):
     """Clauses of DIMACS literals: v or −v, for the variables v = 1, ..., `variables`."""
 
     variables: int
@@ -29,7 +30,7 @@ class Formula:
 
 
 @dataclass(frozen=True)
-class Graph:
+class Graph(Brief):
     """Vertices are any whole numbers. An edge may repeat, or join a vertex to itself."""
 
     vertices: Sequence[int]

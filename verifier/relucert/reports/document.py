@@ -16,7 +16,7 @@ from relucert.reports.findings import closers, least_margin, separation, verdict
 FORMAT = "relucert-report"
 VERSION = 1
 
-CERTIFICATE_FILES = ("network.*", "data.npz", "property.json", "proof.*")
+CERTIFICATE_FILES = ("network.*", "data.npz", "property.json", "proof.jsonl")
 LIBRARIES = (
     "numpy", "gmpy2", "numba", "z3-solver", "highspy", "gurobipy", "pyomo", "onnx", "onnxruntime",
 )  # fmt: skip

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from gmpy2 import mpq
+from threadpoolctl import threadpool_limits
 
 from relucert.formats.data.labels import match_labels
 from relucert.model.dataset import DataSet
@@ -94,7 +95,9 @@ def _regions(network: Network, view: View, cuts: list[Cut]) -> Indices | str:
     centres = window.cell_centres(view.cells)
     places = np.stack(np.meshgrid(*centres, indexing="ij"), axis=-1).reshape(-1, len(centres))
     parts = np.array_split(places, 1 + len(places) * network.inputs // BATCH_NUMBERS)
-    labels = [floats.labels(window.origin + part @ window.basis) for part in parts]
+    # On small matrices, threads would spend most of their time waiting for each other.
+    with threadpool_limits(1, "blas"):
+        labels = [floats.labels(window.origin + part @ window.basis) for part in parts]
     grid = np.concatenate(labels).reshape(view.cells)
     proved = (cut for cut in cuts if cut.ball.verdict is Verdict.PROVED)
     return TOO_ROUGH if any(_strays(grid, centres, cut) for cut in proved) else grid

@@ -11,6 +11,7 @@ from relucert.formats.files import writing
 from relucert.formats.proof import write_property_proof
 from relucert.formats.property_json import save_property
 from relucert.model.deadline import Deadline, Timeout
+from relucert.model.display import Result
 from relucert.model.errors import InputError, InternalError, UndecidedError
 from relucert.model.network import Network
 from relucert.model.outcome import Outcome
@@ -32,7 +33,7 @@ _SHARE_OF_THE_HULL = 0.1
 
 
 @dataclass(frozen=True)
-class Verification:
+class Verification(Result):
     """Proved: no point meets the assertions (`unsat`). Refuted: the witness does (`sat`)."""
 
     verdict: Verdict

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from relucert.model.display import Result
 from relucert.model.errors import InputError
 from relucert.runner.folder import locked
 
@@ -19,7 +20,7 @@ _DRAFT_PREFIX = ".relucert-draft-"
 
 
 @dataclass(frozen=True)
-class Export:
+class Export(Result):
     """`manifest` is the content of the folder's manifest.json."""
 
     folder: Path

@@ -10,6 +10,7 @@ from gmpy2 import mpq
 
 from relucert.formats.network.loading import load_network
 from relucert.model.deadline import Deadline
+from relucert.model.display import Result
 from relucert.model.errors import InternalError, UndecidedError
 from relucert.model.form import Inequality
 from relucert.model.network import Network
@@ -33,7 +34,7 @@ _SHARE_FOR_FLOATS = 0.15
 
 
 @dataclass(frozen=True)
-class LipschitzBounds:
+class LipschitzBounds(Result):
     """lower ≤ L ≤ upper, for the least L with ‖F(x) − F(y)‖∞ ≤ L·‖x − y‖∞ on all of Rⁿ."""
 
     lower: mpq

@@ -19,6 +19,7 @@ from gmpy2 import mpq
 from relucert.formats.dimacs import load_formula
 from relucert.model.dataset import DataSet
 from relucert.model.deadline import Deadline
+from relucert.model.display import Result
 from relucert.model.errors import InputError, InternalError
 from relucert.model.instances import Formula
 from relucert.model.network import Network
@@ -31,7 +32,7 @@ FormulaSource = Formula | str | Path
 
 
 @dataclass(frozen=True)
-class NaeSatResult:
+class NaeSatResult(Result):
     formula: Formula
     #: The answer to the network problem.
     search: WidthResult

@@ -14,6 +14,7 @@ from gmpy2 import mpq
 from relucert.formats.edge_list import load_graph
 from relucert.model.dataset import DataSet
 from relucert.model.deadline import Deadline
+from relucert.model.display import Result
 from relucert.model.errors import InputError, InternalError
 from relucert.model.instances import Graph
 from relucert.model.network import Network
@@ -28,7 +29,7 @@ _END = mpq(1001, 1000)
 
 
 @dataclass(frozen=True)
-class CoverResult:
+class CoverResult(Result):
     graph: Graph
     #: The answer to the network problem. Without edges there is one class, and no such problem.
     search: WidthResult | None

@@ -16,6 +16,7 @@ from gmpy2 import mpq
 from relucert.formats.network.loading import load_network
 from relucert.model.dataset import DataSet
 from relucert.model.deadline import Deadline
+from relucert.model.display import Result
 from relucert.model.errors import InputError, InternalError
 from relucert.model.network import Network
 from relucert.model.query import Point
@@ -28,7 +29,7 @@ RADIUS = mpq(1, 4)
 
 
 @dataclass(frozen=True)
-class Collision:
+class Collision(Result):
     """At full rank the bound does not apply, and only the first three fields are set."""
 
     inputs: int

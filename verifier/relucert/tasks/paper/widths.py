@@ -11,6 +11,7 @@ from gmpy2 import mpq
 from relucert.formats.data.loading import DataSource, load_data
 from relucert.model.dataset import DataSet
 from relucert.model.deadline import Deadline, Timeout
+from relucert.model.display import Result
 from relucert.model.errors import InputError, InternalError, UndecidedError
 from relucert.model.network import Network
 from relucert.model.results import Run, Verdict
@@ -29,7 +30,7 @@ _BY_OBSTACLE = "a positive ball meets the convex hull of the negative balls, che
 
 
 @dataclass(frozen=True)
-class WidthResult:
+class WidthResult(Result):
     """Proved bounds on the least width of a robust network ψ(Σ relu(U_j·x + b_j))."""
 
     data: DataSet
