@@ -5,8 +5,8 @@ import json
 import sys
 from pathlib import Path
 
+from relucert_check.checking import check
 from relucert_check.errors import CheckError
-from relucert_check.version1.checking import check
 
 VALID, FAILED, NO_FOLDER = 0, 1, 2
 
@@ -14,11 +14,14 @@ VALID, FAILED, NO_FOLDER = 0, 1, 2
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", metavar="DIR", type=Path, help="a folder written by --out")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
+    parser.add_argument(
+        "--plain", action="store_true", help="use no fast path, however long it takes"
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
     try:
-        established = check(arguments.folder)
+        established = check(arguments.folder, plain=arguments.plain)
     except CheckError as error:
         print(f"check failed: {error}", file=sys.stderr)
         if arguments.json:

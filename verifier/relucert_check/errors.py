@@ -5,8 +5,9 @@ import struct
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from decimal import Context
 
-from gmpy2 import mpfr, mpq
+from relucert_check.exact import Q
 
 
 class CheckError(Exception):
@@ -38,10 +39,12 @@ def within(place: str) -> Iterator[None]:
 
 
 class _Shortened(reprlib.Repr):
-    def repr_mpq(self, value: mpq, level: int) -> str:
+    def repr_mpq(self, value: Q, level: int) -> str:
         """In the file, this was a bare decimal."""
-        text = f"{mpfr(value):.15g}"
-        return text if mpq(text) == value else f"about {text}"
+        text = f"{Context(15).divide(int(value.numerator), int(value.denominator)):g}"
+        return text if Q(text) == value else f"about {text}"
+
+    repr_Fraction = repr_mpq
 
 
 def show(value: object) -> str:

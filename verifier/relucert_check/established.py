@@ -2,9 +2,19 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
-from gmpy2 import mpq
+from relucert_check.exact import End, Q, Range
+
+
+class Accuracy(NamedTuple):
+    """How many samples have each status at a radius."""
+
+    radius: Q
+    robust: int
+    refuted: int
+    unknown: int
+    mislabelled: int
 
 
 @dataclass(frozen=True)
@@ -21,15 +31,28 @@ class Established:
     proved: int
     refuted: int
     sha256: Mapping[str, str]
-    radius: mpq | None = None
+    radius: Q | None = None
     float32: bool = False
-    least_margin: mpq | None = None
+    least_margin: Q | None = None
     exact_margins: int = 0
     empty: int = 0
     unchecked: list[str] = field(default_factory=list)
+    open: bool = False
+    separation: Q | None = None
+    units: tuple[Q, ...] | None = None
+    clip: Range | None = None
+    depth: int | None = None
+    width: int | None = None
+    parameters: int | None = None
+    promises: Mapping[str, bool] = field(default_factory=dict)
+    least_radius: End | None = None
+    accuracy: tuple[Accuracy, ...] = ()
 
     @property
-    def verdict(self) -> Literal["proved", "refuted", "empty"]:
+    def verdict(self) -> Literal["proved", "refuted", "unknown", "empty"]:
+        if self.claim == "radii":
+            undecided = [row.unknown for row in self.accuracy] or [self.total - self.proved]
+            return "unknown" if any(undecided) else "proved"
         return "refuted" if self.refuted else "proved" if self.proved else "empty"
 
     @property
@@ -91,11 +114,15 @@ class Established:
         return f"{scope}, in any order of summation. It also covers real arithmetic."
 
     def to_json(self) -> dict[str, Any]:
-        numbers = {"radius": self.radius, "least_margin": self.least_margin}
-        return {
-            "verdict": self.verdict,
-            **vars(self),
-            **{key: None if value is None else str(value) for key, value in numbers.items()},
-            "sha256": dict(self.sha256),
-            "statement": self.statement,
-        }
+        return {"verdict": self.verdict, **_plain(vars(self)), "statement": self.statement}
+
+
+def _plain(value: Any) -> Any:
+    """Exact numbers become text."""
+    if isinstance(value, Accuracy):
+        value = value._asdict()
+    if isinstance(value, Mapping):
+        return {key: _plain(part) for key, part in value.items()}
+    if isinstance(value, tuple | list):
+        return [_plain(part) for part in value]
+    return value if value is None or isinstance(value, int | str) else str(value)

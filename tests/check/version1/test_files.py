@@ -33,7 +33,7 @@ def refused(folder, message):
 
 
 EDITS = {
-    "newer proof": ("proof.jsonl", '"version": 1', '"version": 2', "version 2"),
+    "newer proof": ("proof.jsonl", '"version": 1', '"version": 3', "version 3"),
     "true as version": ("proof.jsonl", '"version": 1', '"version": true', "version True"),
     "other claim": ("proof.jsonl", '"balls"', '"cubes"', "unknown"),
     "extra key": ("proof.jsonl", '"index": 0', '"index": 0, "\\u001b": 1', "does not belong"),

@@ -7,14 +7,15 @@ import numpy as np
 import pytest
 from gmpy2 import mpq
 
+from relucert_check.float32 import replay, weights_of
+from relucert_check.network import read_network
+from relucert_check.parsing import Folder
 from relucert_check.version1.blocks import Program
 from relucert_check.version1.bounds import Intervals, Relaxation
 from relucert_check.version1.claims import Balls
 from relucert_check.version1.flattening import flatten
 from relucert_check.version1.forms import Box, Form
 from relucert_check.version1.guards import ClosedGuards, Guards
-from relucert_check.version1.network import read_network
-from relucert_check.version1.parsing import Folder
 from relucert_check.version1.slices import Slice, delta
 from support.check_folders import evaluate, random_layers, write_network
 
@@ -129,7 +130,7 @@ def test_float32_execution_lies_within_the_errors(tmp_path, seed):
     for _ in range(10):
         point = tuple(mpq(float(np.float32(rng.uniform(-3, 3)))) for _ in range(3))
         model = Slice(graph, Box(point, point), None, {})
-        for form, y in zip(outputs, network.replay(point, float32=True), strict=True):
+        for form, y in zip(outputs, replay(network, weights_of(network), point), strict=True):
             lo, hi = model.substitute(form).interval(model.lo, model.hi)
             assert lo <= y <= hi < lo + mpq(1, 4)
 

@@ -14,9 +14,9 @@ import numpy as np
 from gmpy2 import mpq
 
 from relucert_check.errors import require
+from relucert_check.parsing import Array
 from relucert_check.version1.forms import Form
 from relucert_check.version1.graph import Graph
-from relucert_check.version1.parsing import Array
 
 TINY = 2.0**-800  # more than all that underflow can lose in one sum
 BLOCK = 256

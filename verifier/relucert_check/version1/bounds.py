@@ -6,9 +6,9 @@ import numpy as np
 from gmpy2 import mpq
 
 from relucert_check.errors import require
+from relucert_check.parsing import Array
 from relucert_check.version1.blocks import OVERFLOW, TINY, Block, Forms, Program, to_ends
 from relucert_check.version1.forms import Box, Form
-from relucert_check.version1.parsing import Array
 
 CELLS = 2**22  # the size of one table of coefficients
 

@@ -11,14 +11,15 @@ from gmpy2 import mpq
 
 from relucert_check.errors import CheckError, require, require_default_float_mode, within
 from relucert_check.established import Established
+from relucert_check.float32 import replay, weights_of
+from relucert_check.network import Network, read_network
+from relucert_check.parsing import Folder, index, number, point
 from relucert_check.version1 import claims
 from relucert_check.version1.claims import Balls, Condition, Query
 from relucert_check.version1.flattening import flatten
 from relucert_check.version1.forms import Box, Case, Constraint, Form, combine
 from relucert_check.version1.guards import ClosedGuards, Guards
-from relucert_check.version1.network import Network, read_network
 from relucert_check.version1.obligations import Obligations
-from relucert_check.version1.parsing import Folder, index, number, point
 from relucert_check.version1.proof import FILE, Proof, place_of, read_proof, require_complete
 from relucert_check.version1.report import compare_report
 from relucert_check.version1.slices import values_at
@@ -53,7 +54,7 @@ def _check_balls(files: Folder, network: Network, proof: Proof) -> Established:
     balls = claims.read_balls(files, network, proof.radius)
     require_complete(proof, len(balls.positions), "sample")
     if proof.float32:
-        network.require_float32()
+        weights_of(network)
         claims.require_float32_points(balls)
     margins = []
     for entry, k in zip(proof.entries, balls.positions, strict=True):
@@ -82,7 +83,8 @@ def _check_balls(files: Folder, network: Network, proof: Proof) -> Established:
 
 def _confirm_ball_witness(network: Network, balls: Balls, entry: Any, float32: bool) -> None:
     k = balls.positions[entry["index"]]
-    outputs = network.replay(_point_in(balls.box(entry["index"]), entry, "witness"), float32)
+    x = _point_in(balls.box(entry["index"]), entry, "witness")
+    outputs = replay(network, weights_of(network), x) if float32 else network.replay(x)
     values = [_value(piece, outputs) for piece in claims.pieces(network, k)]
     wrong = any(not claims.is_enough(network, k, value) for value in values)
     require(wrong, "the network gives the sample's label at the witness")

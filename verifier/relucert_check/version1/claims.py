@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from gmpy2 import RoundUp, ieee, mpfr, mpq
 
+from relucert_check import parsing
 from relucert_check.errors import CheckError, require, show, within
-from relucert_check.version1 import parsing
+from relucert_check.network import Network
+from relucert_check.parsing import Array, Folder, fields, index, items, number
 from relucert_check.version1.forms import HALF, ONE, ZERO, Box, Form, combine, variable
-from relucert_check.version1.network import Network
-from relucert_check.version1.parsing import Array, Folder, fields, index, items, number
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ import numpy as np
 from gmpy2 import mpq
 
 from relucert_check.errors import require
+from relucert_check.network import Matrix, Network
+from relucert_check.parsing import Array, require_moderate
 from relucert_check.version1.forms import NOTHING, ONE, ZERO, Box, Form, combine, variable
 from relucert_check.version1.graph import Graph
-from relucert_check.version1.network import Matrix, Network
-from relucert_check.version1.parsing import Array, require_moderate
 
 ROUNDOFF, LEAST_FLOAT32 = mpq(1, 2**24), mpq(1, 2**149)
 FEW = 4  # a row with at most this many weights is worked out once for the same sources

@@ -7,9 +7,9 @@ from typing import Any
 
 from gmpy2 import mpq
 
+from relucert_check import parsing
 from relucert_check.errors import CheckError, require, show, within
-from relucert_check.version1 import parsing
-from relucert_check.version1.parsing import Folder, fields, index, items
+from relucert_check.parsing import Folder, fields, index, items
 from relucert_check.version1.steps import require_known
 
 FILE = "proof.jsonl"

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
+from relucert_check import parsing
 from relucert_check.errors import require, within
-from relucert_check.version1 import parsing
+from relucert_check.parsing import Folder, items, number
 from relucert_check.version1.claims import Query
-from relucert_check.version1.parsing import Folder, items, number
 from relucert_check.version1.proof import Proof
 
 FILE = "report.json"

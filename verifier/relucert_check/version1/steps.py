@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 from gmpy2 import mpq
 
 from relucert_check.errors import CheckError, require, show
+from relucert_check.parsing import index, items, number
 from relucert_check.version1.forms import ZERO, Box, Case, Constraint, combine
 from relucert_check.version1.graph import Graph
 from relucert_check.version1.guards import ClosedGuards
 from relucert_check.version1.obligations import Obligations
-from relucert_check.version1.parsing import index, items, number
 from relucert_check.version1.slices import Slice, delta
 
 MAX_DEPTH = 5_000

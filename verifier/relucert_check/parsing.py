@@ -5,19 +5,20 @@ import io
 import json
 import re
 import zipfile
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
-from gmpy2 import mpq, mpz
 from numpy.typing import NDArray
 
 from relucert_check.errors import CheckError, require, show
+from relucert_check.exact import INF, End, Q
 
 Array = NDArray[Any]
+Rule = TypeVar("Rule")
 
-VERSION = 1
 MAX_FILE = 2**31
 MAX_TEXT = 2**28
 MAX_CHARACTERS = 100_000
@@ -50,20 +51,38 @@ class Folder:
         return content
 
 
-def number(value: object) -> mpq:
+def number(value: object) -> Q:
     if not isinstance(value, str) or len(value) > MAX_CHARACTERS:
         raise CheckError(f"{show(value)} is no number in text of at most 100,000 characters")
-    if (match := _FRACTION.fullmatch(value)) and match[3].strip("0"):
-        magnitude = mpq(mpz(match[2], 10), mpz(match[3], 10))
-    elif (match := _DECIMAL.fullmatch(value)) and abs(int(match[4] or 0)) <= MAX_EXPONENT:
+    return _number(value)
+
+
+@lru_cache(maxsize=4096)
+def _number(text: str) -> Q:
+    if (match := _FRACTION.fullmatch(text)) and match[3].strip("0"):
+        magnitude = Q(match[2]) / Q(match[3])
+    elif (match := _DECIMAL.fullmatch(text)) and abs(int(match[4] or 0)) <= MAX_EXPONENT:
         decimals = match[3] or ""
-        magnitude = mpz(match[2] + decimals, 10) * mpq(10) ** (int(match[4] or 0) - len(decimals))
+        magnitude = Q(match[2] + decimals) * Q(10) ** (int(match[4] or 0) - len(decimals))
     else:
-        raise CheckError(f"{show(value)} is no exact number with an exponent within ±1,000")
+        raise CheckError(f"{show(text)} is no exact number with an exponent within ±1,000")
     return -magnitude if match[1] == "-" else magnitude
 
 
-def require_moderate(value: mpq) -> None:
+def end(value: object) -> End:
+    return INF if value == "inf" else -INF if value == "-inf" else number(value)
+
+
+def rule_of(step: Any, rules: Mapping[str, tuple[Rule, int]]) -> Rule:
+    named = isinstance(step, list) and step and isinstance(step[0], str)
+    if not named or step[0] not in rules:
+        raise CheckError(f"is not one of the steps {', '.join(rules)}")
+    rule, count = rules[step[0]]
+    require(len(step) == count + 1, f"takes {count} arguments")
+    return rule
+
+
+def require_moderate(value: Q) -> None:
     """A small file can describe a deep network whose numbers outgrow any memory."""
     bits = value.numerator.bit_length() + value.denominator.bit_length()
     require(bits <= MAX_BITS, "a value grows past 4 million bits")
@@ -89,7 +108,7 @@ def items(value: object, what: str, length: int | None = None) -> list[Any]:
     return value
 
 
-def point(value: object, what: str, length: int) -> tuple[mpq, ...]:
+def point(value: object, what: str, length: int) -> tuple[Q, ...]:
     return tuple(map(number, items(value, what, length)))
 
 
@@ -111,13 +130,20 @@ def fields(value: object, needed: Collection[str], optional: Collection[str] = (
     return value
 
 
-def versioned(value: Any, name: str, needed: list[str], optional: Collection[str] = ()) -> Any:
+def version_of(value: Any, name: str, newest: int) -> int:
     require(isinstance(value, dict) and value.get("format") == name, f"the format is not {name}")
     version = value.get("version")
     require(
-        type(version) is int and version == VERSION,
-        f"has version {show(version)}; this checker knows {VERSION}, a newer one may know more",
+        type(version) is int and 1 <= version <= newest,
+        f"has version {show(version)}; this checker knows {newest}, a newer one may know more",
     )
+    return int(version)
+
+
+def versioned(
+    value: Any, name: str, needed: list[str], optional: Collection[str] = (), newest: int = 1
+) -> Any:
+    version_of(value, name, newest)
     return fields(value, ["format", "version", *needed], optional)
 
 
@@ -141,9 +167,7 @@ def parse_json(content: bytes) -> Any:
         raise CheckError(f"is truncated, or is no JSON: {error}") from None
 
 
-def parse_npz(
-    content: bytes, dimensions: dict[str, int]
-) -> tuple[Any, list[mpq], dict[str, Array]]:
+def parse_npz(content: bytes, dimensions: dict[str, int]) -> tuple[Any, list[Q], dict[str, Array]]:
     """An archive's header, its values, and the integer arrays that `dimensions` names."""
     dimensions = {"header": 1, "values": 1, **dimensions}
     try:

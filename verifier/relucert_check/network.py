@@ -1,23 +1,23 @@
 """The network as its file gives it, and its value at a point through the original layers."""
 
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from gmpy2 import mpq
 
+from relucert_check import parsing
 from relucert_check.errors import require, show, within
-from relucert_check.version1 import parsing
-from relucert_check.version1.parsing import Array, Folder, fields, index, items, require_indices
+from relucert_check.exact import Q
+from relucert_check.parsing import Array, Folder, fields, index, items, require_indices
 
 FORMAT = "relucert-network"
 MAX_WIDTH = 2**25
 MAX_LAYERS = 2**22
 MAX_WEIGHTS = 2**30
 _ARRAYS = "matrix_rows matrix_columns row_lengths columns entries layer_matrix bias"
-_LARGEST_FLOAT32 = (2**24 - 1) * 2**104
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,11 +30,20 @@ class Matrix:
     columns: Array
     codes: Array
 
+    @cached_property
+    def starts(self) -> Array:
+        return np.searchsorted(self.rows, np.arange(self.height + 1))
+
+    def row(self, i: int) -> Iterator[tuple[int, int]]:
+        """Its columns and codes."""
+        part = slice(self.starts[i], self.starts[i + 1])
+        return zip(self.columns[part].tolist(), self.codes[part].tolist(), strict=True)
+
 
 @dataclass(frozen=True)
 class Network:
     inputs: int
-    values: list[mpq]
+    values: list[Q]
     matrices: list[Matrix]
     bias: Array
     decision: str | None
@@ -56,35 +65,30 @@ class Network:
         return np.array(self.values, dtype=object)
 
     @cached_property
-    def _float32(self) -> Array:
-        return np.array([float(v) if is_float32(v) else np.nan for v in self.values], np.float32)
+    def sizes(self) -> dict[str, int]:
+        biases = np.count_nonzero((self._exact != 0)[self.bias])
+        return {
+            "depth": len(self.matrices),
+            "width": max((matrix.height for matrix in self.matrices[:-1]), default=0),
+            "parameters": sum(len(matrix.codes) for matrix in self.matrices) + int(biases),
+        }
 
-    def require_float32(self) -> None:
-        for codes in (self.bias, *(matrix.codes for matrix in set(self.matrices))):
-            require(not np.isnan(self._float32[codes]).any(), "a weight or bias is no float32")
-
-    def replay(self, point: Sequence[mpq], float32: bool = False) -> list[mpq]:
-        if float32:
-            require(all(map(is_float32, point)), "the witness is no float32 point")
-            values, signal = self._float32, np.array([float(x) for x in point], np.float32)
-        else:
-            values, signal = self._exact, np.array(point, dtype=object)
-        for matrix, bias, hidden in self.layers():
+    def sums(self, point: Any, values: Array | None = None) -> Iterator[Array]:
+        """Each layer's sums before ReLU: exact, or in the arithmetic of the given values."""
+        values = self._exact if values is None else values
+        signal = np.array(point, values.dtype)
+        for matrix, bias, _ in self.layers():
             total = np.zeros(matrix.height, values.dtype)
-            with np.errstate(all="ignore"):
-                # `at` adds one product after another, so in order of column.
-                np.add.at(total, matrix.rows, values[matrix.codes] * signal[matrix.columns])
-                total += values[bias]
-            if float32:
-                require(np.isfinite(total).all(), "the witness overflows float32")
-            else:
+            # `at` adds one product after another, so in order of column.
+            np.add.at(total, matrix.rows, values[matrix.codes] * signal[matrix.columns])
+            total += values[bias]
+            if values is self._exact:
                 parsing.require_moderate(total[0])
-            signal = np.maximum(total, 0) if hidden else total
-        return [mpq(y) for y in signal.tolist()]
+            yield total
+            signal = np.maximum(total, 0)
 
-
-def is_float32(value: mpq) -> bool:
-    return bool(abs(value) <= _LARGEST_FLOAT32 and mpq(float(np.float32(float(value)))) == value)
+    def replay(self, point: Sequence[Q]) -> list[Q]:
+        return list(deque(self.sums(point), maxlen=1)[0])
 
 
 def read_network(folder: Folder) -> Network:
@@ -100,10 +104,10 @@ def _from_json(content: bytes) -> Network:
     header = parsing.parse_json(content)
     parsing.versioned(header, FORMAT, ["inputs", "layers"], ["decision", "labels"])
     width = index(header["inputs"], MAX_WIDTH, "inputs")
-    codes: dict[mpq, int] = {}
+    codes: dict[Q, int] = {}
 
     def code(value: Any) -> int:
-        exact = mpq(value) if type(value) in (int, mpq) else parsing.number(value)
+        exact = Q(value) if type(value) in (int, Q) else parsing.number(value)
         return codes.setdefault(exact, len(codes))
 
     zero, matrices, bias = code(0), [], []
@@ -163,7 +167,7 @@ def _matrix(
     return Matrix(height, width, rows[keep], columns[keep], codes[keep])
 
 
-def _network(header: Any, values: list[mpq], matrices: list[Matrix], bias: Array) -> Network:
+def _network(header: Any, values: list[Q], matrices: list[Matrix], bias: Array) -> Network:
     require(matrices, "has no layer")
     sizes = [index(header["inputs"], MAX_WIDTH, "inputs"), *(m.height for m in matrices)]
     require([m.width for m in matrices] == sizes[:-1], "the layers' shapes do not fit together")

@@ -1,0 +1,57 @@
+"""From a folder to what it establishes."""
+
+import gc
+import io
+import os
+from dataclasses import replace
+from pathlib import Path
+from types import MappingProxyType
+
+from relucert_check import parsing
+from relucert_check.claims import CLAIMS, Run
+from relucert_check.engine import Engine
+from relucert_check.errors import CheckError, require, require_default_float_mode, within
+from relucert_check.established import Established
+from relucert_check.network import read_network
+from relucert_check.parsing import Folder
+from relucert_check.proof import FILE, read_proof
+
+
+def check(folder: str | os.PathLike[str], *, plain: bool = False) -> Established:
+    """Checks a run's certificate. Raises CheckError unless it is valid and has no hole.
+
+    With `plain`, no fast path is used.
+    """
+    require_default_float_mode()
+    files = Folder(Path(folder))
+    # The collector would walk millions of forms again and again, and they hold no cycle.
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        require(
+            files.path.is_dir(), f"{str(files.path)!r} is not a folder; give the one from --out"
+        )
+        return _check(files, plain)
+    except OSError as error:
+        raise CheckError(f"the folder cannot be read: {error.strerror}") from None
+    except MemoryError:
+        raise CheckError("the certificate needs more memory than there is") from None
+    finally:
+        if collecting:
+            gc.enable()
+
+
+def _check(files: Folder, plain: bool) -> Established:
+    with within(FILE):
+        lines = io.BytesIO(files.read(FILE))
+        with within("line 1"):
+            header = parsing.parse_json(lines.readline())
+            version = parsing.version_of(header, "relucert-proof", newest=2)
+        proof = read_proof(header, lines) if version == 2 else None
+    if proof is None:
+        from relucert_check.version1.checking import check as check_version1
+
+        return check_version1(files.path)
+    run = Run(files, proof, Engine(read_network(files)))
+    established = CLAIMS[header["claim"]](run)
+    return replace(established, sha256=MappingProxyType(files.sha256))

@@ -1,0 +1,235 @@
+"""What each kind of claim asks of its entries."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cache, partial
+from typing import Any, NamedTuple
+
+from relucert_check import float32, subjects
+from relucert_check.engine import Engine, Flat, Job
+from relucert_check.errors import require, within
+from relucert_check.established import Accuracy, Established
+from relucert_check.exact import INF, ZERO, End, Q
+from relucert_check.forms import Box, Case, Constraint
+from relucert_check.metric import Metric
+from relucert_check.network import Network
+from relucert_check.parsing import Folder, end, fields, flag, index, items, number, point
+from relucert_check.proof import FILE, Entry, Proof, place_of
+from relucert_check.subjects import Query, failure_cases, is_enough, pieces
+
+HEADER = f"{FILE}: line 1"
+
+
+class Bounds(NamedTuple):
+    """On a sample's distance from the failing points. `witness` is the witness's distance."""
+
+    lower: End
+    closed: bool
+    upper: End
+    witness: End
+
+    def status_at(self, radius: Q) -> str:
+        if self.witness <= radius:
+            return "refuted" if self.witness else "mislabelled"
+        holds = self.lower > radius or (self.closed and self.lower == radius)
+        return "robust" if holds else "unknown"
+
+
+@dataclass
+class Run:
+    """The fields after `engine` are filled in on the way, for the comparison with the report."""
+
+    files: Folder
+    proof: Proof
+    engine: Engine
+    metric: Metric | None = None
+    outputs: dict[int, list[Q]] = field(default_factory=dict)  # At each entry's witness.
+    bounds: list[Bounds] = field(default_factory=list)
+
+    @property
+    def network(self) -> Network:
+        return self.engine.network
+
+    def point(self, entry: Entry, key: str) -> Sequence[Q]:
+        return point(entry[key], key, self.network.inputs)
+
+    def optional(self, key: str, read: Callable[[Any], Any]) -> Any:
+        return read(self.proof.header[key]) if key in self.proof.header else None
+
+    def require_files(self) -> None:
+        read = {name: digest for name, digest in self.files.sha256.items() if name != FILE}
+        with within(f"{HEADER}: files"):
+            stated = fields(self.proof.header["files"], read)
+            for name, digest in read.items():
+                require(stated[name] == digest, f"{name} is not the file that the proof is about")
+
+    def confirm_witness(
+        self, entry: Entry, box: Box, cases: list[Case], rounded: Any = None
+    ) -> None:
+        """`rounded` has the weights as float32, where the claim is about that arithmetic."""
+        x = self.point(entry, "witness")
+        require(box.holds(x), "the witness lies outside its box")
+        y = self.engine.replay(x) if rounded is None else float32.replay(self.network, rounded, x)
+        met = any(all(constraint.holds([*x, *y]) for constraint in case) for case in cases)
+        require(met, "the witness meets no case: the claim holds at that point")
+        self.outputs[entry["index"]] = y
+
+    def confirm_steps(self, jobs: list[Job], is_float32: bool = False) -> None:
+        with within(HEADER):
+            sides = items(self.proof.header["hull"], "hull", 2)
+            lower, upper = ([*map(end, items(ends, "hull", self.network.inputs))] for ends in sides)
+            hull = Box(lower, upper)
+            require(not hull.is_empty(), "the hull is empty")
+        if jobs or self.proof.rewrites:
+            with within(f"{FILE}: the graph"):
+                graph = float32.Float32Graph(hull) if is_float32 else self.engine.graph(hull)
+                flat = Flat(graph, hull, graph.flatten(self.network, self.proof.rewrites))
+            self.engine.confirm(flat, jobs)
+
+    def established(self, total: int, proved: int, refuted: int, **more: Any) -> Established:
+        claim = self.proof.header["claim"]
+        return Established(claim, total, proved, refuted, {}, **self.network.sizes | more)
+
+
+def _read_samples(run: Run) -> tuple[Metric, dict[str, Any]]:
+    data = subjects.read_data(run.files, run.network)
+    run.require_files()
+    run.proof.require_complete(len(data.positions), "sample")
+    with within(HEADER):
+        units = run.optional("units", lambda value: point(value, "units", run.network.inputs))
+        clip = run.optional("clip", lambda value: tuple(map(end, items(value, "clip", 2))))
+        run.metric = Metric(data, units, clip)
+        if (separation := run.optional("separation", number)) is not None:
+            run.metric.confirm_separation(separation, run.engine.find_pair)
+    return run.metric, {"separation": separation, "units": units, "clip": clip}
+
+
+def _balls(run: Run) -> Established:
+    network, header, (metric, setting) = run.network, run.proof.header, _read_samples(run)
+    with within(HEADER):
+        radius = number(header["radius"])
+        is_open, is_float32 = (flag(header.get(key, False), key) for key in ("open", "float32"))
+        promise = fields(header.get("promise", {}), [], ["margin", *network.sizes])
+        weights = float32.weights_of(network) if is_float32 else None
+
+    @cache
+    def cases(k: int, margin: Q | None) -> list[Case]:
+        if margin is None:
+            return failure_cases(network, k)
+        return [[Constraint(piece.shifted(-margin), True)] for piece in pieces(network, k)]
+
+    jobs = []
+    margins: list[Any] = []
+    for entry, k in zip(run.proof.entries, metric.data.positions, strict=True):
+        ball = partial(metric.ball, entry["index"], radius, is_open)
+        with within(place_of(entry)):
+            margin = number(entry["margin"]) if "margin" in entry else None
+            if is_float32:
+                require("worst" not in entry, "a float32 proof has no worst point")
+                float32.require_point_in(ball())
+            if "witness" in entry:
+                run.confirm_witness(entry, ball(), cases(k, None), weights)
+            else:
+                require(margin is None or is_enough(network, k, margin), "the margin is not enough")
+                margins.append(margin)
+            if "steps" in entry:
+                worst = run.point(entry, "worst") if "worst" in entry else None
+                jobs.append(Job(place_of(entry), ball, cases(k, margin), entry["steps"], worst))
+    run.confirm_steps(jobs, is_float32)
+    total, least = len(run.proof.entries), None if None in margins else min(margins, default=None)
+    with within(f"{HEADER}: promise"):
+        kept = {
+            name: len(margins) == total and min(m or ZERO for m in margins) >= number(bound)
+            if name == "margin"
+            else network.sizes[name] <= index(bound, 2**63, name)
+            for name, bound in promise.items()
+        }
+    return run.established(
+        total,
+        len(margins),
+        total - len(margins),
+        radius=radius,
+        open=is_open,
+        float32=is_float32,
+        least_margin=least,
+        exact_margins=sum("worst" in entry for entry in run.proof.entries),
+        promises=kept,
+        **setting,
+    )
+
+
+def _radii(run: Run) -> Established:
+    (metric, setting), jobs = _read_samples(run), []
+    with within(HEADER):
+        asked = [number(radius) for radius in items(run.proof.header.get("at", []), "at")]
+        require(min(asked, default=0) >= 0, "a radius is negative")
+    cases = cache(partial(failure_cases, run.network))
+    for entry, k in zip(run.proof.entries, metric.data.positions, strict=True):
+        with within(place_of(entry)):
+            i, lower = entry["index"], end(entry.get("lower", "0"))
+            closed, witness = flag(entry.get("closed", False), "closed"), INF
+            if "steps" in entry:
+                require(lower >= 0 if closed else lower > 0, "the ball is empty")
+                ball = partial(metric.ball, i, lower, not closed)
+                jobs.append(Job(place_of(entry), ball, cases(k), entry["steps"]))
+            if "witness" in entry:
+                run.confirm_witness(entry, metric.ball(i, INF), cases(k))
+                witness = metric.distance(i, run.point(entry, "witness"))
+            upper = witness
+            if "nearest" in entry:
+                _confirm_nearest(run, entry, cases(k))
+                upper = metric.distance(i, run.point(entry, "nearest"))
+            run.bounds.append(Bounds(lower, closed, upper, witness))
+    run.confirm_steps(jobs)
+    tallies = [Counter(bounds.status_at(radius) for bounds in run.bounds) for radius in asked]
+    return run.established(
+        len(run.bounds),
+        sum(bounds.lower == bounds.upper for bounds in run.bounds),
+        0,
+        least_radius=min(bounds.lower for bounds in run.bounds),
+        accuracy=tuple(
+            Accuracy(radius, *(tally[status] for status in Accuracy._fields[1:]))
+            for radius, tally in zip(asked, tallies, strict=True)
+        ),
+        **setting,
+    )
+
+
+def _confirm_nearest(run: Run, entry: Entry, cases: list[Case]) -> None:
+    """Where the network is affine between them, every point after `nearest` fails too."""
+    near, far = run.point(entry, "nearest"), run.point(entry, "witness")
+    layers = zip(run.network.layers(), run.network.sums(near), run.network.sums(far), strict=True)
+    for (_, _, hidden), at_near, at_far in layers:
+        flips = hidden and (at_near * at_far < 0).any()
+        require(not flips, "a neuron changes sign between the nearest point and the witness")
+    near, far = [*near, *at_near], [*far, *at_far]
+    fails = any(g.form.at(near) <= 0 and g.holds(far) for (g,) in cases)
+    require(fails, "no piece is at most 0 at the nearest point and fails at the witness")
+
+
+def _queries(run: Run, queries: list[Query]) -> Established:
+    run.require_files()
+    entries = run.proof.entries
+    if any("witness" in entry for entry in entries):
+        require(len(entries) == 1, f"{FILE}: a property's witness must be the only entry")
+        with within(place_of(entries[0])):
+            query = queries[index(entries[0]["index"], len(queries), "the query")]
+            run.confirm_witness(entries[0], *query)
+        run.confirm_steps([])
+        return run.established(len(queries), 0, 1)
+    run.proof.require_complete(len(queries), "query")
+    pairs = zip(entries, queries, strict=True)
+    run.confirm_steps(
+        [Job(place_of(e), partial(Box, *q.box), q.cases, e["steps"]) for e, q in pairs]
+    )
+    empty = sum(not query.cases for query in queries)
+    return run.established(len(queries), len(queries) - empty, 0, empty=empty)
+
+
+CLAIMS: dict[str, Callable[[Run], Established]] = {
+    "balls": _balls,
+    "radii": _radii,
+    "property": lambda run: _queries(run, subjects.read_queries(run.files, run.network)),
+    "norm": lambda run: _queries(run, subjects.norm_queries(run.network)),
+}

@@ -1,0 +1,132 @@
+"""Affine forms, boxes and constraints."""
+
+from collections.abc import Callable, Iterable, Sequence
+from heapq import heapify, heappop, heappush
+from typing import NamedTuple
+
+from relucert_check.exact import INF, ONE, ZERO, End, Q
+
+Ends = Sequence[End]
+
+
+class Form(NamedTuple):
+    """The variables rise and no weight is 0, so equal forms are equal tuples."""
+
+    constant: Q
+    variables: tuple[int, ...] = ()
+    weights: tuple[Q, ...] = ()
+
+    def terms(self) -> Iterable[tuple[int, Q]]:
+        return zip(self.variables, self.weights, strict=True)
+
+    def weight(self, v: int) -> Q:
+        return self.weights[self.variables.index(v)] if v in self.variables else ZERO
+
+    def times(self, k: Q) -> "Form":
+        """For k other than 0."""
+        if k == 1:
+            return self
+        return Form(k * self.constant, self.variables, tuple([k * w for w in self.weights]))
+
+    def shifted(self, c: Q) -> "Form":
+        return Form(self.constant + c, self.variables, self.weights)
+
+    def plus(self, other: "Form", k: Q = ONE) -> "Form":
+        return combine(ZERO, [(ONE, self), (k, other)])
+
+    def replaced(self, z: int, by: "Form") -> "Form":
+        c = self.weight(z)
+        return combine(ZERO, [(ONE, self), (-c, variable(z)), (c, by)])
+
+    def lo(self, lower: Ends, upper: Ends) -> End:
+        return sum([w * (lower[v] if w > 0 else upper[v]) for v, w in self.terms()], self.constant)
+
+    def hi(self, lower: Ends, upper: Ends) -> End:
+        return self.lo(upper, lower)
+
+    def at(self, point: Ends) -> Q:
+        return self.lo(point, point)
+
+
+NOTHING = Form(ZERO)
+
+
+def variable(v: int, weight: Q = ONE, constant: Q = ZERO) -> Form:
+    return Form(constant, (v,), (weight,))
+
+
+def from_terms(constant: Q, terms: dict[int, Q]) -> Form:
+    variables = tuple(sorted([v for v, w in terms.items() if w]))
+    return Form(constant, variables, tuple([terms[v] for v in variables]))
+
+
+def combine(constant: Q, parts: Iterable[tuple[Q, Form]]) -> Form:
+    """The constant plus Σ k·form."""
+    terms: dict[int, Q] = {}
+    for k, form in parts:
+        constant += k * form.constant
+        for v, w in form.terms():
+            terms[v] = terms[v] + k * w if v in terms else k * w
+    return from_terms(constant, terms)
+
+
+def substituted(form: Form, rule: Callable[[int, Q], Form | None]) -> Form:
+    """From the highest variable down, replaces v by `rule(v, weight)`, a form in lower ones."""
+    constant, terms = form.constant, dict(form.terms())
+    waiting = [-v for v in terms]
+    heapify(waiting)
+    while waiting:
+        z = -heappop(waiting)
+        if terms[z] and (by := rule(z, terms[z])) is not None:
+            c = terms.pop(z)
+            constant += c * by.constant
+            for v, w in by.terms():
+                if v not in terms:
+                    heappush(waiting, -v)
+                terms[v] = terms.get(v, ZERO) + c * w
+    return from_terms(constant, terms)
+
+
+class Constraint(NamedTuple):
+    """`form ≤ 0`, or `form < 0` if strict."""
+
+    form: Form
+    strict: bool
+
+    def holds(self, point: Ends) -> bool:
+        value = self.form.at(point)
+        return bool(value < 0 if self.strict else value <= 0)
+
+
+Case = list[Constraint]
+
+
+class Box(NamedTuple):
+    """`open_lower` and `open_upper` are the inputs whose face at that end is open."""
+
+    lower: Ends
+    upper: Ends
+    open_lower: frozenset[int] = frozenset()
+    open_upper: frozenset[int] = frozenset()
+
+    def is_empty(self) -> bool:
+        ends = zip(self.lower, self.upper, strict=True)
+        return any(low > high or low is INF or high is -INF for low, high in ends)
+
+    def lies_in(self, closed: "Box") -> bool:
+        ends = zip(closed.lower, self.lower, self.upper, closed.upper, strict=True)
+        return all(a <= low and high <= b for a, low, high, b in ends)
+
+    def holds(self, point: Ends) -> bool:
+        return (
+            Box(point, point).lies_in(self)
+            and all(point[j] != self.lower[j] for j in self.open_lower)
+            and all(point[j] != self.upper[j] for j in self.open_upper)
+        )
+
+    def halves(self, j: int, t: Q) -> tuple["Box", "Box"]:
+        upper, lower = ([*ends[:j], t, *ends[j + 1 :]] for ends in (self.upper, self.lower))
+        return (
+            Box(self.lower, upper, self.open_lower, self.open_upper - {j}),
+            Box(lower, self.upper, self.open_lower - {j}, self.open_upper),
+        )

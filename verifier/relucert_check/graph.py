@@ -1,0 +1,186 @@
+"""The graph of nodes z = max(A, B), and how the layers become forms over it."""
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+from relucert_check.errors import require, within
+from relucert_check.exact import HALF, ONE, ZERO, End, Q
+from relucert_check.forms import NOTHING, Box, Form, combine, from_terms, substituted, variable
+from relucert_check.network import Network
+from relucert_check.parsing import index, items, number, require_moderate, rule_of
+
+Rewrites = dict[int, dict[int, Any]]  # The steps, by layer and row.
+Products = Sequence[tuple[Q, Form]]
+MAX_NESTING = 10  # Lists of rewriting steps, in a line that is nested 24 deep.
+
+
+class Node(NamedTuple):
+    """A sum has one object as both sides."""
+
+    a: Form
+    b: Form
+    gap: Form
+
+    @property
+    def is_sum(self) -> bool:
+        return self.a is self.b
+
+
+class Graph:
+    """`lower` and `upper` are the hull ranges. A variable that is no node has None in `nodes`."""
+
+    def __init__(self, hull: Box) -> None:
+        self.inputs = len(hull.lower)
+        self.lower, self.upper = list(hull.lower), list(hull.upper)
+        self.nodes: list[Node | None] = [None] * self.inputs
+        self.kept: dict[Form, Form] = {}
+        self.known: dict[frozenset[Form], int] = {}
+
+    def lo(self, form: Form) -> End:
+        return form.lo(self.lower, self.upper)
+
+    def hi(self, form: Form) -> End:
+        return form.hi(self.lower, self.upper)
+
+    def add(self, node: Node | None, low: End, high: End) -> int:
+        self.nodes.append(node)
+        self.lower.append(low)
+        self.upper.append(high)
+        return len(self.nodes) - 1
+
+    def node(self, z: Any) -> Node:
+        node = self.nodes[index(z, len(self.nodes), "the node")]
+        require(node, f"the variable {z} is no node")
+        assert node
+        return node
+
+    def maximum(self, a: Form, b: Form, gap: Form) -> int:
+        sides = frozenset((a, b))
+        if sides not in self.known:
+            node = Node(a, a, NOTHING) if len(sides) == 1 else Node(a, b, gap)
+            low = max(map(self.lo, sides))
+            # Unless the sides share a variable, the bound of their mean is the mean of theirs.
+            if not node.is_sum and not set(a.variables).isdisjoint(b.variables):
+                low = max(low, HALF * self.lo(a.plus(b)))
+            self.known[sides] = self.add(node, low, max(map(self.hi, sides)))
+        return self.known[sides]
+
+    def opened(self, form: Form) -> Form:
+        return substituted(
+            form, lambda z, _: n.a if z >= 0 and (n := self.nodes[z]) and n.is_sum else None
+        )
+
+    def leaves(self, z: int) -> list[Form]:
+        root = self.node(z)
+        found, entered = [], set()
+        waiting = [root.a] if root.is_sum else [root.b, root.a]
+        while waiting:
+            side = waiting.pop()
+            is_single = len(side.variables) == 1 and side.weights[0] > 0 and not root.is_sum
+            y = self.nodes[side.variables[0]] if is_single else None
+            if y and not y.is_sum and side.variables not in entered:
+                entered.add(side.variables)
+                waiting += [f.times(side.weights[0]).shifted(side.constant) for f in (y.b, y.a)]
+            else:
+                found.append(side)
+        return found
+
+    def flatten(self, network: Network, rewrites: Rewrites) -> list[Form]:
+        """The outputs' forms."""
+        require(max(rewrites, default=0) < len(network.matrices), "a rewrite is of no layer")
+        forms = [variable(j) for j in range(self.inputs)]
+        for depth, (matrix, bias, hidden) in enumerate(network.layers()):
+            sources, forms, unused = forms, [], dict(rewrites.get(depth, {}))
+            for row, code in enumerate(bias.tolist()):
+                products = [(network.values[w], sources[j]) for j, w in matrix.row(row)]
+                single = hidden and depth and len(products) == 1 and not network.values[code]
+                if single and self.passes(products[0][0]):
+                    forms.append(products[0][1].times(products[0][0]))
+                    continue
+                with within(f"layer {depth}, row {row}"):
+                    steps = unused.pop(row, None)
+                    forms.append(self.neuron(network.values[code], products, steps, hidden))
+            require(not unused, f"layer {depth}: row {min(unused, default=0)} takes no rewrite")
+        return forms
+
+    def passes(self, weight: Q) -> bool:
+        return bool(weight > 0)
+
+    def neuron(self, bias: Q, products: Products, steps: Any, hidden: bool) -> Form:
+        p = self.preactivation(combine(bias, products), steps)
+        return self.relu(p) if hidden else p
+
+    def preactivation(self, total: Form, steps: Any) -> Form:
+        for value in (total.constant, *total.weights[-1:]):
+            require_moderate(value)
+        if not total.variables:
+            require(steps is None, "a constant takes no rewrite")
+            return total
+        s = total.weights[-1]
+        t = total.shifted(-total.constant).times(1 / s)
+        if steps is None:
+            new = self.kept.get(t, t)
+        elif steps[-1:] == [["keep"]]:
+            new = self.kept[t] = self.rewritten(t, steps[:-1])
+        else:
+            new = self.rewritten(t, steps)
+        return new.times(s).shifted(total.constant)
+
+    def relu(self, p: Form) -> Form:
+        if self.hi(p) <= 0:
+            return NOTHING
+        if self.lo(p) >= 0:
+            return p
+        t = abs(p.weights[-1])
+        scaled = p.times(1 / t)
+        return variable(self.maximum(NOTHING, scaled, scaled), t)
+
+    def rewritten(self, f: Form, steps: Any, nesting: int = 1) -> Form:
+        for n, step in enumerate(items(steps, "the steps")):
+            with within(f"step {n}"):
+                require(nesting <= MAX_NESTING, "is nested too deep")
+                f = rule_of(step, REWRITES)(self, f, nesting, *step[1:])
+        return f
+
+    def read_form(self, value: Any) -> Form:
+        require(len(items(value, "a form")) % 2, "a form is a constant and then pairs")
+        variables = [index(v, len(self.nodes), "the variable") for v in value[1::2]]
+        weights = [number(w) for w in value[2::2]]
+        tidy = all(weights) and all(u < v for u, v in pairwise(variables))
+        require(tidy, "a form's variables must rise, and its weights must not be 0")
+        return Form(number(value[0]), tuple(variables), tuple(weights))
+
+
+def _lift(graph: Graph, f: Form, nesting: int, z: Any, s: Any, k: Any, *steps: Any) -> Form:
+    """max(A, B) + S = max(A + S, B + S)."""
+    node, shift, k = graph.node(z), graph.read_form(s), number(k)
+    require(k > 0, "the factor must be positive")
+    a = graph.rewritten(node.a.plus(shift).times(k), steps[0], nesting + 1)
+    b = graph.rewritten(node.b.plus(shift).times(k), steps[1], nesting + 1)
+    lifted = variable(graph.maximum(a, b, node.gap.times(k)), 1 / k)
+    return f.replaced(z, lifted.plus(shift, -ONE))
+
+
+def _name(graph: Graph, f: Form, nesting: int, listed: Any) -> Form:
+    """max(N, N) = N."""
+    stay = {index(v, len(graph.nodes), "the variable") for v in items(listed, "the variables")}
+    rest = from_terms(ZERO, {v: w for v, w in f.terms() if v not in stay})
+    require(rest.variables, "no term is left to name")
+    named = rest.times(1 / rest.weights[-1])
+    terms = {v: w for v, w in f.terms() if v in stay}
+    total = variable(graph.maximum(named, named, NOTHING), rest.weights[-1])
+    return from_terms(f.constant, terms).plus(total)
+
+
+def _open(graph: Graph, f: Form, nesting: int, z: Any) -> Form:
+    require(graph.node(z).is_sum, f"the node {z} is no sum")
+    return f.replaced(z, graph.node(z).a)
+
+
+# Each rule, with its number of arguments.
+REWRITES: dict[str, tuple[Callable[..., Form], int]] = {
+    "lift": (_lift, 5),
+    "name": (_name, 1),
+    "open": (_open, 1),
+}

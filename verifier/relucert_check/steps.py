@@ -1,0 +1,221 @@
+"""The steps of an entry. Each rule takes a task and returns the tasks that it leaves, in order."""
+
+from collections.abc import Callable
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+from relucert_check.errors import CheckError, require, show
+from relucert_check.exact import ONE, ZERO, is_finite
+from relucert_check.forms import NOTHING, Case, Constraint, Form, combine, variable
+from relucert_check.parsing import end, index, items, number, point, rule_of
+from relucert_check.region import Region, Unit, delta
+from relucert_check.relax import Closing
+
+MAX_DEPTH = 5_000
+
+
+class Cases(NamedTuple):
+    """A box subtree: no point of the region meets any of the open cases."""
+
+    region: Region
+    open: frozenset[int]
+
+    def without(self, k: Any) -> "Cases":
+        require(type(k) is int and k in self.open, f"the case {show(k)} is not open")
+        return Cases(self.region, self.open - {k})
+
+
+class Goal(NamedTuple):
+    """A case subtree: no point of the region meets the case. One that did would meet the goal."""
+
+    region: Region
+    case: Case
+    goal: Constraint
+
+    def to(self, form: Form) -> "Goal":
+        return self._replace(goal=Constraint(form, self.goal.strict))
+
+    def replaced(self, z: int, by: Form) -> "Goal":
+        return self.to(self.goal.form.replaced(z, by))
+
+
+Task = Cases | Goal
+Tasks = list[Task]
+
+
+def follow(region: Region, steps: Any) -> None:
+    """Returns only if no point of the region meets any of its cases."""
+    waiting: list[tuple[Task, int]] = []
+    if region.cases:
+        waiting.append((Cases(region, frozenset(range(len(region.cases)))), 0))
+    for n, step in enumerate(items(steps, "steps")):
+        try:
+            require(waiting, "is left over")
+            task, depth = waiting.pop()
+            left = rule_of(step, BOX_RULES if isinstance(task, Cases) else CASE_RULES)(
+                task, *step[1:]
+            )
+            depth += step[0] in ("split", "each", "branch")
+            require(depth <= MAX_DEPTH, "the tree is over 5,000 deep")
+        except CheckError as error:
+            raise CheckError(f"step {n} {show(step)}: {error}") from None
+        waiting += [(t, depth) for t in reversed(left) if isinstance(t, Goal) or t.open]
+    require(not waiting, "the steps end before every case is closed")
+
+
+def _interval(task: Cases) -> Tasks:
+    for k in sorted(task.open):
+        closed = any(map(task.region.is_impossible, task.region.cases[k]))
+        require(closed, f"no constraint of case {k} is impossible")
+    return []
+
+
+def _case(task: Cases, k: Any) -> Tasks:
+    rest = task.without(k)
+    case = task.region.cases[k]
+    return [Goal(task.region, case, case[0] if case else Constraint(NOTHING, False)), rest]
+
+
+def _split(task: Cases, j: Any, t: Any) -> Tasks:
+    box = task.region.box
+    j, t = index(j, len(box.lower), "the input"), number(t)
+    require(box.lower[j] <= t <= box.upper[j], "the cut lies outside the input's range")
+    return [Cases(task.region.on(half), task.open) for half in box.halves(j, t)]
+
+
+def _relax(task: Cases, theta: Any, listed: Any) -> Tasks:
+    region, theta, closings = task.region, number(theta), []
+    require(theta >= 0, "θ is negative")
+    require(all(map(is_finite, [*region.box.lower, *region.box.upper])), "the box is not finite")
+    for item in items(listed, "the cases"):
+        k, weights, slopes = items(item, "a listed case", 3)
+        task = task.without(k)
+        weights = point(weights, "the weights", len(region.cases[k]))
+        require(min(weights, default=0) >= 0, "a weight is negative")
+        require(slopes is None or isinstance(slopes, str), "the slopes must be text or null")
+        closings.append(Closing(k, weights, slopes))
+    return [Cases(region.relaxed(theta, closings), task.open)]
+
+
+def _require_no_fact(region: Region, z: Any) -> None:
+    region.graph.node(z)
+    require(z not in region.fixed and z not in region.units, f"the node {z} has a fact already")
+
+
+def _fix(task: Task, z: Any, side: Any) -> Tasks:
+    region = task.region
+    _require_no_fact(region, z)
+    low, high = region.known_gap(z)
+    require(low >= 0 if index(side, 2, "the side") else high <= 0, "that side may lose")
+    fixed = {**region.fixed, z: region.graph.node(z)[side]}
+    return [task._replace(region=region.but(fixed=fixed))]
+
+
+def _unit(task: Task, z: Any, *ends: Any) -> Tasks:
+    region, (gap_low, gap_high, low, high) = task.region, map(end, ends)
+    _require_no_fact(region, z)
+    least, most = region.known_gap(z)
+    require(gap_low <= least and most <= gap_high, "[l, u] does not hold the known gap")
+    sides = [region.settled(side) for side in region.graph.node(z)[:2]]
+    least = max(region.end(z, False), *map(region.floor, sides))
+    a, b = map(region.ceiling, sides)
+    most = min(region.end(z, True), max(a, b), a + max(gap_high, ZERO), b + max(-gap_low, ZERO))
+    require(low <= least and most <= high, "[low, high] does not hold the node's range")
+    units = {**region.units, z: Unit((gap_low, gap_high), (low, high))}
+    return [task._replace(region=region.but(units=units))]
+
+
+def _close(task: Goal) -> Tasks:
+    require(task.region.is_impossible(task.goal), "the goal is not impossible")
+    return []
+
+
+def _settle(task: Goal) -> Tasks:
+    return [task.to(task.region.settled(task.goal.form))]
+
+
+def _pick(task: Goal, z: Any, i: Any) -> Tasks:
+    """z is at least each leaf, so with a weight ≥ 0 the goal can only fall."""
+    leaves = task.region.graph.leaves(z)
+    require(task.goal.form.weight(z) >= 0, "the node's weight is negative")
+    return [task.replaced(z, leaves[index(i, len(leaves), "the leaf")])]
+
+
+def _each(task: Goal, z: Any, listed: Any) -> Tasks:
+    """z equals one of its leaves."""
+    region, leaves = task.region, task.region.graph.leaves(z)
+    listed = [index(i, len(leaves), "the leaf") for i in items(listed, "the leaves")]
+    require(all(i < j for i, j in pairwise(listed)), "the leaves must rise")
+    for i in sorted(set(region.undecided(task.goal, z, leaves)).difference(listed)):
+        g = task.replaced(z, leaves[i])
+        closed = region.is_impossible(g.goal) or region.is_impossible(
+            g.to(region.graph.opened(g.goal.form)).goal
+        )
+        require(closed, f"leaf {i} is not listed, and its goal is not impossible")
+    return [task.replaced(z, leaves[i]) for i in listed]
+
+
+def _branch(task: Goal, z: Any) -> Tasks:
+    region, node = task.region, task.region.graph.node(z)
+    require(z not in region.taken, f"δ of the node {z} has a value already")
+    return [
+        task.replaced(z, node[side])._replace(region=region.but(taken={**region.taken, z: side}))
+        for side in (0, 1)
+    ]
+
+
+def _row(task: Goal, name: Any, i: Any) -> Constraint:
+    if name == "case":
+        return task.case[index(i, len(task.case), "the constraint")]
+    require(name in ("a", "b", "A", "B"), f"the row {show(name)} is unknown")
+    side = int(name in "bB")
+    excess = task.region.graph.node(i)[side].times(-ONE).plus(variable(i))
+    if name in "ab":
+        return Constraint(excess.times(-ONE), False)
+    if task.region.taken.get(i) == side:
+        return Constraint(excess, False)
+    # Where the other side is taken, z − A is B − A ≤ u, and z − B is A − B ≤ −l.
+    require(i in task.region.units, f"the row {name} needs a unit or a branch at {i}")
+    bound = task.region.units[i].gap[1 - side]
+    require(is_finite(bound), f"the row {name} needs a finite gap at {i}")
+    return Constraint(excess.plus(variable(delta(i), -ONE, ONE * side), bound), False)
+
+
+def _sum(task: Goal, rows: Any) -> list[Goal]:
+    triples = (items(row, "a row", 3) for row in items(rows, "the rows"))
+    parts = [(number(y), _row(task, name, i)) for name, i, y in triples]
+    require(all(y >= 0 for y, _ in parts), "a multiplier is negative")
+    total = combine(ZERO, [(y, row.form) for y, row in parts])
+    return [task._replace(goal=Constraint(total, any(y > 0 and row.strict for y, row in parts)))]
+
+
+def _only(task: Goal) -> Tasks:
+    return [task._replace(case=[task.goal])]
+
+
+def _leaf(task: Goal, rows: Any) -> Tasks:
+    (task,) = _sum(task, rows)
+    return _close(task.to(task.region.settled(task.goal.form)))
+
+
+# Each rule, with its number of arguments.
+Rules = dict[str, tuple[Callable[..., Any], int]]
+_FACTS: Rules = {"fix": (_fix, 2), "unit": (_unit, 5)}
+BOX_RULES: Rules = {
+    "interval": (_interval, 0),
+    "case": (_case, 1),
+    "split": (_split, 2),
+    "relax": (_relax, 2),
+    **_FACTS,
+}
+CASE_RULES: Rules = {
+    "close": (_close, 0),
+    "settle": (_settle, 0),
+    "pick": (_pick, 2),
+    "each": (_each, 2),
+    "branch": (_branch, 1),
+    "sum": (_sum, 1),
+    "only": (_only, 0),
+    "leaf": (_leaf, 1),
+    **_FACTS,
+}
