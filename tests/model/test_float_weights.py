@@ -6,12 +6,14 @@ from relucert.model.errors import InputError
 from relucert.model.float_weights import (
     float32_above,
     float32_below,
+    holds_a_float32_point,
     nearest_float32,
     nearest_of_type,
     round_weights,
     square_root,
 )
 from relucert.model.network import Network
+from relucert.model.query import Box
 
 TWO = mpq(2)
 LARGEST = TWO**128 - TWO**104
@@ -72,3 +74,10 @@ def test_square_roots_are_exact_or_correctly_rounded():
     assert square_root(mpq(4, 9)) == mpq(2, 3)
     for number in np.exp(np.random.default_rng(0).uniform(-700, 700, 200)).tolist():
         assert square_root(mpq(number)) == mpq(np.sqrt(number))
+
+
+def test_a_side_without_a_bound_stays_so():
+    assert (float32_below(-np.inf), float32_above(np.inf)) == (-np.inf, np.inf)
+    box = Box((-np.inf, mpq(1), -np.inf), (np.inf, np.inf, mpq(-1, 3)))
+    assert holds_a_float32_point(box)
+    assert box.centre == (0, 1, mpq(-1, 3))

@@ -108,6 +108,7 @@ CASES = [
     case("s = Constant<value_ints=[4,6]>() p = Reshape(x, s) y = Transpose(p)"),
     case("a = Div(c, d) b = Relu(a) e = Transpose(b) y = MatMul(x, e)", c=eighths(2, 4), d=F(3)),
     case("c = Cast<to=1>(i) y = Mul(x, c)", i=[1, 2, 3, 4]),
+    case("d = Cast<to=11>(f) c = Cast<to=1>(d) y = Mul(x, c)", f=F(0.1)),
     case("c = CastLike(i, x) y = Mul(x, c)", opset=15, i=[1, 2, 3, 4]),
     case(
         "s = Shape<start=1>(x) n = Gather(s, i) a = Neg(n) b = Div(a, k) c = Abs(b) "

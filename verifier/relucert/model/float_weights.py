@@ -37,6 +37,8 @@ def _half_even(numerator: mpz, denominator: mpz) -> mpz:
 
 
 def _rounded(value: mpq, dtype: str, divide: Callable[[mpz, mpz], mpz]) -> mpq:
+    if isinstance(value, float) and math.isinf(value):  # The open end of a box.
+        return value
     fraction_bits, least, largest = _FORMATS[dtype]
     exponent = value.numerator.bit_length() - value.denominator.bit_length()
     if abs(value) < mpq(2) ** exponent:

@@ -63,7 +63,7 @@ def cast(call: Call, source: np.dtype[Any], target: np.dtype[Any]) -> Value:
         return value
     if source.kind == target.kind == "f" and target.itemsize > source.itemsize:
         return value if isinstance(value, Signal) else exact_array(value)
-    if isinstance(value, Signal) or (value.dtype == object and target.kind == "f"):
+    if isinstance(value, Signal):
         raise rounds
     with np.errstate(all="ignore"):
         result = value.astype(target)
