@@ -1,6 +1,7 @@
 import hashlib
 import json
 import re
+import runpy
 from decimal import Decimal
 from random import Random
 
@@ -9,6 +10,7 @@ import numpy as np
 import pytest
 import z3
 from gmpy2 import mpq
+from pyomo.contrib.solver.common.factory import SolverFactory
 
 import relucert
 from relucert import Box, InputError, Network
@@ -122,6 +124,35 @@ def test_other_solvers_give_our_answers(tmp_path, problem, presolve):
                 assert set(export.manifest["inputs"]) <= set(highs.getLp().col_names_)
 
 
+@pytest.mark.parametrize("encoding", ["big-m", "hull"])
+def test_a_milp_encoding_suits_every_format(tmp_path, encoding):
+    data, network, radius, _ = PROBLEMS["argmax"]
+    options = {"network": network, "radius": radius, "encoding": encoding}
+    for kind in ("smt2", "lp", "pyomo"):
+        export = export_formulas(data, tmp_path / kind, format=kind, **options)
+        assert export.manifest["encoding"] == encoding
+    for ball in certified(data, network, radius).balls:
+        name = f"ball_{ball.index}"
+        point = read_with_z3(tmp_path / "smt2" / f"{name}.smt2", [])
+        assert (point is None) == (ball.verdict == "proved")
+        assert exact_optimum_is(tmp_path / "lp" / f"{name}.lp", ball.margin, ball.margin)
+        model = runpy.run_path(tmp_path / "pyomo" / f"{name}.py")["model"]
+        optimum = SolverFactory("highs").solve(model).incumbent_objective
+        assert optimum == pytest.approx(float(ball.margin), abs=1e-4)
+
+
+def test_a_milp_format_refuses_clauses(tmp_path, capsys):
+    assert main(["export", "iris", "--format=lp", "--encoding=smt", f"--out={tmp_path}"]) == 2
+    assert "the encoding 'smt' is not one" in capsys.readouterr().err
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_name_cannot_choose_the_text_encoding_of_a_pyomo_file(tmp_path):
+    data = relucert.DataSet.from_points([[0], [1]], ["a", "b\nexit()"], name="coding: none")
+    export_formulas(data, tmp_path, format="pyomo")
+    assert runpy.run_path(tmp_path / "ball_1.py")["model"].nconstraints() > 0
+
+
 @pytest.mark.parametrize("kind", ["lp", "mps"])
 @pytest.mark.parametrize(
     ("network", "presolve"),
@@ -208,7 +239,7 @@ def test_a_tie_fails_unless_zero_is_enough(tmp_path, presolve):
 def test_whole_files_hold_every_neuron_and_sliced_ones_some(tmp_path):
     def units(**options):
         balls = export_formulas(THREE, tmp_path, **options).manifest["balls"]
-        found = [(tmp_path / ball["file"]).read_text().count("(let ") for ball in balls]
+        found = [(tmp_path / ball["file"]).read_text().count("(or (<= v") for ball in balls]
         assert found == [ball["open_units"] for ball in balls]
         return found
 

@@ -20,7 +20,17 @@ from relucert.model.network import Network
 from relucert.model.query import Box, Constraint, Property, Query
 from relucert.model.results import BallResult, Run, Verdict
 from relucert.presolve.slice import Slice
-from relucert.prover.protocols import ExactSolver, FloatSolver, LpSolution, Milp, Relaxation
+from relucert.prover.formula import LinearFormula
+from relucert.prover.protocols import (
+    Encoding,
+    ExactSolver,
+    FloatSolver,
+    FormulaSolver,
+    LpSolution,
+    Milp,
+    Relaxation,
+)
+from relucert.prover.smt_lib import smt_text
 from relucert.tasks.build import build
 from relucert.tasks.verify import Verification, verify
 from relucert_check import CheckError, check
@@ -65,15 +75,18 @@ __all__ = [
     "CoverResult",
     "DataSet",
     "Decision",
+    "Encoding",
     "ExactSolver",
     "Export",
     "FloatSolver",
     "Form",
     "Formula",
+    "FormulaSolver",
     "GateResult",
     "Graph",
     "InputError",
     "InternalError",
+    "LinearFormula",
     "LipschitzBounds",
     "LpSolution",
     "Milp",
@@ -120,6 +133,7 @@ __all__ = [
     "robust_radii",
     "run_gate",
     "save_network",
+    "smt_text",
     "verify",
     "width_bound_data",
 ]

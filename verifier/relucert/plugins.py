@@ -1,4 +1,4 @@
-"""Find constructions and back ends: by entry point, in a file, or given as an object."""
+"""Find constructions, encodings and back ends: by entry point, in a file, or given as an object."""
 
 import hashlib
 import inspect
@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable
 from contextlib import redirect_stdout
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from types import ModuleType
@@ -18,7 +18,7 @@ from relucert.builder.construction import Construction, Promise
 from relucert.model.dataset import DataSet
 from relucert.model.errors import InputError
 from relucert.model.network import Network
-from relucert.prover.protocols import Backend, ExactSolver, FloatSolver
+from relucert.prover.protocols import Backend, Encoding, ExactSolver, FloatSolver, FormulaSolver
 from relucert.prover.solving import Solver
 
 CONSTRUCTION = "construction"
@@ -65,11 +65,29 @@ def load_backend(name: str) -> Backend:
     return cast(Backend, _load(BACKEND, name, _entry_point(BACKEND, name).load))
 
 
+def load_encoding(name: str) -> Encoding:
+    return cast(Encoding, _load(ENCODING, name, _entry_point(ENCODING, name).load))
+
+
 def load_solver(backend: str, encoding: str | None = None) -> Solver:
     """The back end on this encoding, or on its usual one."""
-    if encoding is not None:
-        require_installed(ENCODING, encoding)
-    return Solver(backend, load_backend(backend))
+    found = load_backend(backend)
+    if encoding is None and isinstance(found, ExactSolver):
+        return Solver(backend, found)
+    takes_clauses = isinstance(found, FormulaSolver)
+    if not (takes_clauses or isinstance(found, FloatSolver)):
+        raise InputError(f"the back end '{backend}' has an encoding of its own; drop --encoding")
+    if encoding is None:
+        encoding = "smt" if takes_clauses else "big-m"
+    chosen = load_encoding(encoding)
+    if not (takes_clauses or chosen.is_milp):
+        raise InputError(
+            f"the back end '{backend}' solves MILPs, and the encoding '{encoding}' is not one; "
+            "use --encoding big-m or hull, or --backend z3"
+        )
+    package = _entry_point(ENCODING, encoding).dist
+    is_ours = package is not None and package.name == "relucert"
+    return Solver(backend, found, chosen, None if is_ours else partial(load_lp, backend))
 
 
 def load_lp(backend: str = "highs") -> FloatSolver:
@@ -79,7 +97,7 @@ def load_lp(backend: str = "highs") -> FloatSolver:
 
 
 def installed() -> tuple[Plugin, ...]:
-    """Every installed construction, then every back end, by name."""
+    """Every installed construction, then every back end, then every encoding, by name."""
     return tuple(_describe(kind, name) for kind in _NOUN for name in installed_names(kind))
 
 
@@ -140,7 +158,7 @@ def _load(kind: str, name: str, find: Callable[[], Any]) -> object:
         with redirect_stdout(sys.stderr):
             found = find()
             plugin = found() if inspect.isclass(found) else found
-        return _as_construction(plugin) if kind == CONSTRUCTION else _as_backend(plugin)
+        return _as_construction(plugin) if kind == CONSTRUCTION else _checked(kind, plugin)
     # A plug-in that calls sys.exit on import must not choose our exit status.
     except (Exception, SystemExit) as error:
         cause = describe_error(error)
@@ -155,9 +173,11 @@ def _as_construction(plugin: Any) -> object:
     raise InputError("it needs the methods build and promise, or to be a function (data, radius)")
 
 
-def _as_backend(plugin: object) -> object:
-    if not isinstance(plugin, ExactSolver | FloatSolver):
-        raise InputError("it needs the method unavailable, and either find, or propose and relax")
+def _checked(kind: str, plugin: object) -> object:
+    if kind == ENCODING and not isinstance(plugin, Encoding):
+        raise InputError("it needs the method encode and the attribute is_milp")
+    if kind == BACKEND and not isinstance(plugin, Backend):
+        raise InputError("it needs the method unavailable, and satisfy, find, or propose and relax")
     return plugin
 
 
@@ -177,7 +197,7 @@ def _attribute_of_file(path: Path, name: str) -> object:
 
 def _describe(kind: str, name: str) -> Plugin:
     try:
-        plugin: Any = load_construction(name) if kind == CONSTRUCTION else load_backend(name)
+        plugin: Any = _load(kind, name, _entry_point(kind, name).load)
         unavailable = plugin.unavailable() if kind == BACKEND else None
     except Exception as error:
         return Plugin(kind, name, error=describe_error(error))

@@ -36,6 +36,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_json(parser)
     group = parser.add_argument_group(", ".join(FORMATS))
     group.add_argument(
+        "--encoding", help="smt, big-m, hull or a plug-in (default: smt for smt2, else big-m)"
+    )
+    group.add_argument(
         "--presolve",
         choices=[level.value for level in LEVELS],
         help="none writes the whole network (default: slice)",
@@ -80,7 +83,8 @@ def _flag(name: str) -> str:
 
 
 def _format_options(arguments: argparse.Namespace) -> dict[str, Any]:
-    values = {name: getattr(arguments, name) for name in ("presolve", "balls", *_BENCHMARK_OPTIONS)}
+    names = ("encoding", "presolve", "balls", *_BENCHMARK_OPTIONS)
+    values = {name: getattr(arguments, name) for name in names}
     given = {name: value for name, value in values.items() if value is not None}
     for name in given:
         if (name in _BENCHMARK_OPTIONS) != (arguments.format == _BENCHMARK):

@@ -33,7 +33,7 @@ COMMANDS = {
     "width-data": "write the data set on which no narrow network is robust",
     "norm": "build the ℓ∞ norm as a network, and prove it on all inputs",
     "lipschitz": "bound a network's global Lipschitz constant",
-    "plugins": "list the installed constructions and back ends",
+    "plugins": "list the installed constructions, encodings and back ends",
 }
 
 

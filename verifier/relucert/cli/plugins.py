@@ -4,7 +4,7 @@ import argparse
 from dataclasses import asdict
 
 from relucert.cli import options, status
-from relucert.plugins import BACKEND, CONSTRUCTION, Plugin, installed
+from relucert.plugins import BACKEND, CONSTRUCTION, ENCODING, Plugin, installed
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,7 +17,8 @@ def run(arguments: argparse.Namespace) -> int:
         options.print_json({"plugins": [asdict(plugin) for plugin in plugins]})
         return status.OK
     width = max((len(plugin.name) for plugin in plugins), default=0)
-    for kind, title in ((CONSTRUCTION, "Constructions"), (BACKEND, "Back ends")):
+    titles = {CONSTRUCTION: "Constructions", ENCODING: "Encodings", BACKEND: "Back ends"}
+    for kind, title in titles.items():
         print(title)
         for plugin in plugins:
             if plugin.kind == kind:

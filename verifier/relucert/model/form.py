@@ -103,6 +103,9 @@ class Form:
             weights = tuple(map(products.__getitem__, weights))
         return Form(self.constant * factor + shift, self.variables, weights)
 
+    def __rmul__(self, factor: mpq) -> "Form":
+        return self.scaled(factor) if factor else NOTHING
+
     def __neg__(self) -> "Form":
         return self.scaled(_MINUS_ONE)
 

@@ -1,29 +1,32 @@
 """Exact local search on a slice, for points with a low margin."""
 
+import math
 import random
 from collections.abc import Iterator
 
 from gmpy2 import mpq
 
 from relucert.model.deadline import Deadline
-from relucert.model.form import Assignment, Form
+from relucert.model.form import Assignment, Form, Interval
 from relucert.model.rationals import ZERO
 from relucert.presolve.slice import Slice
 from relucert.prover.simplex import minimise
 
 _RANDOM_CORNERS = 4
+_REACH = 1024
 # Past this many entries, the exact LP of a region costs more than it saves.
 _LARGEST_REGION = 40_000
 
 
 def probes(part: Slice) -> Iterator[Assignment]:
     """The centre, and a few corners. Always the same ones, so that runs repeat."""
-    yield part.centre
-    yield {v: part.lower[v] for v in part.free}
-    yield {v: part.upper[v] for v in part.free}
+    yield (centre := part.centre)
+    box = _finite_box(part, centre)
+    yield {v: low for v, (low, _) in box.items()}
+    yield {v: high for v, (_, high) in box.items()}
     coin = random.Random(0)
     for _ in range(_RANDOM_CORNERS):
-        yield {v: coin.choice((part.lower, part.upper))[v] for v in part.free}
+        yield {v: coin.choice(ends) for v, ends in box.items()}
 
 
 def region_minimum(part: Slice, form: Form, point: Assignment, deadline: Deadline) -> Assignment:
@@ -43,7 +46,17 @@ def region_minimum(part: Slice, form: Form, point: Assignment, deadline: Deadlin
         if unit.gap_low >= ZERO or winner.value(values) < loser.value(values):
             winner, loser = loser, winner
         linear[unit.variable] = on_region(winner)
-        if unit.gap_low < ZERO < unit.gap_high:
+        if unit.winner is None:
             rows.append(on_region(loser) - linear[unit.variable])
-    bounds: dict[int, tuple[mpq, mpq]] = {v: (part.lower[v], part.upper[v]) for v in part.free}
-    return minimise(on_region(form), rows, bounds, deadline).point or point
+    return minimise(on_region(form), rows, _finite_box(part, values), deadline).point or point
+
+
+def _finite_box(part: Slice, around: Assignment) -> dict[int, Interval]:
+    """The free variables' bounds, with each infinite one cut off well past this point."""
+
+    def cut(end: mpq, x: mpq, sign: int) -> mpq:
+        return end if abs(end) != math.inf else x + sign * _REACH * (1 + abs(x))
+
+    return {
+        v: (cut(part.lower[v], around[v], -1), cut(part.upper[v], around[v], 1)) for v in part.free
+    }

@@ -1,98 +1,148 @@
-"""The big-M model as a float solver gets it, and the way back to rationals."""
+"""A system as a float solver gets it, and the way back to rationals."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import chain
 
 import numpy as np
 from gmpy2 import mpq
 
 from relucert.model.form import Form
-from relucert.model.rationals import ONE, ZERO, nearest_float
-from relucert.model.values import Floats
-from relucert.prover.big_m import BigM, RowName
+from relucert.model.rationals import ZERO
+from relucert.model.values import Floats, Indices
 from relucert.prover.protocols import Milp
+from relucert.prover.simplex import null_vector
+from relucert.prover.system import Multipliers, System
 
 _FAR = 1000
+# Shares below these are taken for rounding noise. No verdict depends on them.
+_NO_DUAL, _NO_LEFTOVER, _NO_EXCESS = 1e-12, 1e-8, 1e-7
 
 
-@dataclass(frozen=True)
 class FloatModel:
     """Columns and rows are scaled to at most 1, since solvers drop or choke on other magnitudes.
 
     A variable whose range is narrow for its distance from 0 is first moved there, by its offset.
-    The two rows of an equality become one. The last column is t, in `goal ≤ t`.
+    The last column is t, in `goal ≤ t`. Open faces are no goals: they would hide the others' duals.
+    It raises ArithmeticError if the numbers are past the range of floats.
     """
 
-    milp: Milp
-    columns: dict[int, int]
-    offsets: dict[int, mpq]
-    column_scales: Floats
-    names: tuple[RowName, ...]
-    row_scales: Floats
+    @np.errstate(over="raise", divide="raise", invalid="raise")
+    def __init__(self, system: System) -> None:
+        self._system = system
+        goals = system.goals(system.faces.values()) or system.goals()
+        bounds = system.bounds | {system.level: system.level_range(goals)}
+        self.columns = {variable: column for column, variable in enumerate(bounds)}
+        self._variables = list(bounds)
+        ends = _floats(list(chain.from_iterable(bounds.values()))).reshape(-1, 2)
+        self._offsets = {}
+        for column in np.flatnonzero((ends[:, 1] - ends[:, 0]) * _FAR < np.abs(ends[:, 0])):
+            low, high = bounds[variable := self._variables[column]]
+            if low < high:
+                self._offsets[variable], ends[column] = low, (0, float(high - low))
+        self._column_scales = _powers_of_two(np.where(np.isinf(ends), 0, np.abs(ends)).max(axis=1))
+        ends /= self._column_scales[:, None]
 
-    @classmethod
-    def of(cls, model: BigM) -> "FloatModel | None":
-        """None if the numbers are past the range of floats."""
-        goal = max(model.bounds, default=0) + 1
-        offsets = {v: a for v, (a, b) in model.bounds.items() if 0 < (b - a) * _FAR < abs(a)}
-        moved = {v: (ZERO, model.bounds[v][1] - offset) for v, offset in offsets.items()}
-        bounds = model.bounds | moved | {goal: model.goal_range()}
-        columns = {variable: column for column, variable in enumerate(bounds)}
-        names = tuple(name for name in model.rows if name[0] != "A" or name[1] in model.switches)
-        goals, minus_goal = model.goals, Form.of(goal).scaled(-ONE)
-        rows = [model.rows[n] + minus_goal if n in goals else model.rows[n] for n in names]
-        indptr = np.cumsum([0, *(len(row.weights) for row in rows)])
-        indices = np.array([columns[v] for row in rows for v in row.variables], dtype=np.int64)
-        row_of = np.repeat(np.arange(len(rows)), np.diff(indptr))
-        ends = np.array([list(map(nearest_float, pair)) for pair in bounds.values()])
-        with np.errstate(all="ignore"):
-            column_scales = _powers_of_two(np.abs(ends).max(axis=1))
-            weights = np.array([nearest_float(w) for row in rows for w in row.weights])
-            weights = weights * column_scales[indices]
-            largest = np.zeros(len(rows))
-            np.maximum.at(largest, row_of, np.abs(weights))
-            row_scales = _powers_of_two(largest)
-            constants = (_moved_constant(row, offsets) for row in rows)
-            row_upper = np.array([nearest_float(-constant) for constant in constants]) / row_scales
-        if not all(np.isfinite(a).all() for a in (ends, column_scales, row_scales, row_upper)):
-            return None
-        # A scaled row of k terms stays within ±k, so a farther limit says nothing more.
-        row_upper = np.clip(row_upper, -np.diff(indptr) - 1, np.diff(indptr) + 1)
-        is_equality = [kind == "a" and z not in model.switches for kind, z in names]
-        milp = Milp(
-            indptr,
+        rows, level = list(system.rows), Form.of(system.level)
+        for goal in goals:
+            rows[goal] -= level
+        self._row_of, indices, weights, constants = self._matrix(rows)
+        largest = np.zeros(len(rows))
+        np.maximum.at(largest, self._row_of, np.abs(weights))
+        self._row_scales = _powers_of_two(largest)
+        lengths = np.bincount(self._row_of, minlength=len(rows))
+        upper = -constants / self._row_scales
+        if np.isfinite(ends).all():
+            # A scaled row of k terms stays within ±k, so a farther limit says nothing more.
+            upper = np.clip(upper, -lengths - 1, lengths + 1)
+        lower, equations = np.full(len(rows), -math.inf), list(system.equations)
+        lower[equations] = upper[equations]
+        self.milp = Milp(
+            np.concatenate([[0], np.cumsum(lengths)]),
             indices,
-            weights / row_scales[row_of],
-            np.where(is_equality, row_upper, -math.inf),
-            row_upper,
-            ends[:, 0] / column_scales,
-            ends[:, 1] / column_scales,
-            np.array([columns[switch] for switch in model.switches.values()], dtype=np.int64),
+            weights / self._row_scales[self._row_of],
+            lower,
+            upper,
+            ends[:, 0].copy(),
+            ends[:, 1].copy(),
+            np.array([self.columns[switch] for switch in system.switches], dtype=np.int64),
         )
-        return cls(milp, columns, offsets, column_scales, names, row_scales)
 
-    def point(self, values: Floats, variables: tuple[int, ...]) -> dict[int, mpq]:
-        unscaled = np.nan_to_num(values * self.column_scales)
-        return {v: mpq(unscaled[self.columns[v]]) + self.offsets.get(v, 0) for v in variables}
+    def _matrix(self, forms: Sequence[Form]) -> tuple[Indices, Indices, Floats, Floats]:
+        """Each term's row, column and weight, and each row's constant, over the scaled columns."""
+        row_of = np.repeat(np.arange(len(forms)), [len(form.weights) for form in forms])
+        variables = chain.from_iterable(form.variables for form in forms)
+        indices = np.fromiter(map(self.columns.__getitem__, variables), np.int64, len(row_of))
+        weights = _floats(list(chain.from_iterable(form.weights for form in forms)))
+        constants = [form.constant for form in forms]
+        if offsets := self._offsets:
+            for row, form in enumerate(forms):
+                constants[row] += sum(w * offsets[v] for v, w in form.terms() if v in offsets)
+        return row_of, indices, weights * self._column_scales[indices], _floats(constants)
 
-    def multipliers(self, duals: Floats) -> Iterator[dict[RowName, mpq]]:
+    def without(self, rows: set[int]) -> Milp:
+        upper = self.milp.row_upper.copy()
+        upper[list(rows)] = math.inf
+        return replace(self.milp, row_upper=upper)
+
+    def point(self, values: Floats) -> dict[int, mpq]:
+        unscaled = np.nan_to_num(values * self._column_scales)
+        free = self._system.part.free
+        return {v: mpq(unscaled[self.columns[v]]) + self._offsets.get(v, ZERO) for v in free}
+
+    def multipliers(self, duals: Floats) -> Iterator[Multipliers]:
         """Candidates from these duals. Solvers differ in sign, so the likelier one comes first."""
-        duals = np.nan_to_num(duals, posinf=0.0, neginf=0.0)
-        is_equality = np.isfinite(self.milp.row_lower)
-        likelier = 1.0 if duals[~is_equality].sum() > 0 else -1.0
-        for sign in (likelier, -likelier):
-            candidate = {}
-            for row in np.flatnonzero((sign * duals > 0) | (is_equality & (duals != 0))):
-                name, y = self.names[row], mpq(sign * duals[row]) / mpq(self.row_scales[row])
-                candidate[name if y > 0 else ("A", name[1])] = abs(y)
-            yield candidate
+        duals = np.where(np.isfinite(duals), duals, 0.0)
+        likelier = duals if duals[np.isinf(self.milp.row_lower)].sum() > 0 else -duals
+        for signed in (likelier, -likelier):
+            rows = np.flatnonzero(np.abs(signed) > _NO_DUAL * np.abs(signed).max()).tolist()
+            rounded = {row: mpq(signed[row]) / mpq(self._row_scales[row]) for row in rows}
+            yield rounded
+            yield self._purified(rounded, signed)
+
+    def _purified(self, rounded: Multipliers, duals: Floats) -> Multipliers:
+        """Exact duals of the same basis: each variable that nearly cancels does so exactly.
+
+        A bound that is tight at 0 needs that, and so does a variable without bounds.
+        """
+        terms = self.milp.coefficients * duals[self._row_of]
+        leftover, total = self._by_column(terms), self._by_column(np.abs(terms))
+        cancels = np.flatnonzero(np.abs(leftover) < _NO_LEFTOVER * total).tolist()
+        sums: dict[int, Multipliers] = {self._variables[column]: {} for column in cancels}
+        for row in rounded:
+            for v, weight in self._system.rows[row].terms():
+                if v in sums:
+                    sums[v][row] = weight
+        # From the newest variable down, this is back-substitution, and stays sparse.
+        return null_vector(reversed(sums.values()), rounded)
+
+    def _by_column(self, terms: Floats) -> Floats:
+        return np.bincount(self.milp.indices, terms, len(self.columns)).astype(np.float64)
+
+    @cached_property
+    def _sides(self) -> tuple[Indices, Indices, Floats, Floats]:
+        """z − A and z − B, for the unit of each switch."""
+        units = {unit.variable: unit for unit in self._system.part.units}
+        chosen = map(units.__getitem__, self._system.switches.values())
+        return self._matrix([Form.of(u.variable) - s for u in chosen for s in (u.first, u.second)])
+
+    def branching_scores(self, values: Floats, duals: Floats) -> Floats:
+        """For each switch, what its relaxation costs the bound, or 0 if its unit has its value."""
+        row_of, indices, weights, constants = self._sides
+        above = np.bincount(row_of, weights * values[indices], len(constants)) + constants
+        sizes = np.bincount(row_of, np.abs(weights), len(constants)).reshape(-1, 2).max(axis=1)
+        excess = np.abs(above.reshape(-1, 2).min(axis=1))
+        binaries = self.milp.binaries
+        price = self._by_column(np.abs(self.milp.coefficients * duals[self._row_of]))[binaries]
+        # Where the duals tell nothing, the newest unit goes first: it is the top of a max tree.
+        newest = _NO_DUAL * np.arange(1, len(binaries) + 1)
+        return np.where(excess > _NO_EXCESS * sizes, price + newest, 0.0)
 
 
-def _moved_constant(row: Form, offsets: dict[int, mpq]) -> mpq:
-    if offsets.keys().isdisjoint(row.variables):
-        return row.constant
-    return sum((w * offsets[v] for v, w in row.terms() if v in offsets), row.constant)
+def _floats(numbers: Sequence[mpq]) -> Floats:
+    return np.fromiter(map(float, numbers), np.float64, len(numbers))
 
 
 def _powers_of_two(magnitudes: Floats) -> Floats:

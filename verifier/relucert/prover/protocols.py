@@ -1,4 +1,4 @@
-"""What a back-end plug-in offers. It is either an exact solver or a floating-point one."""
+"""An encoding turns a slice into a formula, and a back end answers it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -7,13 +7,25 @@ from typing import Protocol, runtime_checkable
 from relucert.model.form import Assignment, Conjunction
 from relucert.model.values import Floats, Indices
 from relucert.presolve.slice import Slice
+from relucert.prover.formula import LinearFormula
+
+
+@runtime_checkable
+class Encoding(Protocol):
+    """It raises UndecidedError for a slice that it cannot encode."""
+
+    #: Whether its formulas have no clauses, so that a FloatSolver can take them.
+    is_milp: bool
+
+    def encode(self, part: Slice) -> LinearFormula:
+        """A formula that can be met just where every unit has its value. The core adds the case."""
 
 
 @dataclass(frozen=True, eq=False)
 class Milp:
     """Minimise the last column, subject to row_lower ≤ A·x ≤ row_upper and lower ≤ x ≤ upper.
 
-    A is in compressed rows. No coefficient or column bound exceeds 1 in magnitude.
+    A is in compressed rows. No coefficient or finite column bound exceeds 1 in magnitude.
     """
 
     indptr: Indices
@@ -42,8 +54,21 @@ class Relaxation(Protocol):
 
 
 @runtime_checkable
-class ExactSolver(Protocol):
+class FormulaSolver(Protocol):
     """A solver whose "no" is a proof. It raises UndecidedError when it cannot answer."""
+
+    def unavailable(self) -> str | None:
+        """Why the solver cannot be used on this machine, and the way out."""
+
+    def satisfy(
+        self, formula: LinearFormula, case: Conjunction, seconds: float
+    ) -> Assignment | None:
+        """Values that meet the formula and the case, or None if there are none."""
+
+
+@runtime_checkable
+class ExactSolver(Protocol):
+    """Like a FormulaSolver, but it encodes the slice itself. All its bounds are finite."""
 
     def unavailable(self) -> str | None:
         """Why the solver cannot be used on this machine, and the way out."""
@@ -77,4 +102,4 @@ class SmtWriter(Protocol):
         """
 
 
-Backend = ExactSolver | FloatSolver
+Backend = FormulaSolver | ExactSolver | FloatSolver

@@ -7,7 +7,7 @@ from relucert.model.results import Verdict
 from relucert.model.settings import Presolve
 from relucert.presolve.slice import Slice
 from relucert.prover.attempt import EXACT_BOUNDS, Attempt, searched
-from relucert.prover.branch_and_bound import interval_leaf
+from relucert.prover.solving import interval_leaf
 
 
 def decide_query(attempt: Attempt) -> Outcome:

@@ -1,45 +1,80 @@
-"""One way to put a question about a slice to either kind of back end."""
+"""Two ways to decide a case on a slice: by the chosen solver, and by the core with a proof."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import cast
 
 from relucert.model.deadline import Deadline
-from relucert.model.errors import InternalError
-from relucert.model.form import Conjunction
+from relucert.model.errors import InternalError, UndecidedError
+from relucert.model.form import Assignment, Conjunction
 from relucert.model.outcome import Answer, Closed, Met, Step
 from relucert.presolve.slice import Slice, meets
-from relucert.prover.branch_and_bound import BranchAndBound, interval_leaf
-from relucert.prover.protocols import Backend, ExactSolver, FloatSolver
+from relucert.prover.branch_and_bound import TOO_LOOSE, BranchAndBound
+from relucert.prover.proof_rows import ProofRows
+from relucert.prover.protocols import Backend, Encoding, ExactSolver, FloatSolver, FormulaSolver
+from relucert.prover.system import System
+
+_IN_RATIONALS = "branch and bound, each leaf confirmed in rationals"
 
 
 @dataclass(frozen=True)
 class Solver:
-    """With `propose`, a float solver first attacks the whole MILP itself."""
+    """A back end on an encoding. An ExactSolver has none, since it reads the slice itself.
+
+    With `confirming_lp` the encoding is not trusted, and the core proves each "no" again.
+    """
 
     name: str
     backend: Backend
-    propose: bool = True
+    encoding: Encoding | None = None
+    confirming_lp: Callable[[], FloatSolver] | None = None
+
+    @cached_property
+    def _is_exact(self) -> bool:
+        return self.encoding is None or isinstance(self.backend, FormulaSolver)
 
     @property
     def confirmation(self) -> str:
-        if isinstance(self.backend, ExactSolver):
-            return f"{self.name}, in exact arithmetic"
-        return "branch and bound, each leaf confirmed in rationals"
+        is_trusted = self._is_exact and not self.confirming_lp
+        return f"{self.name}, in exact arithmetic" if is_trusted else _IN_RATIONALS
 
     def decide(self, part: Slice, case: Conjunction, deadline: Deadline) -> Answer:
         if not case:
             return Met({})
-        if not isinstance(self.backend, ExactSolver):
-            search = BranchAndBound(part, case, self.backend, deadline)
-            return (search.proposal() if self.propose else None) or search.run()
-        point = self.backend.find(part, case, deadline.check())
-        if point is None:
-            return Closed()
-        values = part.evaluate(point)
-        if not meets(case, values):
+        point = self._find(part, case, deadline)
+        if point is not None:
+            values = part.evaluate(point)
+            if meets(case, values):
+                return Met({v: values[v] for v in part.free})
+            if self.confirming_lp:
+                raise UndecidedError(TOO_LOOSE)
             raise InternalError(f"{self.name} gave a point that does not meet its formula")
-        return Met({v: values[v] for v in part.free})
+        if self.confirming_lp is None:
+            return Closed()
+        if isinstance(proof := close_case(part, case, self.confirming_lp, deadline), Met):
+            raise UndecidedError("the encoding is wrong: it misses a point that the network has")
+        return proof
+
+    def _find(self, part: Slice, case: Conjunction, deadline: Deadline) -> Assignment | None:
+        if self.encoding is None:
+            part.require_bounded(f"the back end '{self.name}'")
+            return cast(ExactSolver, self.backend).find(part, case, deadline.check())
+        part = part.restricted([case])
+        formula = self.encoding.encode(part)
+        if self._is_exact:
+            return cast(FormulaSolver, self.backend).satisfy(formula, case, deadline.check())
+        system, solver = System(part, formula, case), cast(FloatSolver, self.backend)
+        found = BranchAndBound(system, solver, deadline).run(propose=True)
+        return found.point if isinstance(found, Met) else None
+
+
+def interval_leaf(part: Slice, case: Conjunction) -> Step | None:
+    """A leaf, if the bounds of the variables alone rule out one of the case's constraints."""
+    for position, inequality in enumerate(case):
+        if not inequality.admits(part.floor(inequality.form)):
+            return "leaf", [("case", position, "1")]
+    return None
 
 
 def close_case(
@@ -54,7 +89,9 @@ def close_case(
         return Met({})
     if leaf := interval_leaf(part, case):
         return Closed((leaf,))
-    return BranchAndBound(part, case, lp(), deadline).run(spend)
+    rows = ProofRows(part.restricted([case]), case)
+    found = BranchAndBound(rows.system, lp(), deadline).run(spend)
+    return found if isinstance(found, Met) else Closed(tuple(map(rows.step, found)))
 
 
 def close_slice(part: Slice, solver: Callable[[], Solver], deadline: Deadline) -> Answer:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from relucert.model.network import Network
 from relucert.model.settings import Settings
-from relucert.plugins import load_backend, load_solver
+from relucert.plugins import load_solver
 from relucert.presolve.graph import Graph
 from relucert.presolve.guards import NO_GUARDS, Guards
 from relucert.prover.plan import Plan
@@ -53,7 +53,7 @@ class Toolkit:
         name = self.settings.backend
         if not isinstance(self.solver.backend, FloatSolver):
             name = _DEFAULT_LP_SOLVER
-        return Solver(name, load_backend(name), propose=False)
+        return load_solver(name)
 
     @cached_property
     def filter(self) -> "Filter":

@@ -11,25 +11,25 @@ from relucert.formats.files import located
 from relucert.model.errors import InputError
 from relucert.model.network import Network
 from relucert.model.settings import Presolve
-from relucert.plugins import load_backend
+from relucert.plugins import load_encoding
 from relucert.presolve.flatten import collector_paused
 from relucert.presolve.slice import Slice
 from relucert.prover.attempt import Attempt
-from relucert.prover.protocols import SmtWriter
+from relucert.prover.protocols import Encoding
+from relucert.prover.smt_lib import smt_text
 from relucert.runner.job import BATCH
 from relucert.runner.progress import stage
 from relucert.tasks.build import DEFAULT_RADIUS
 from relucert.tasks.export.folder import Export, drafting, replaceable_files
 from relucert.tasks.export.margin_model import margin_model
-from relucert.tasks.export.milp_files import lp_text, mps_text
+from relucert.tasks.export.milp_files import WRITERS
 from relucert.tasks.export.subject import Subject, quoted
 
-FORMATS = ("smt2", "lp", "mps")
+FORMATS = ("smt2", *WRITERS)
 LEVELS = (Presolve.NONE, Presolve.SLICE, Presolve.FULL)
 #: Parameters times balls, when every file holds the whole network. That is a few GB of text.
 MAX_WHOLE_PARAMETERS = 50_000_000
 
-_SMT_BACKEND = "z3"
 _SMT_READING = "unsat: the label holds on the whole ball. sat: it fails at the model's inputs."
 _MILP_READING = (
     "The optimum is the ball's least margin, and the label holds on the whole ball if it is "
@@ -50,6 +50,7 @@ def export_formulas(
     out: str | Path,
     *,
     format: str = "smt2",
+    encoding: str | None = None,
     construction: object = None,
     network: Network | str | Path | None = None,
     radius: object = DEFAULT_RADIUS,
@@ -57,15 +58,24 @@ def export_formulas(
     balls: Iterable[int] | None = None,
     progress: bool = False,
 ) -> Export:
-    """Write one smt2, lp or mps file for each ball, and manifest.json. Nothing is solved.
+    """Write one smt2, lp, mps or pyomo file for each ball, and manifest.json. Nothing is solved.
 
     With `presolve` none a file holds every neuron; with slice or full, what that level leaves.
-    `balls` are the indices of the samples to write, all by default.
+    `balls` are the indices of the samples to write, all by default. The `encoding` is smt for smt2
+    and big-m for the others, unless one is named.
     """
     if format not in FORMATS:
         raise InputError(f"the format must be one of {', '.join(FORMATS)}, not {format!r}")
     if presolve not in LEVELS:
         raise InputError(f"--presolve must be one of {', '.join(LEVELS)}, not {presolve!r}")
+    if encoding is None:
+        encoding = "big-m" if format in WRITERS else "smt"
+    encoder = load_encoding(encoding)
+    if format in WRITERS and not encoder.is_milp:
+        raise InputError(
+            f"{format} holds a MILP, and the encoding '{encoding}' is not one; "
+            "use --encoding big-m or hull, or --format smt2"
+        )
     folder, level = Path(out), Presolve(presolve)
     replaceable_files(folder)
     samples = load_data(data)
@@ -73,14 +83,14 @@ def export_formulas(
     subject = Subject.of(samples, construction, network, radius, progress)
     if level is Presolve.NONE:
         _check_whole_size(len(indices), subject.network.size.parameters)
-    writer = _smt_writer() if format == "smt2" else None
+    suffix = "py" if format == "pyomo" else format
     parts = _slices(subject, indices, level, progress)
     entries = []
     with drafting(folder) as draft, stage("writing balls", len(indices), progress) as tick:
         for index, part in zip(indices, parts, strict=True):
             with located(f"sample {index}"), collector_paused():
-                text, ball = _formula(subject, index, part, writer or format)
-            name = f"ball_{index:0{len(str(len(subject.data) - 1))}}.{format}"
+                text, ball = _formula(subject, index, part, encoder, format)
+            name = f"ball_{index:0{len(str(len(subject.data) - 1))}}.{suffix}"
             draft.write(name, text)
             entries.append({"file": name, **ball})
             tick()
@@ -89,7 +99,8 @@ def export_formulas(
                 "kind": format,
                 **subject.description(),
                 "presolve": level.value,
-                "reading": _SMT_READING if writer else _MILP_READING,
+                "encoding": encoding,
+                "reading": _MILP_READING if format in WRITERS else _SMT_READING,
                 "inputs": [f"v{j}" for j in range(subject.data.features)],
                 "warnings": _warnings(entries),
                 "balls": entries,
@@ -112,13 +123,6 @@ def _check_whole_size(balls: int, parameters: int) -> None:
         )
 
 
-def _smt_writer() -> SmtWriter:
-    backend = load_backend(_SMT_BACKEND)
-    if not isinstance(backend, SmtWriter):
-        raise InputError(f"the back end '{_SMT_BACKEND}' cannot write SMT-LIB; reinstall relucert")
-    return backend
-
-
 def _slices(
     subject: Subject, indices: Sequence[int], level: Presolve, progress: bool
 ) -> Iterator[Slice]:
@@ -137,7 +141,7 @@ def _slices(
 
 
 def _formula(
-    subject: Subject, index: int, part: Slice, writer: SmtWriter | str
+    subject: Subject, index: int, part: Slice, encoding: Encoding, format: str
 ) -> tuple[str, dict[str, Any]]:
     """The file's text, and its entry in the manifest."""
     label = subject.data.label(index)
@@ -149,16 +153,17 @@ def _formula(
         f"network: {quoted(subject.source)}",
         f"The inputs are v0 to v{subject.data.features - 1}.",
     ]
-    if isinstance(writer, SmtWriter):
+    if format not in WRITERS:
         header = "".join(f"; {comment}\n" for comment in (*comments, _SMT_READING))
-        text = f"{header}(set-logic QF_LRA)\n{writer.smt_text(part)}(check-sat)\n"
+        body = smt_text(encoding.encode(part), part.cases)
+        text = f"{header}(set-logic QF_LRA)\n{body}(check-sat)\n"
         return text, {**ball, "robust_if": "unsat", "exact": True, "badly_scaled": False}
-    model = margin_model(part)
+    model = margin_model(part, encoding)
     zero_is_enough = part.cases[0][0].strict
     flags = {"exact": model.is_exact, "badly_scaled": model.is_badly_scaled}
     comments += [_MILP_READING, *["For this label an optimum of 0 is enough."] * zero_is_enough]
     comments += [f"Warning: {text}." for text, _ in _concerns([flags])]
-    text = (lp_text if writer == "lp" else mps_text)(model, comments)
+    text = WRITERS[format](model, comments)
     return text, {**ball, "robust_if": "optimum >= 0" if zero_is_enough else "optimum > 0", **flags}
 
 

@@ -5,17 +5,16 @@ from dataclasses import dataclass, replace
 
 from gmpy2 import mpq
 
-from relucert.model.form import Form, Inequality, Interval
+from relucert.model.form import Form, Interval
 from relucert.model.rationals import ONE, ZERO
 from relucert.presolve.slice import Slice, Unit
-from relucert.prover.big_m import BigM
+from relucert.prover.protocols import Encoding
 from relucert.tasks.export.doubles import REFUSED, Row, in_doubles, short_above, widened
 
 OBJECTIVE = "margin"
 
 # The usual tolerance of MILP solvers. A narrower ball is a mere point to them.
 _TOLERANCE = 1e-6
-_MINUS_ONE = -ONE
 
 
 @dataclass(frozen=True)
@@ -35,24 +34,21 @@ class MarginModel:
     is_badly_scaled: bool
 
 
-def margin_model(part: Slice) -> MarginModel:
-    """Big-M rows for open units, equations for the others, and the margin t as the least piece P_k:
+def margin_model(part: Slice, encoding: Encoding) -> MarginModel:
+    """The encoding's rows, and the margin t as the least piece P_k:
 
         t ≥ P_k − M_k·(1 − s_k),   Σ s_k ≥ 1,   with a binary s_k for each piece.
 
     Each of the slice's cases must be one piece. All its free variables become columns.
     """
-    needed = part.restricted(part.cases).units
-    variables = (*part.free, *(unit.variable for unit in needed))
-    bounds = {v: (part.lower[v], part.upper[v]) for v in variables}
-    equations = [_equation(unit) for unit in needed if not _is_open(unit)]
-    big_m = _big_m(replace(part, free=variables, units=tuple(filter(_is_open, needed))))
-    # Numbers from here on are new: BigM's own may belong to variables that it left out.
-    shift = max(bounds) + 1
-    switches = {switch: switch + shift for switch in big_m.switches.values()}
-    names = {v: f"v{v}" for v in bounds}
-    names |= {switches[switch]: f"side{z}" for z, switch in big_m.switches.items()}
-    rows = [_renumbered(row, switches) for (kind, _), row in big_m.rows.items() if kind != "case"]
+    units = tuple(map(_with_short_gaps, part.restricted(part.cases).units))
+    formula = encoding.encode(replace(part, units=units))
+    bounds = {v: ends for v, ends in formula.bounds.items() if v not in formula.switches}
+    names = {v: f"v{v}" for v in formula.bounds}
+    switch_of = {z: switch for switch, z in formula.switches.items()}
+    names |= {switch: f"side{z}" for z, switch in switch_of.items()}
+    rows = [left - right for left, right in formula.rows]
+    equations = [left - right for left, right in formula.equations]
 
     pieces = [piece.form for (piece,) in part.cases]
     ranges = [piece.interval(part.lower, part.upper) for piece in pieces]
@@ -83,26 +79,6 @@ def margin_model(part: Slice) -> MarginModel:
     return MarginModel(names, outer, binaries, *forms, margin, is_exact, is_risky)
 
 
-def _is_open(unit: Unit) -> bool:
-    return bool(unit.gap_low < ZERO < unit.gap_high)
-
-
-def _equation(unit: Unit) -> Form:
-    """A unit with a side that always wins equals that side."""
-    winner = unit.first if unit.gap_high <= ZERO else unit.second
-    if winner.variables and winner.variables[-1] > unit.variable:
-        return winner - Form.of(unit.variable)
-    # Most units come this way, and need no merge.
-    return Form(winner.constant, (*winner.variables, unit.variable), (*winner.weights, _MINUS_ONE))
-
-
-def _big_m(part: Slice) -> BigM:
-    """BigM keeps what its case depends on, so the case here names every unit."""
-    units = tuple(map(_with_short_gaps, part.units))
-    total = Form.from_terms(ZERO, {unit.variable: ONE for unit in units})
-    return BigM.of(replace(part, units=units), (Inequality(total),))
-
-
 def _equations_in_doubles(
     equations: list[Form], bounds: Mapping[int, Interval]
 ) -> tuple[list[Row], list[Row]]:
@@ -115,10 +91,6 @@ def _equations_in_doubles(
         else:
             pairs += [row, in_doubles(-equation, bounds)]
     return exact, pairs
-
-
-def _renumbered(row: Form, numbers: Mapping[int, int]) -> Form:
-    return Form.from_terms(row.constant, {numbers.get(v, v): w for v, w in row.terms()})
 
 
 def _least_of(pieces: list[Form], slacks: list[mpq], margin: int) -> Iterator[Form]:
@@ -141,4 +113,6 @@ def _faces(variable: int, exact: Interval, outer: Interval) -> Iterator[Form]:
 
 
 def _with_short_gaps(unit: Unit) -> Unit:
+    if unit.winner is not None:
+        return unit
     return unit._replace(gap_low=-short_above(-unit.gap_low), gap_high=short_above(unit.gap_high))

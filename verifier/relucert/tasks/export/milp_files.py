@@ -1,4 +1,4 @@
-"""A margin model as LP or free MPS text.
+"""A margin model as LP text, as free MPS text, or as a Pyomo model's source.
 
 The solvers' own writers stop at 17 digits. Here a double has all its digits, so that a solver
 that reads rationals gets the same model as one that reads doubles.
@@ -62,6 +62,24 @@ def mps_text(model: MarginModel, comments: Iterable[str]) -> str:
     for v, (low, high) in model.bounds.items():
         lines += [f" LO bound {names[v]} {_number(low)}", f" UP bound {names[v]} {_number(high)}"]
     return "\n".join([*lines, "ENDATA", ""])
+
+
+def pyomo_text(model: MarginModel, comments: Iterable[str]) -> str:
+    # Python would take a comment in the first two lines that says "coding: …" as an order.
+    lines = ["import pyomo.environ as pyo", "", *(f"# {comment}" for comment in comments)]
+    lines.append("model = pyo.ConcreteModel()")
+    for v, (low, high) in model.bounds.items():
+        kind = "domain=pyo.Binary" if v in model.binaries else f"bounds={float(low), float(high)}"
+        lines.append(f"model.{model.names[v]} = pyo.Var({kind})")
+    for name, sense, row in _named_rows(model):
+        # A long chain of + would pass the depth that Python can compile.
+        terms = ", ".join(f"{float(w)} * model.{model.names[v]}" for v, w in row.terms())
+        relation = f"{'==' if sense == 'E' else '<='} {float(-row.constant)}"
+        lines.append(f"model.{name} = pyo.Constraint(expr=sum([{terms}]) {relation})")
+    return "\n".join([*lines, f"model.objective = pyo.Objective(expr=model.{OBJECTIVE})", ""])
+
+
+WRITERS = {"lp": lp_text, "mps": mps_text, "pyomo": pyomo_text}
 
 
 def _named_rows(model: MarginModel) -> list[tuple[str, str, Form]]:

@@ -1,18 +1,24 @@
 """Boolean constraints, decided by Z3. A literal is a variable's number from 1, or its negative."""
 
 import re
+import threading
 from collections.abc import Iterable, Sequence
 
 from relucert.model.errors import UndecidedError
 
 _TRUE_VARIABLE = re.compile(r"\(define-fun v(\d+) \(\) Bool\s+true\)")
+# A Z3 context is not safe across threads.
+_THREAD = threading.local()
 
 
 class Clauses:
     def __init__(self, variables: int) -> None:
         import z3
 
-        self._solver = z3.SolverFor("QF_FD")
+        if not hasattr(_THREAD, "context"):
+            _THREAD.context = z3.Context()
+        self._solver = z3.SolverFor("QF_FD", ctx=_THREAD.context)
+        self._solver.set(ctrl_c=threading.current_thread() is threading.main_thread())
         # Parsing text is five times faster than building terms.
         self._pending = [f"(declare-const v{v} Bool)" for v in range(1, variables + 1)]
 

@@ -13,17 +13,15 @@ from relucert.model.form import Assignment, Conjunction, Form, Inequality
 from relucert.model.outcome import Met
 from relucert.model.query import Box, Point
 from relucert.model.rationals import ONE
+from relucert.plugins import load_lp
 from relucert.presolve.graph import Graph
 from relucert.presolve.slice import Slice, meets
 from relucert.presolve.slicing import Facts, Slicer
-from relucert.prover.branch_and_bound import interval_leaf
 from relucert.prover.descent import probes
-from relucert.prover.protocols import FloatSolver
-from relucert.prover.solving import Solver
+from relucert.prover.solving import Solver, close_case, interval_leaf
 from relucert.tasks.radius.graphs import distance, graph_of
 from relucert.tasks.radius.narrowing import Narrower, limited
 from relucert.tasks.radius.nearest_point import Failure, descend
-from relucert.tasks.radius.region_search import RegionSearch
 from relucert.tasks.radius.unfolding import TooManyChoicesError, Unfolding
 
 # These only decide who does the work. No radius depends on them.
@@ -164,11 +162,7 @@ class Cover:
     def _solve(self, box: Box, part: Slice, deadline: Deadline) -> None:
         while self._is_nearer(box.clamp(self._centre)):
             case = (*part.cases[0], *self._inside(part))
-            backend = self._solver.backend
-            if self._dense and isinstance(backend, FloatSolver):
-                answer = RegionSearch(part, case, backend, deadline).run()
-            else:
-                answer = self._solver.decide(part, case, deadline)
+            answer = close_case(part, case, load_lp, deadline)
             if not isinstance(answer, Met):
                 return
             self.descend_from(self._point(box, answer.point), box, part, deadline)

@@ -1,22 +1,23 @@
-"""Gurobi on the big-M MILP."""
+"""Gurobi."""
 
+import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from relucert import LpSolution, Milp, UndecidedError
-from relucert_encodings.milp import solve_with_pyomo
-from relucert_encodings.packages import missing_package
+from relucert_encodings.solvers.packages import missing_package
 
 _WAY_OUT = "set GRB_LICENSE_FILE to a full licence, or use --backend highs or --backend z3"
+# A Gurobi environment is not safe across threads.
+_THREAD = threading.local()
 
 
-class GurobiBackend:
-    """Big-M MILP, solved by Gurobi and confirmed in rationals."""
+class Gurobi:
+    """Gurobi on a MILP, confirmed in rationals."""
 
     def unavailable(self) -> str | None:
         try:
@@ -25,14 +26,13 @@ class GurobiBackend:
             _environment()
         except UndecidedError as error:
             return str(error)
-        return missing_package("pyomo.environ", "pyomo")
+        return None
 
     def propose(self, milp: Milp, seconds: float) -> NDArray[np.float64] | None:
-        with _explained_errors():
-            return solve_with_pyomo(milp, "gurobi_persistent", seconds, {"Threads": 1})
+        return _Model(milp).best_point(seconds)
 
-    def relax(self, milp: Milp) -> "_GurobiRelaxation":
-        return _GurobiRelaxation(milp)
+    def relax(self, milp: Milp) -> "_Model":
+        return _Model(milp)
 
 
 @contextmanager
@@ -49,16 +49,17 @@ def _explained_errors() -> Iterator[None]:
         raise UndecidedError(f"{cause}; {_WAY_OUT}") from None
 
 
-@cache
 def _environment() -> Any:
     import gurobipy
 
-    with _explained_errors():
-        # The licence banner would go to standard output, which belongs to --json.
-        return gurobipy.Env(params={"OutputFlag": 0, "Threads": 1})
+    if not hasattr(_THREAD, "environment"):
+        with _explained_errors():
+            # The licence banner would go to standard output, which belongs to --json.
+            _THREAD.environment = gurobipy.Env(params={"OutputFlag": 0, "Threads": 1})
+    return _THREAD.environment
 
 
-class _GurobiRelaxation:
+class _Model:
     def __init__(self, milp: Milp) -> None:
         import gurobipy
         from scipy import sparse
@@ -76,18 +77,28 @@ class _GurobiRelaxation:
         self._rows = model.addMConstr(matrix, self._columns, senses, milp.row_upper)
         self._switches = [self._columns[column].item() for column in self._binaries]
 
+    def best_point(self, seconds: float) -> NDArray[np.float64] | None:
+        self._model.setAttr("VType", self._switches, ["B"] * len(self._switches))
+        # A point whose last column is positive meets no case.
+        self._model.Params.Cutoff = 1e-6
+        self._optimise(seconds)
+        return np.array(self._columns.X) if self._model.SolCount else None
+
     def solve(self, fixed: Mapping[int, int], seconds: float) -> LpSolution | None:
         model = self._model
-        with _explained_errors():
-            for bound, free in (("LB", 0), ("UB", 1)):
-                model.setAttr(bound, self._switches, [fixed.get(c, free) for c in self._binaries])
-            model.Params.TimeLimit = seconds
-            model.optimize()
-            if model.Status == self._statuses.OPTIMAL:
-                return LpSolution(self._columns.X, self._rows.Pi)
-            if model.Status == self._statuses.INFEASIBLE:
-                return LpSolution(None, self._rows.FarkasDual)
-            # Gurobi swallows Ctrl-C.
-            if model.Status == self._statuses.INTERRUPTED:
-                raise KeyboardInterrupt
+        for bound, free in (("LB", 0), ("UB", 1)):
+            model.setAttr(bound, self._switches, [fixed.get(c, free) for c in self._binaries])
+        self._optimise(seconds)
+        if model.Status == self._statuses.OPTIMAL:
+            return LpSolution(self._columns.X, self._rows.Pi)
+        if model.Status == self._statuses.INFEASIBLE:
+            return LpSolution(None, self._rows.FarkasDual)
         return None
+
+    def _optimise(self, seconds: float) -> None:
+        self._model.Params.TimeLimit = seconds
+        with _explained_errors():
+            self._model.optimize()
+        # Gurobi swallows Ctrl-C.
+        if self._model.Status == self._statuses.INTERRUPTED:
+            raise KeyboardInterrupt

@@ -1,4 +1,4 @@
-"""HiGHS on the big-M MILP."""
+"""HiGHS."""
 
 from collections.abc import Mapping
 
@@ -6,26 +6,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from relucert import LpSolution, Milp
-from relucert_encodings.milp import solve_with_pyomo
-from relucert_encodings.packages import missing_package
+from relucert_encodings.solvers.packages import missing_package
 
 
-class HighsBackend:
-    """Big-M MILP, solved by HiGHS and confirmed in rationals."""
+class Highs:
+    """HiGHS on a MILP, confirmed in rationals."""
 
     def unavailable(self) -> str | None:
-        return missing_package("highspy", "highspy") or missing_package("pyomo.environ", "pyomo")
+        return missing_package("highspy", "highspy")
 
     def propose(self, milp: Milp, seconds: float) -> NDArray[np.float64] | None:
-        # This heuristic doubles the time of a tiny model.
-        options = {"mip_heuristic_run_feasibility_jump": False}
-        return solve_with_pyomo(milp, "highs", seconds, options)
+        return _Model(milp).best_point(seconds)
 
-    def relax(self, milp: Milp) -> "_HighsRelaxation":
-        return _HighsRelaxation(milp)
+    def relax(self, milp: Milp) -> "_Model":
+        return _Model(milp)
 
 
-class _HighsRelaxation:
+class _Model:
     def __init__(self, milp: Milp) -> None:
         import highspy
 
@@ -39,6 +36,19 @@ class _HighsRelaxation:
         highs.changeColCost(len(milp.lower) - 1, 1.0)
         rows = len(milp.row_upper), milp.row_lower, milp.row_upper
         highs.addRows(*rows, len(milp.indices), milp.indptr[:-1], milp.indices, milp.coefficients)
+
+    def best_point(self, seconds: float) -> NDArray[np.float64] | None:
+        highs, count = self._highs, len(self._binaries)
+        highs.changeColsIntegrality(count, self._binaries, np.ones(count, dtype=np.uint8))
+        highs.setOptionValue("presolve", "on")
+        # This heuristic doubles the time of a tiny model.
+        highs.setOptionValue("mip_heuristic_run_feasibility_jump", False)
+        # A point whose last column is positive meets no case.
+        highs.setOptionValue("objective_bound", 1e-6)
+        highs.setOptionValue("time_limit", seconds)
+        highs.run()
+        solution = highs.getSolution()
+        return np.array(solution.col_value) if solution.value_valid else None
 
     def solve(self, fixed: Mapping[int, int], seconds: float) -> LpSolution | None:
         highs, binaries = self._highs, self._binaries.tolist()

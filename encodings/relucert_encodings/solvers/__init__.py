@@ -1,0 +1,1 @@
+"""Each solver answers a formula."""
