@@ -187,7 +187,7 @@ def _chart(kind: str, runs: list[_Stored], titles: list[str]) -> Chart:
         data = load_data(first.folder / "data.npz")
         stored = first.folder / "network.json"
         network = load_network(stored if stored.exists() else stored.with_suffix(".npz"))
-        if len(data) != len(first.balls):
+        if len(data) != len(first.balls) or len(first.class_names) not in (0, len(data.classes)):
             raise InputError(f"{first.folder}: report.json is not the report of data.npz")
         data = replace(data, class_names=first.class_names)
         pictures = region_pictures(data, network, first.radius, first.balls)
