@@ -175,6 +175,13 @@ def test_the_standard_command(element, level, name, seconds, status, printed, tm
     assert (vnnlib.main(words), capsys.readouterr().out) == (status, printed)
 
 
+def test_a_gzipped_network_runs_in_the_declared_type(tmp_path):
+    query, model = standard_query(tmp_path, "float32", 1)
+    (tmp_path / "a.onnx.gz").write_bytes(gzip.compress(model.read_bytes()))
+    found = relucert.verify(tmp_path / "a.onnx.gz", query, jobs=1)
+    assert (found.status, found.arithmetic, found.witness) == ("sat", "float32", (1,))
+
+
 def test_the_standard_capabilities(capsys):
     assert vnnlib.main(["supports", "--vnnlib-versions"]) == 0
     assert capsys.readouterr().out == "1.0\n2.0\n"

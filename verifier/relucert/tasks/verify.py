@@ -269,9 +269,7 @@ class _Problem:
             return (outcome for _, outcome in runner.run(job, range(len(queries))))
 
         with self.deadline.in_force():
-            found = decide_as_declared(
-                self.arithmetic, self.onnx_path, self.instance.stated, real.witness, with_rounding
-            )
+            found = decide_as_declared(self.arithmetic, self.instance, real.witness, with_rounding)
         return Verification(
             found.verdict,
             found.witness,

@@ -11,25 +11,26 @@ from relucert.formats.onnx.runtime import Runtime
 from relucert.model.errors import InputError, UndecidedError
 from relucert.model.float_weights import float32_above, float32_below, nearest_float32
 from relucert.model.outcome import Outcome
-from relucert.model.query import Box, Constraint, Point, Property, Query
+from relucert.model.query import Box, Constraint, Point, Query
 from relucert.model.results import Verdict
 from relucert.tasks.float32.witnesses import runtime_witnesses
+from relucert.tasks.instance import Instance
 
 _MOST_BOXES_TO_SAMPLE = 32
 
 
 def decide_as_declared(
     dtype: str,
-    path: str | None,
-    claim: Property,
+    instance: Instance,
     real_witness: Point | None,
     with_rounding: Callable[[Sequence[Query]], Iterator[Outcome]],
 ) -> Outcome:
     """Refuted by a run of onnxruntime, or proved by `with_rounding` for any order of summation."""
+    path, claim = instance.onnx_path, instance.stated
     try:
         if path is None:
             raise UndecidedError("only an ONNX file says how a network runs in floats")
-        runtime = Runtime(path)
+        runtime = Runtime(instance.runnable())
         if runtime.dtype.name != dtype:
             raise UndecidedError(f"the network takes {runtime.dtype.name}")
         suspect, doubt = real_witness, "the witness over the reals does not carry over"
