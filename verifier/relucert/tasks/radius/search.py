@@ -143,7 +143,7 @@ class RadiusSearch:
         graph = self._terrain.tools.graph
         cases = [(g,) for (g,) in self._cases if g.admits(graph.interval(g.form)[0])]
         part = projective_slice(graph, cases, deadline)
-        answer = close_slice(part, lambda: self._terrain.tools.solver, deadline)
+        answer = close_slice(part, lambda: self._terrain.tools.own_solver, deadline)
         if not isinstance(answer, Met):
             return None
         scale = answer.point.get(len(graph), ONE)
