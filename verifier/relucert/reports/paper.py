@@ -90,7 +90,7 @@ def _read(folder: Path) -> _Stored:
             if report["format"] not in ("relucert-report", "relucert-radii"):
                 raise KeyError("format")
             if report["version"] != VERSION:
-                raise InputError("this version of the format needs a newer relucert")
+                raise InputError(f"has version {report['version']!r}, but only {VERSION} is read")
             return _stored(path.parent, report)
         except InputError:
             raise
