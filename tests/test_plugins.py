@@ -12,7 +12,7 @@ from relucert import InputError, Network, Promise, certify
 from relucert.cli.main import main
 from relucert.plugins import load_backend, load_construction
 from relucert_constructions.robust import Robust
-from support.fake_plugins import add_construction
+from support.fake_plugins import add_construction, add_plugin
 
 EXAMPLE = Path(__file__).parents[1] / "docs" / "example-plugin"
 
@@ -71,7 +71,7 @@ def test_a_broken_plugin_is_listed_and_does_not_stop_the_others(tmp_path, monkey
     assert main(["plugins", "--json"]) == 0
     listed = {plugin["name"]: plugin for plugin in json.loads(capsys.readouterr().out)["plugins"]}
     assert "not_installed_anywhere" in listed["broken"]["error"]
-    for name in ("robust", "lipschitz", "shallow", "z3", "highs", "gurobi"):
+    for name in ("robust", "lipschitz", "shallow", "z3", "highs", "gurobi", "smt", "big-m", "hull"):
         assert listed[name]["error"] is None
         assert listed[name]["summary"]
     assert main(["plugins"]) == 0
@@ -106,6 +106,83 @@ def test_the_example_package_installs_and_passes_its_gate(tmp_path, monkeypatch,
     network = Network.from_dense(notch, "sign", "ab")
     run = certify(([0, 9], ["a", "b"]), network=network, radius=1, backend="terms")
     assert (run.balls[0].verdict, run.balls[0].closed_by) == ("refuted", "terms")
+    options = {"backend": "highs", "encoding": "steps", "presolve": "none"}
+    run = certify(([0, 9], ["a", "b"]), network=network, radius=1, **options)
+    assert (run.balls[0].verdict, run.balls[0].closed_by) == ("refuted", "highs")
+    assert cases["own-encoding"]["after"]["margin"] == "1"
+    with pytest.raises(InputError, match="'terms' has an encoding of its own"):
+        certify("iris", backend="terms", encoding="smt")
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["--backend=highs", "--encoding=smt"], "'highs' solves MILPs, and the encoding 'smt'"),
+        (["--encoding=bigm"], "no encoding is called 'bigm'; the installed ones are big-m, hull"),
+    ],
+)
+def test_an_impossible_pair_is_refused_before_any_work(tmp_path, capsys, words, message):
+    assert main(["certify", "iris", *words, f"--out={tmp_path / 'run'}"]) == 2
+    assert message in capsys.readouterr().err
+    assert not list(tmp_path.iterdir())
+
+
+WRONG_ENCODING = """
+from relucert import Form, LinearFormula
+
+class plugin:
+    is_milp = True
+
+    def encode(self, part):
+        formula = LinearFormula(part)
+        for unit in part.units:
+            {}
+        return formula
+"""
+
+
+@pytest.mark.parametrize("backend", ["z3", "highs"])
+@pytest.mark.parametrize(
+    ("line", "height", "fault"),
+    [
+        ("formula.equal(Form.of(unit.variable), unit.first)", 200, "misses a point"),
+        ("formula.at_most(unit.second, Form.of(unit.variable))", 50, "admits a point"),
+    ],
+)
+def test_a_wrong_encoding_gives_no_verdict(tmp_path, monkeypatch, backend, line, height, fault):
+    add_plugin(monkeypatch, tmp_path, "encodings", "wrong", WRONG_ENCODING.format(line))
+    hat = [([[1], [1], [1]], ["-0.36", "-0.37", "-0.38"]), ([[height, -2 * height, height]], [-1])]
+    options = {"network": Network.from_dense(hat, "sign", "ab"), "radius": 1, "presolve": "none"}
+    data = [0, 9], ["a", "b"]
+    right = certify(data, backend=backend, **options).balls[0]
+    assert right.verdict == ("refuted" if height == 200 else "proved")
+    ball = certify(data, backend=backend, encoding="wrong", jobs=1, **options).balls[0]
+    assert ball.verdict == "unknown"
+    assert f"the encoding is wrong: it {fault}" in ball.reason
+
+
+FLOAT_SOLVER = """
+import numpy as np
+from relucert import LpSolution
+
+class plugin:
+    def unavailable(self): return None
+    def propose(self, milp, seconds): return None
+    def smt_text(self, part): return ""
+    def relax(self, milp):
+        self.rows = len(milp.row_upper)
+        return self
+    def solve(self, fixed, seconds): return LpSolution(None, np.ones(self.rows))
+"""
+
+
+def test_a_float_solver_that_always_says_infeasible_changes_no_verdict(tmp_path, monkeypatch):
+    add_plugin(monkeypatch, tmp_path, "backends", "never", FLOAT_SOLVER)
+    for height, verdict in ((200, "refuted"), (50, "proved")):
+        hat = [([[1]] * 3, ["-0.36", "-0.37", "-0.38"]), ([[height, -2 * height, height]], [-1])]
+        options = {"network": Network.from_dense(hat, "sign", "ab"), "radius": 1, "jobs": 1}
+        run = certify(([0, 9], ["a", "b"]), backend="never", presolve="none", **options)
+        assert run.balls[0].verdict == verdict
 
 
 def test_the_guide_shows_code_that_works(tmp_path, monkeypatch):

@@ -13,7 +13,19 @@ class Terms:
         return None
 
     def find(self, part: Slice, case: Conjunction, seconds: float) -> dict[int, mpq] | None:
-        solver = z3.SolverFor("QF_LRA")
+        # Z3's default context is not safe across threads.
+        solver = z3.SolverFor("QF_LRA", ctx=z3.Context())
+
+        def variable(v: int) -> z3.ArithRef:
+            return z3.Real(f"v{v}", solver.ctx)
+
+        def number(value: mpq) -> z3.ArithRef:
+            return z3.RealVal(str(value), solver.ctx)
+
+        def term(form: Form) -> z3.ArithRef:
+            products = (number(weight) * variable(v) for v, weight in form.terms())
+            return z3.Sum(number(form.constant), *products)
+
         solver.set(timeout=int(1000 * seconds) + 1)
         for v in part.free:
             solver.add(number(part.lower[v]) <= variable(v), variable(v) <= number(part.upper[v]))
@@ -30,15 +42,3 @@ class Terms:
             raise UndecidedError(f"z3 gave up: {solver.reason_unknown()}")
         model = solver.model()
         return {v: mpq(model.eval(variable(v), True).as_string()) for v in part.free}
-
-
-def variable(v: int) -> z3.ArithRef:
-    return z3.Real(f"v{v}")
-
-
-def number(value: mpq) -> z3.ArithRef:
-    return z3.RealVal(str(value))
-
-
-def term(form: Form) -> z3.ArithRef:
-    return z3.Sum(number(form.constant), *(number(w) * variable(v) for v, w in form.terms()))

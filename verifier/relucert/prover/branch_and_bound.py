@@ -3,12 +3,11 @@
 from collections.abc import Callable
 from contextlib import suppress
 
-import numpy as np
-
 from relucert.model.deadline import Deadline
 from relucert.model.errors import UndecidedError
 from relucert.model.form import Form
 from relucert.model.outcome import Met
+from relucert.prover.branching import choose_switch
 from relucert.prover.float_model import FloatModel
 from relucert.prover.protocols import FloatSolver, LpSolution, Relaxation
 from relucert.prover.simplex import minimise
@@ -83,10 +82,11 @@ class BranchAndBound:
             return None if values is None else system.replay(floats.point(values))
         if try_point and (met := system.replay(floats.point(values))):
             return met
-        unfixed = [switch not in fixed for switch in system.switches]
-        if any(unfixed) and (scores := floats.branching_scores(values, duals) * unfixed).any():
-            return list(system.switches)[int(np.argmax(np.where(unfixed, scores, -1.0)))]
-        return system.replay(floats.point(values))
+        loose = floats.loose_switches(values, duals) if len(fixed) < len(system.switches) else {}
+        prices = {switch: price for switch, price in loose.items() if switch not in fixed}
+        return (
+            choose_switch(system, prices, fixed) if prices else system.replay(floats.point(values))
+        )
 
     def _exactly(self, fixed: Fixed) -> Node | Met:
         system = self._system
@@ -109,4 +109,4 @@ class BranchAndBound:
         loose = {s: excess[z] for s, z in system.switches.items() if excess[z] and s not in fixed}
         if not loose:
             raise UndecidedError(TOO_LOOSE)
-        return int(max(reversed(loose), key=loose.__getitem__))
+        return choose_switch(system, loose, fixed)

@@ -128,17 +128,15 @@ class FloatModel:
         chosen = map(units.__getitem__, self._system.switches.values())
         return self._matrix([Form.of(u.variable) - s for u in chosen for s in (u.first, u.second)])
 
-    def branching_scores(self, values: Floats, duals: Floats) -> Floats:
-        """For each switch, what its relaxation costs the bound, or 0 if its unit has its value."""
+    def loose_switches(self, values: Floats, duals: Floats) -> dict[int, float]:
+        """Those whose unit is not at its maximum, with what their relaxation costs the bound."""
         row_of, indices, weights, constants = self._sides
         above = np.bincount(row_of, weights * values[indices], len(constants)) + constants
         sizes = np.bincount(row_of, np.abs(weights), len(constants)).reshape(-1, 2).max(axis=1)
         excess = np.abs(above.reshape(-1, 2).min(axis=1))
-        binaries = self.milp.binaries
-        price = self._by_column(np.abs(self.milp.coefficients * duals[self._row_of]))[binaries]
-        # Where the duals tell nothing, the newest unit goes first: it is the top of a max tree.
-        newest = _NO_DUAL * np.arange(1, len(binaries) + 1)
-        return np.where(excess > _NO_EXCESS * sizes, price + newest, 0.0)
+        prices = self._by_column(np.abs(self.milp.coefficients * duals[self._row_of]))
+        loose = self.milp.binaries[excess > _NO_EXCESS * sizes].tolist()
+        return {self._variables[column]: prices[column] for column in loose}
 
 
 def _floats(numbers: Sequence[mpq]) -> Floats:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 
 from gmpy2 import mpq
 
@@ -48,6 +49,17 @@ class System:
             form = self.rows[row]
             if len(form.weights) == 1 and form.variables[0] in free and part.floor(-form) == 0:
                 self.faces[form.variables[0], form.weights[0] > 0] = row
+
+    @cached_property
+    def parents(self) -> dict[int, int]:
+        """For a variable that a maximum takes as one side, that maximum's switch."""
+        switch_of = {z: switch for switch, z in self.switches.items()}
+        return {
+            side.variables[0]: switch_of[unit.variable]
+            for unit in self.part.units
+            for side in (unit.first, unit.second)
+            if unit.variable in switch_of and len(side.weights) == 1 and side.weights[0] > 0
+        }
 
     def goals(self, left_out: Iterable[int] = ()) -> set[int]:
         """The rows to push below zero: the strict ones if there are any, else the whole case."""
