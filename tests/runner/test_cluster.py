@@ -32,8 +32,7 @@ def test_a_run_survives_the_loss_of_a_dask_worker(tmp_path):
     assert relucert.check(stage.out).verdict == "proved"
 
 
-def test_a_lost_scheduler_leaves_the_rest_unknown(monkeypatch):
-    monkeypatch.setattr("relucert.runner.cluster._CONNECT_SECONDS", 2)
+def test_a_lost_scheduler_leaves_the_rest_unknown():
     script = (
         "import time, distributed; c = distributed.LocalCluster(n_workers=0, host='127.0.0.1', "
         "protocol='tcp', dashboard_address='127.0.0.1:0'); print(c.scheduler_address, flush=True)\n"
