@@ -2,16 +2,19 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
 
+from support.surface import PINNED
+
 BACKEND = '''
 import os, time
 from pathlib import Path
-from relucert_encodings.z3_backend import Z3Backend
+from staged_terms import Terms
 
-class Staged(Z3Backend):
+class Staged(Terms):
     """Z3, except on the ball around 20, where it follows the cue files beside this one."""
 
     def find(self, part, case, seconds):
@@ -55,6 +58,7 @@ class Stage:
         self.folder, self.out, self.data = folder, folder / "out", folder / "line.csv"
         self.data.write_text("".join(f"{x},{x % 2}\n" for x in range(SAMPLES)))
         (folder / "staged.py").write_text(BACKEND)
+        shutil.copy(PINNED / "example-plugin" / "relucert_terms.py", folder / "staged_terms.py")
         (info := folder / "staged-1.dist-info").mkdir()
         (info / "METADATA").write_text("Name: staged\nVersion: 1\n")
         (info / "entry_points.txt").write_text("[relucert.backends]\nstaged = staged:Staged\n")
