@@ -3,6 +3,7 @@ import random
 import numpy as np
 import pytest
 from gmpy2 import mpq
+from relucert.presolve.filter import Filter
 
 import relucert
 from relucert import Box, Network, Verdict
@@ -14,7 +15,6 @@ from relucert.model.float_weights import (
     nearest_float32,
     round_weights,
 )
-from relucert.presolve.filter import Filter
 from relucert.presolve.flatten import flatten
 from support.plane_oracle import dense_layers, random_data, random_layers
 

@@ -3,11 +3,11 @@ import random
 
 import pytest
 from gmpy2 import mpq
+from relucert.presolve.filter import Filter
 
 from relucert import Box, Network, build
 from relucert.model.deadline import Deadline
 from relucert.model.form import Inequality
-from relucert.presolve.filter import Filter
 from relucert.presolve.flatten import flatten
 from relucert.presolve.slicing import Facts, Slicer
 from support.plane_oracle import random_data, random_layers

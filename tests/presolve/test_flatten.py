@@ -2,14 +2,14 @@ import random
 
 import pytest
 from gmpy2 import mpq
+from relucert.presolve.ball_index import Balls
+from relucert.presolve.guards import find_guards
 
 import relucert
 from relucert import Box, Network
 from relucert.model.deadline import Deadline
 from relucert.model.form import Inequality
-from relucert.presolve.ball_index import Balls
 from relucert.presolve.flatten import flatten
-from relucert.presolve.guards import find_guards
 from relucert.presolve.slicing import Facts, Slicer
 from support.plane_oracle import disguised, random_data, random_layers
 

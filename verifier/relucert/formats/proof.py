@@ -1,46 +1,63 @@
 """Writes proof.jsonl, as docs/certificate.md specifies it."""
 
+import hashlib
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 
-from gmpy2 import mpq
-
 from relucert.formats.files import writing
-from relucert.model.outcome import Outcome
+from relucert.model.outcome import Outcome, Step
+from relucert.model.query import Box
 from relucert.model.results import Verdict
 
-_HEADER = {"format": "relucert-proof", "version": 1}
+#: For each layer, the rows that were rewritten, with their steps.
+Rewrites = Mapping[int, Sequence[tuple[int, Sequence[Step]]]]
+Fields = Mapping[str, object]
+
+_HEADER = {"format": "relucert-proof", "version": 2}
+_SUBJECTS = ("network.json", "network.npz", "data.npz", "property.json")
 
 
-def write_ball_proof(
-    folder: Path, outcomes: Mapping[int, Outcome], radius: mpq, float32: bool, guards: Iterable[int]
+def write_proof(
+    folder: Path, claim: Fields, hull: Box, rewrites: Rewrites, entries: Mapping[int, Fields]
 ) -> None:
-    claim = {"claim": "balls", "radius": radius, "float32": float32, "guards": sorted(guards)}
-    _write(folder, claim, outcomes)
+    """The network and the subject are in the folder already. A field that is None is left out."""
+    files = {name: _sha256(folder / name) for name in _SUBJECTS if (folder / name).exists()}
+    ends = [list(map(str, side)) for side in (hull.lower, hull.upper)]
+    lines: Iterable[Fields] = chain(
+        [{**_HEADER, **claim, "hull": ends, "files": files}],
+        ({"layer": layer, "rewrites": rows} for layer, rows in sorted(rewrites.items())),
+        ({"index": index, **entries[index]} for index in sorted(entries)),
+        [{"end": len(entries)}],
+    )
+    with writing(folder / "proof.jsonl") as stream:
+        for line in lines:
+            given = {key: value for key, value in line.items() if value is not None}
+            stream.write(json.dumps(given, default=str, separators=(",", ":")).encode() + b"\n")
 
 
-def write_property_proof(folder: Path, outcomes: Mapping[int, Outcome]) -> None:
+def ball_entries(outcomes: Mapping[int, Outcome]) -> dict[int, Fields]:
+    return {index: _entry(outcome) for index, outcome in outcomes.items()}
+
+
+def property_entries(outcomes: Mapping[int, Outcome]) -> dict[int, Fields]:
     """One witness settles a property, so it stands alone."""
     refuted = [index for index, each in outcomes.items() if each.verdict is Verdict.REFUTED]
-    entries = {min(refuted): outcomes[min(refuted)]} if refuted else outcomes
-    _write(folder, {"claim": "property", "float32": False, "guards": []}, entries)
+    return ball_entries({min(refuted): outcomes[min(refuted)]} if refuted else outcomes)
 
 
-def _write(folder: Path, claim: Mapping[str, object], outcomes: Mapping[int, Outcome]) -> None:
-    entries = (_entry(index, outcomes[index]) for index in sorted(outcomes))
-    with writing(folder / "proof.jsonl") as stream:
-        for line in ({**_HEADER, **claim}, *entries, {"end": len(outcomes)}):
-            stream.write(json.dumps(line, default=str, separators=(",", ":")).encode() + b"\n")
-
-
-def _entry(index: int, outcome: Outcome) -> dict[str, object]:
+def _entry(outcome: Outcome) -> Fields:
     has_steps = outcome.verdict is Verdict.PROVED or outcome.margin is not None
-    content = {
+    return {
         "unknown": outcome.reason,
         "margin": outcome.margin,
         "worst": outcome.worst_point,
         "witness": outcome.witness,
         "steps": outcome.steps if has_steps else None,
     }
-    return {"index": index, **{key: value for key, value in content.items() if value is not None}}
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()

@@ -61,6 +61,13 @@ class Form:
         return cls(constant, _PackedVariables("i", variables), weights)
 
     @classmethod
+    def packed(cls, constant: mpq, variables: Any, weights: tuple[mpq, ...]) -> "Form":
+        """From an array of rising 32-bit variables."""
+        if len(weights) < _LONG:
+            return cls(constant, tuple(variables.tolist()), weights)
+        return cls(constant, _PackedVariables("i", variables.tobytes()), weights)
+
+    @classmethod
     def combine(cls, parts: Iterable[tuple[mpq, "Form"]], constant: mpq = ZERO) -> "Form":
         """constant + Σ factor·form."""
         terms: dict[int, mpq] = {}
@@ -79,6 +86,24 @@ class Form:
     @property
     def key(self) -> tuple[mpq, Sequence[int], tuple[mpq, ...]]:
         return self.constant, self.variables, self.weights
+
+    @property
+    def is_zero(self) -> bool:
+        return not (self.weights or self.constant)
+
+    @property
+    def is_long(self) -> bool:
+        return len(self.weights) >= _LONG
+
+    def spelled(self) -> list[object]:
+        """As a certificate writes it."""
+        return [str(self.constant), *(part for v, w in self.terms() for part in (v, str(w)))]
+
+    def parted(self, places: Sequence[int]) -> tuple["Form", "Form"]:
+        """The constant with the terms at these rising places, and the other terms."""
+        variables, weights = array("i", self.variables), list(self.weights)
+        taken = {variables.pop(place): weights.pop(place) for place in reversed(places)}
+        return Form.from_terms(self.constant, taken), Form.packed(ZERO, variables, tuple(weights))
 
     def terms(self) -> Iterator[tuple[int, mpq]]:
         return zip(self.variables, self.weights, strict=False)

@@ -7,6 +7,7 @@ from gmpy2 import mpq
 
 from relucert.model.form import Assignment
 from relucert.model.query import Point
+from relucert.model.rationals import ZERO
 from relucert.model.results import Verdict
 
 #: One step of docs/certificate.md, ready for JSON.
@@ -18,6 +19,8 @@ class Met:
     """Values of the free variables at which a case holds. Those left out do not matter."""
 
     point: Assignment
+    found_by: str = "search"
+    open_units: int = 0
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,11 @@ class Closed:
     """No point meets any case. An outside solver's word comes with no steps."""
 
     steps: tuple[Step, ...] = ()
+    #: Every case is missed by at least this much, and the steps show it.
+    room: mpq = ZERO
+    closed_by: str = "search"
+    confirmed_by: str = "branch and bound, each leaf confirmed in rationals"
+    open_units: int = 0
 
 
 Answer = Met | Closed
@@ -46,3 +54,5 @@ class Outcome:
     reason: str | None = None
     seconds: float = 0.0
     steps: tuple[Step, ...] = ()
+    #: The fingerprint of the graph whose nodes the steps name.
+    graph: str | None = None

@@ -21,6 +21,8 @@ class Box(Brief):
 
     lower: Point
     upper: Point
+    #: The faces that do not belong to the box after all: (input, whether it is the upper one).
+    open_faces: frozenset[tuple[int, bool]] = field(default=frozenset(), repr=False)
 
     @classmethod
     def ball(cls, centre: Sequence[mpq], radius: mpq) -> "Box":
@@ -47,7 +49,9 @@ class Box(Brief):
 
     def __contains__(self, point: Sequence[mpq]) -> bool:
         ranges = zip(self.lower, point, self.upper, strict=True)
-        return all(low <= x <= high for low, x, high in ranges)
+        return all(low <= x <= high for low, x, high in ranges) and all(
+            point[j] != (self.lower, self.upper)[top][j] for j, top in self.open_faces
+        )
 
     def clamp(self, point: Sequence[mpq]) -> Point:
         ranges = zip(self.lower, point, self.upper, strict=True)

@@ -1,6 +1,6 @@
 """Forms as rows of doubles, for the code that bounds many boxes at once."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from itertools import chain
 from typing import NamedTuple
@@ -11,7 +11,6 @@ from relucert.model.form import Form
 from relucert.model.query import Box
 from relucert.model.rationals import float_above, float_below, nearest_float
 from relucert.model.values import Floats, Indices
-from relucert.presolve.graph import Graph
 
 #: Error allowed per term, relative to the magnitudes summed. The true error is below 2⁻⁵². The
 #: rest is the room that docs/certificate.md leaves to a checker's own rounding.
@@ -43,21 +42,6 @@ class FloatRows(NamedTuple):
             constants,
             np.abs(constants) + TINY * is_nonzero,
         )
-
-
-def needed_variables(graph: Graph) -> tuple[list[int], list[int]]:
-    """The inputs and rounding errors, and the nodes that the outputs depend on. Both rise."""
-    needed = {v for form in graph.outputs for v in form.variables}
-    for variable in range(len(graph) - 1, graph.inputs - 1, -1):
-        if variable in needed and (sides := graph.sides[variable]):
-            needed.update(sides[0].variables, sides[1].variables)
-    ordered = sorted(needed.union(range(graph.inputs)))
-    return [v for v in ordered if not graph.sides[v]], [v for v in ordered if graph.sides[v]]
-
-
-def hull_bounds(graph: Graph, variables: Iterable[int]) -> tuple[Floats, Floats]:
-    variables = list(variables)
-    return outward(Box(*(tuple(b[v] for v in variables) for b in (graph.lower, graph.upper))))
 
 
 def outward(box: Box) -> tuple[Floats, Floats]:

@@ -1,134 +1,212 @@
-"""A network as a graph of max(A, B) nodes, with exact intervals over one box."""
+"""A network on a hull as a graph of max(A, B) nodes. It is held in arrays, which workers share."""
 
+import hashlib
+import json
+from array import array
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
 
+import numpy as np
 from gmpy2 import mpq
 
-from relucert.model.form import NOTHING, Conjunction, Form, Inequality, Interval, maximum_interval
+from relucert.formats.proof import Rewrites
+from relucert.model.deadline import watched
+from relucert.model.form import NOTHING, Conjunction, Form, Inequality, Interval
 from relucert.model.query import Box, Case
-from relucert.model.rationals import ONE, ZERO
-
-# A longer form gets a node of its own, or running sums would grow quadratically.
-SHORT_FORM = 8
+from relucert.model.rationals import ONE
+from relucert.model.values import Codes, Indices, ValueTable
+from relucert.presolve.nodes import Nodes
 
 Sides = tuple[Form, Form]
+NO_FORM = -1
+# Long forms are made again when needed, so that a worker does not come to hold them all.
+_MOST_TERMS_HELD = 2_000_000
 
 
+@dataclass(frozen=True, eq=False)
 class Graph:
-    """Variables are numbered as they are made: the inputs, then nodes and rounding errors.
+    """Only the inputs and the variables that the outputs reach have a slot. Codes are in `numbers`.
 
-    A node is the greater of its two `sides`; a sum has one form on both. Free variables have
-    no sides. Equal nodes are made once. docs/certificate.md fixes every rule here, because
-    certificates refer to nodes by number.
+    Form f has the variables `variables[starts[f]:starts[f + 1]]`. Its weights begin at
+    `weight_starts[f]`, so that equal lists are stored once.
     """
 
-    def __init__(self, hull: Box) -> None:
-        self.inputs = len(hull.lower)
-        self.lower = list(hull.lower)
-        self.upper = list(hull.upper)
-        self.sides: list[Sides | None] = [None] * self.inputs
-        self.outputs: tuple[Form, ...] = ()
-        #: For a lifted node, the ReLU that it came from. Where that is 0, the first side wins.
-        self.origins: dict[int, int] = {}
-        self.absolutes: set[int] = set()
-        #: For relu(P), the node relu(−P), where both exist.
-        self.twins: dict[int, int] = {}
-        self._nodes: dict[object, int] = {}
-        self._weights: dict[tuple[mpq, ...], tuple[mpq, ...]] = {}
+    hull: Box
+    outputs: tuple[Form, ...]
+    numbers: tuple[mpq, ...]
+    #: Each variable's slot or −1, and each slot's variable.
+    slots: Codes
+    reached: Codes
+    #: For each slot, the forms of its first side, second side and gap. A free variable has none,
+    #: and a gap is left out where its interval follows from the sides'.
+    forms: Codes
+    ranges: Codes
+    depths: Codes
+    #: For each slot, the layer and the row at which it was made.
+    origins: Codes
+    starts: Indices
+    variables: Codes
+    weight_starts: Indices
+    weights: Codes
+    constants: Codes
+    #: What the certificate tells. It stays in the process that made the graph.
+    rewrites: Rewrites
+    fingerprint: str
 
-    def __len__(self) -> int:
-        return len(self.sides)
+    @classmethod
+    def of(cls, nodes: Nodes, outputs: Iterable[Form], rewrites: Rewrites) -> "Graph":
+        outputs, table = tuple(outputs), _FormTable()
+        reached, code = _reached(nodes, outputs), table.numbers.code
+        slots = np.full(len(nodes.nodes), -1, dtype=np.int32)
+        slots[reached] = np.arange(len(reached))
+        forms = array("i")
+        for variable in watched(reached):
+            forms.extend(table.node(*node) if (node := nodes.nodes[variable]) else [NO_FORM] * 3)
+        ranges = [code(ends[v]) for v in reached for ends in (nodes.lower, nodes.upper)]
+        starts, variables, weight_starts, weights, constants = map(np.asarray, table.columns)
+        return cls(
+            Box(tuple(nodes.lower[: nodes.inputs]), tuple(nodes.upper[: nodes.inputs])),
+            outputs,
+            tuple(table.numbers.values),
+            slots,
+            np.array(reached, dtype=np.int32),
+            np.asarray(forms).reshape(-1, 3),
+            np.array(ranges, dtype=np.int32).reshape(-1, 2),
+            np.array(nodes.depths, dtype=np.int32)[reached],
+            np.array([nodes.origins[v] for v in reached], dtype=np.int32),
+            starts,
+            variables,
+            weight_starts,
+            weights,
+            constants,
+            rewrites,
+            hashlib.sha256(json.dumps(rewrites).encode()).hexdigest()[:12],
+        )
 
-    def finish(self, outputs: Iterable[Form]) -> None:
-        """Set the outputs and drop what only building needs."""
-        self.outputs = tuple(outputs)
-        self._nodes, self._weights, self.twins = {}, {}, {}
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)} | {"rewrites": {}}
 
-    def interval(self, form: Form) -> Interval:
-        return form.interval(self.lower, self.upper)
+    @property
+    def inputs(self) -> int:
+        return len(self.hull.lower)
 
-    def node_sides(self, node: int) -> Sides:
-        sides = self.sides[node]
-        assert sides is not None
-        return sides
+    @property
+    def terms(self) -> int:
+        return len(self.variables)
 
-    def is_relu(self, variable: int) -> bool:
-        sides = self.sides[variable]
-        return sides is not None and sides[0] is NOTHING
+    def range(self, variable: int) -> Interval:
+        """On the hull."""
+        low, high = self.ranges[self.slots.item(variable)].tolist()
+        return self.numbers[low], self.numbers[high]
 
-    def free_variable(self, radius: mpq) -> Form:
-        return Form.of(self._append(None, (-radius, radius)))
+    def node(self, variable: int) -> tuple[Form, Form, Form | None] | None:
+        """The sides and any stored gap. A sum has one form on both sides. None if it is free."""
+        return self._nodes[variable]
 
-    def named(self, form: Form) -> Form:
-        """The form itself if it is short, else a sum node for it."""
-        if len(form.weights) <= SHORT_FORM:
-            return form
-        node = self._nodes.get(form.key)
-        if node is None:
-            node = self._nodes[form.key] = self._append((form, form), self.interval(form))
-        return Form.of(node)
+    def sides(self, node: int) -> Sides:
+        found = self._nodes[node]
+        assert found is not None
+        return found[:2]
 
-    def relu(self, form: Form) -> Form:
-        low, high = self.interval(form)
-        if high <= ZERO:
-            return NOTHING
-        if low >= ZERO:
-            return form
-        scale = abs(form.weights[-1])
-        second = self._shared(form.scaled(ONE / scale))
-        key = (NOTHING.key, second.key)
-        node = self._nodes.get(key)
-        if node is None:
-            node = self._nodes[key] = self._append((NOTHING, second), (ZERO, high / scale))
-            twin = self._nodes.get((NOTHING.key, (-second).key))
-            if twin is not None:
-                self.twins[node], self.twins[twin] = twin, node
-        return Form.of(node).scaled(scale)
+    @cached_property
+    def hinges(self) -> tuple[Codes, Codes, Any]:
+        """By slot, j, s and c if the node is relu(s·x_j + c) with s = ±1. Otherwise j is −1."""
+        first, second, _ = self.forms.T
+        numbers, own = np.array(self.numbers, dtype=object), np.flatnonzero(first == 0)
+        own = own[np.diff(self.starts)[second[own]] == 1]
+        sources, signs = np.full((2, len(first)), -1, dtype=np.int32)
+        weights = self.weights[self.weight_starts[second[own]]]
+        signs[own] = (1 * (numbers == ONE) - (numbers == -ONE))[weights]
+        sources[own] = self.variables[self.starts[second[own]]]
+        sources[(sources >= self.inputs) | (signs == 0)] = -1
+        return sources, signs, numbers[self.constants[second]]
 
-    def absolute(self, form: Form) -> Form:
-        return Form.of(self._maximum_node(-form, form))
+    @cached_property
+    def _nodes(self) -> "_NodeCache":
+        return _NodeCache(self)
 
-    def maximum(self, first: Form, second: Form, origin: int | None = None) -> Form:
-        """max(first, second), scaled and shifted so that equal nodes are found again."""
-        if not first.weights:
-            return self.relu(second - first) + first
-        low, high = self.interval(second - first)
-        if high <= ZERO:
-            return first
-        if low >= ZERO:
-            return second
-        if not second.weights:
-            return self.relu(first - second) + second
-        scale, shift = abs(first.weights[-1]), first.constant
-        count = len(self)
-        sides = (side.scaled(ONE / scale, -shift / scale) for side in (first, second))
-        node = self._maximum_node(*sides)
-        if origin is not None and node == count:
-            self.origins[node] = origin
-        return Form.of(node).scaled(scale, shift)
+    def conjunction(self, case: Case) -> Conjunction:
+        return conjunction(case, self.outputs)
 
-    def _maximum_node(self, first: Form, second: Form) -> int:
-        second = self._shared(second)
-        key = (first.key, second.key)
-        node = self._nodes.get(key)
-        if node is None:
-            ranges = self.interval(first), self.interval(second)
-            interval = maximum_interval(first, second, ranges, self.lower, self.upper)
-            node = self._nodes[key] = self._append((first, second), interval)
-            if first.variables == second.variables and (-first).key == second.key:
-                self.absolutes.add(node)
+
+class _NodeCache(dict[int, "tuple[Form, Form, Form | None] | None"]):
+    def __init__(self, graph: Graph) -> None:
+        self._graph, self._terms = graph, 0
+
+    def __missing__(self, variable: int) -> tuple[Form, Form, Form | None] | None:
+        if self._terms > _MOST_TERMS_HELD:
+            self.clear()
+            self._terms = 0
+        node = None
+        first, second, gap = self._graph.forms[self._graph.slots.item(variable)].tolist()
+        if first != NO_FORM:
+            side = self._form(first)
+            other = side if second == first else self._form(second)
+            node = side, other, None if gap == NO_FORM else self._form(gap)
+        self[variable] = node
         return node
 
-    def _shared(self, form: Form) -> Form:
-        """The same form, with its weights stored once for all nodes that have them."""
-        weights = self._weights.setdefault(form.weights, form.weights)
-        return Form(form.constant, form.variables, weights)
+    def _form(self, number: int) -> Form:
+        if not number:
+            return NOTHING
+        graph, value = self._graph, self._graph.numbers.__getitem__
+        start, end = graph.starts[number : number + 2].tolist()
+        first = graph.weight_starts.item(number)
+        self._terms += end - start
+        weights = tuple(map(value, graph.weights[first : first + end - start].tolist()))
+        return Form.packed(value(graph.constants.item(number)), graph.variables[start:end], weights)
 
-    def _append(self, sides: Sides | None, interval: Interval) -> int:
-        self.sides.append(sides)
-        self.lower.append(interval[0] or ZERO)
-        self.upper.append(interval[1])
-        return len(self.sides) - 1
+
+class _FormTable:
+    """Form 0 is zero."""
+
+    def __init__(self) -> None:
+        self.numbers = ValueTable()
+        self.numbers.code(ONE)
+        self.columns = array("q", [0, 0]), array("i"), array("q", [0]), array("i"), array("i", [0])
+        self._patterns: dict[tuple[mpq, ...], int] = {}
+
+    def node(self, first: Form, second: Form, gap: Form) -> tuple[int, int, int]:
+        number = self._add(first)
+        if first is second:
+            return number, number, NO_FORM
+        return number, self._add(second), self._add(gap) if _tells(first, second, gap) else NO_FORM
+
+    def _add(self, form: Form) -> int:
+        if form.is_zero:
+            return 0
+        starts, variables, weight_starts, weights, constants = self.columns
+        variables.extend(form.variables)
+        starts.append(len(variables))
+        weight_starts.append(self._patterns.setdefault(form.weights, len(weights)))
+        if weight_starts[-1] == len(weights):
+            weights.extend(map(self.numbers.code, form.weights))
+        constants.append(self.numbers.code(form.constant))
+        return len(constants) - 1
+
+
+def _tells(first: Form, second: Form, gap: Form) -> bool:
+    """Whether the gap's interval says more than those of the sides."""
+    if gap is second:
+        return False
+    read = sorted((*first.variables, *second.variables))
+    return read != list(gap.variables)
+
+
+def _reached(nodes: Nodes, outputs: Sequence[Form]) -> list[int]:
+    marks = bytearray(len(nodes.nodes))
+    view = np.frombuffer(marks, dtype=np.uint8)
+    view[[*range(nodes.inputs), *(v for form in outputs for v in form.variables)]] = 1
+    for variable in range(len(marks) - 1, -1, -1):
+        for form in (marks[variable] and nodes.nodes[variable]) or ():
+            if form.is_long:
+                view[form.variables] = 1
+            else:
+                for read in form.variables:
+                    marks[read] = 1
+    return np.flatnonzero(view).tolist()
 
 
 def conjunction(case: Case, outputs: Sequence[Form]) -> Conjunction:
@@ -141,12 +219,3 @@ def conjunction(case: Case, outputs: Sequence[Form]) -> Conjunction:
         )
         for constraint in case
     )
-
-
-def depths(graph: Graph) -> list[int]:
-    """For each variable, the number of nodes on its longest path from an input."""
-    depth: list[int] = []
-    for sides in graph.sides:
-        sources = (max(map(depth.__getitem__, side.variables), default=0) for side in sides or ())
-        depth.append(max(sources, default=-1) + 1)
-    return depth

@@ -7,7 +7,7 @@ from gmpy2 import mpq
 from relucert.model.errors import UndecidedError
 from relucert.model.form import Form
 from relucert.model.rationals import ONE, ZERO
-from relucert.presolve.graph import Graph
+from relucert.presolve.nodes import Nodes
 
 _UNIT_ROUNDOFF = mpq(1, 2**24)
 _LEAST_SUBNORMAL = mpq(1, 2**149)
@@ -18,7 +18,7 @@ _MOST_OPERANDS = 2**22
 class Rounding:
     """Adds to a neuron's exact sum a variable that covers every way to compute it in float32."""
 
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Nodes) -> None:
         self._graph = graph
         self._errors: dict[object, Form] = {}
 

@@ -1,185 +1,113 @@
 """From the graph to the slice of one box: walk back from the cases through the sides that win."""
 
-from bisect import bisect_right
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+import math
+from collections.abc import Iterable, Mapping
 
 from gmpy2 import mpq
 
-from relucert.model.deadline import Deadline
-from relucert.model.form import NOTHING, Conjunction, Form, Inequality, Interval, maximum_interval
-from relucert.model.query import Box
-from relucert.model.rationals import ONE, ZERO
-from relucert.presolve.graph import SHORT_FORM, Graph
-from relucert.presolve.guards import NO_GUARDS, Guards
+from relucert.model.form import NOTHING, Conjunction, Form, Inequality, Interval
+from relucert.model.outcome import Step
+from relucert.model.rationals import ZERO
+from relucert.presolve.ranges import Ranges
+from relucert.presolve.rewriting import SHORT_FORM
 from relucert.presolve.slice import Slice, Unit
 
-
-@dataclass(frozen=True)
-class Facts:
-    """What is already proved on a box, and on every box inside it."""
-
-    guards: Guards = NO_GUARDS
-    #: The guarded nodes whose second side may win, rising.
-    open_guards: Sequence[int] = ()
-    #: Bounds on second − first.
-    gaps: Mapping[int, Interval] = field(default_factory=dict)
-    #: The side that always wins, 0 or 1.
-    winners: Mapping[int, int] = field(default_factory=dict)
-
-
-class TooLargeError(Exception):
-    """The walk met more terms than it was allowed."""
+#: Proved bounds on second − first, by node.
+Gaps = Mapping[int, Interval]
+_MIRRORED = {"a": "b", "A": "B"}
 
 
 class Slicer:
-    """With `simplify`, exact bounds also settle units. Without it they only bound them.
+    """With `simplify`, exact bounds also settle units, and `steps` tell a checker the same slice.
 
-    docs/certificate.md fixes the result with `simplify`, whatever the order of the walk.
+    What is done stays done when the work runs out.
     """
 
-    def __init__(
-        self, graph: Graph, box: Box, facts: Facts, deadline: Deadline, *, simplify: bool = True
-    ) -> None:
-        self._graph = graph
-        self._facts = facts
-        self._deadline = deadline
+    def __init__(self, ranges: Ranges, gaps: Gaps | None = None, *, simplify: bool = True) -> None:
+        self._ranges, self._graph, self._gaps = ranges, ranges.graph, gaps or {}
         self._simplify = simplify
-        self._lower = dict(enumerate(box.lower))
-        self._upper = dict(enumerate(box.upper))
+        self._lower = dict(enumerate(ranges.box.lower))
+        self._upper = dict(enumerate(ranges.box.upper))
         self._forms: dict[int, Form] = {}
         self._free: list[int] = []
         self._units: list[Unit] = []
-        self._open_positions: dict[int, list[int]] = {}
-        for node in facts.open_guards:
-            chain, position = facts.guards.places[node]
-            self._open_positions.setdefault(chain, []).append(position)
-        self.terms_met = 0
+        self._second_wins: set[int] = set()
+        self.steps: list[Step] = []
 
-    def cut(self, cases: Iterable[Conjunction], most_terms: float = float("inf")) -> Slice:
-        cases = tuple(cases)
-        stack = [v for case in cases for inequality in case for v in inequality.form.variables]
-        steps = 0
-        while stack:
-            variable = stack[-1]
-            missing = None if variable in self._forms else self._visit(variable)
-            if missing:
-                stack.extend(missing)
-            else:
-                stack.pop()
-            steps += 1
-            if not steps % 256:
-                self._deadline.check()
-                if self.terms_met > most_terms:
-                    raise TooLargeError
+    def cut(self, cases: Iterable[Conjunction]) -> Slice:
         sliced = [
-            tuple(Inequality(self._substitute(form), strict) for form, strict in case)
+            tuple(Inequality(self._substituted(form), strict) for form, strict in case)
             for case in cases
         ]
         units = tuple(sorted(self._units, key=lambda unit: unit.variable))
         whole = Slice(tuple(sorted(self._free)), units, self._lower, self._upper, ())
         return whole.restricted(sliced)
 
-    def _visit(self, variable: int) -> list[int] | None:
-        """Give the variable its form on the box, or return the variables that must come first."""
-        graph = self._graph
-        sides = graph.sides[variable]
-        if sides is None:
-            self._lower.setdefault(variable, graph.lower[variable])
-            self._upper.setdefault(variable, graph.upper[variable])
+    def in_graph_terms(self, step: Step, constraints: int) -> Step:
+        """A step of a proof on the slice. Rows past the case's own stand for open faces."""
+        if step[0] != "leaf":
+            return step
+        return "leaf", [
+            (_MIRRORED[row] if row != "case" and i in self._second_wins else row, i, y)
+            for row, i, y in step[1]
+            if row != "case" or i < constraints
+        ]
+
+    def _substituted(self, form: Form) -> Form:
+        parts, forms = [], self._forms
+        for variable, weight in self._ranges.live_terms(form) if self._simplify else form.terms():
+            if variable not in forms:
+                forms[variable] = self._visit(variable)
+            if forms[variable] is not NOTHING:
+                parts.append((weight, forms[variable]))
+        self._ranges.work.spend(8 + sum(len(part.weights) for _, part in parts))
+        if len(parts) == 1:
+            return parts[0][1].scaled(parts[0][0], form.constant)
+        return Form.combine(parts, form.constant) if parts or form.constant else NOTHING
+
+    def _visit(self, variable: int) -> Form:
+        node = self._graph.node(variable)
+        if node is None:
+            if variable not in self._lower:
+                self._lower[variable], self._upper[variable] = self._graph.range(variable)
             self._free.append(variable)
-            self._forms[variable] = Form.of(variable)
-            return None
-        winner = sides[0] if sides[0] is sides[1] else self._known_winner(variable, sides)
-        if missing := self._missing(winner or sides[0]):
-            return missing
-        first = self._substitute(winner or sides[0])
-        if winner or (self._simplify and self._outranks(first, variable)):
-            self._settle(variable, first)
-        elif missing := self._missing(sides[1]):
-            return missing
-        else:
-            self._compare(variable, first, self._substitute(sides[1]))
-        return None
-
-    def _known_winner(self, node: int, sides: tuple[Form, Form]) -> Form | None:
-        facts = self._facts
-        if place := facts.guards.places.get(node):
-            # Skip the whole run of closed links below this one.
-            opened = self._open_positions.get(place[0], ())
-            below = bisect_right(opened, place[1])
-            link = facts.guards.chains[place[0]][opened[below - 1] if below else 0]
-            if link != node:
-                sign = facts.guards.signs[node] * facts.guards.signs[link]
-                return Form(ZERO, (link,), (mpq(sign),))
-            if not below:
-                return sides[0]
-        if facts.gaps and (gap := facts.gaps.get(node)) and not gap[0] < ZERO < gap[1]:
-            return sides[gap[1] > ZERO]
-        side = facts.winners.get(node)
-        return None if side is None else sides[side]
-
-    def _missing(self, form: Form) -> list[int]:
-        missing = [variable for variable in form.variables if variable not in self._forms]
-        if self._simplify and len(missing) > SHORT_FORM:
-            return [variable for variable in missing if not self._is_dead_on_input(variable)]
-        return missing
-
-    def _is_dead_on_input(self, node: int) -> bool:
-        """A short cut for the commonest node of all, relu(±x + c), where it is 0."""
-        sides = self._graph.sides[node]
-        if sides is None or sides[0] is not NOTHING:
-            return False
-        second = sides[1]
-        variable = second.variables[-1]
-        if variable >= self._graph.inputs or len(second.weights) > 1:
-            return False
-        if second.weights[0] == ONE:
-            dead = self._upper[variable] <= -second.constant
-        else:
-            dead = second.weights[0] == -1 and second.constant <= self._lower[variable]
-        if dead:
-            self._forms[node] = NOTHING
-        return bool(dead)
-
-    def _outranks(self, first: Form, node: int) -> bool:
-        """Whether the first side is at least the node's greatest value on the whole hull."""
-        return bool(first.interval(self._lower, self._upper)[0] >= self._graph.upper[node])
-
-    def _substitute(self, form: Form) -> Form:
-        self.terms_met += len(form.weights)
-        if len(form.weights) == 1:
-            return self._forms[form.variables[0]].scaled(form.weights[0], form.constant)
-        if not form.weights:
-            return form
-        parts = zip(form.weights, map(self._forms.__getitem__, form.variables), strict=True)
-        return Form.combine([part for part in parts if part[1] is not NOTHING], form.constant)
-
-    def _compare(self, node: int, first: Form, second: Form) -> None:
+            return Form.of(variable)
+        low, high = self._gaps.get(variable, (-math.inf, math.inf))
+        if not low < ZERO < high:
+            side = int(high > ZERO)
+            return self._stable(variable, side, self._substituted(node[:2][side]))
+        if (winner := self._ranges.winner(variable, exactly=self._simplify)) is not None:
+            side = int(winner is node[1] and winner is not node[0])
+            return self._stable(variable, side, self._substituted(winner), is_told=False)
+        first, second = self._substituted(node[0]), self._substituted(node[1])
+        self._ranges.work.spend(20 + 3 * (len(first.weights) + len(second.weights)))
         lower, upper = self._lower, self._upper
         ranges = first.interval(lower, upper), second.interval(lower, upper)
         if set(first.variables).isdisjoint(second.variables):
-            low, high = ranges[1][0] - ranges[0][1], ranges[1][1] - ranges[0][0]
+            gap = ranges[1][0] - ranges[0][1], ranges[1][1] - ranges[0][0]
         else:
-            low, high = (second - first).interval(lower, upper)
-        if gap := self._facts.gaps.get(node):
-            low, high = max(low, gap[0]), min(high, gap[1])
-        if self._simplify and (high <= ZERO or low >= ZERO):
-            self._settle(node, first if high <= ZERO else second)
-            return
-        least, most = maximum_interval(first, second, ranges, lower, upper)
-        most = min(most, ranges[0][1] + max(high, ZERO))
-        self._keep(Unit(node, first, second, low, high), (least, most))
+            gap = (second - first).interval(lower, upper)
+        low, high = max(low, gap[0]), min(high, gap[1])
+        if self._simplify and not low < ZERO < high:
+            return self._stable(variable, int(high > ZERO), second if high > ZERO else first)
+        least, most = map(max, *ranges)
+        most = min(most, ranges[0][1] + max(high, ZERO), ranges[1][1] + max(-low, ZERO))
+        return self._keep(Unit(variable, first, second, low, high), (low, high), (least, most))
 
-    def _settle(self, node: int, form: Form) -> None:
+    def _stable(self, node: int, side: int, form: Form, *, is_told: bool = True) -> Form:
+        """A long form keeps its node as a name, so that the slice stays sparse."""
         if len(form.weights) <= SHORT_FORM:
-            self._forms[node] = form
-        else:
-            self._keep(Unit(node, form, form, ZERO, ZERO), form.interval(self._lower, self._upper))
+            self.steps += [("fix", node, side)] * is_told
+            return form
+        if side:
+            self._second_wins.add(node)
+        gap = (ZERO, math.inf) if side else (-math.inf, ZERO)
+        interval = form.interval(self._lower, self._upper)
+        return self._keep(Unit(node, form, form, ZERO, ZERO), gap, interval)
 
-    def _keep(self, unit: Unit, interval: Interval) -> None:
-        node = unit.variable
+    def _keep(self, unit: Unit, gap: tuple[mpq, mpq], interval: Interval) -> Form:
+        node, hull = unit.variable, self._graph.range(unit.variable)
         self._units.append(unit)
-        self._lower[node] = max(interval[0], self._graph.lower[node])
-        self._upper[node] = min(interval[1], self._graph.upper[node])
-        self._forms[node] = Form.of(node)
+        self._lower[node], self._upper[node] = max(interval[0], hull[0]), min(interval[1], hull[1])
+        self.steps.append(("unit", node, *map(str, (*gap, self._lower[node], self._upper[node]))))
+        return Form.of(node)

@@ -1,22 +1,24 @@
 """For dense networks: attack, bound by back-substitution, and branch on inputs or on units."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 from gmpy2 import mpq
 from numpy.typing import NDArray
 
-from relucert.model.deadline import Deadline
 from relucert.model.form import Conjunction, Interval
 from relucert.model.outcome import Answer, Closed, Met, Step
 from relucert.model.query import Box, Point
 from relucert.model.values import Floats
+from relucert.model.work import Work
 from relucert.presolve.float_rows import outward
+from relucert.presolve.graph import Graph
 from relucert.prover.attack import Objective
+from relucert.prover.costs import relaxation_cost
 from relucert.prover.levels import Levels
-from relucert.prover.relaxation import Relaxed
-from relucert.prover.weighting import bound_cases
+from relucert.prover.relaxation import SLOPE_SWITCH, Relaxed
+from relucert.prover.weighting import CaseBounds, bound_cases
 
 # Halving inputs pays in few dimensions. In more, the search branches on units from the start.
 _MOST_INPUTS_TO_SPLIT = 16
@@ -25,8 +27,8 @@ _HALVINGS_PER_INPUT = 14
 _VARIABLES_AT_ONCE = 40_000
 
 Gaps = dict[int, Interval]
-#: Decides these cases on a box exactly, given bounds on the gaps. Its steps start with `slice`.
-ExactLeaf = Callable[[Box, Sequence[Conjunction], Gaps], Answer]
+#: Decides these cases on a box exactly, given bounds on the gaps.
+ExactLeaf = Callable[[Box, Sequence[int], Gaps], Answer]
 
 
 @dataclass(eq=False)
@@ -44,16 +46,18 @@ class _Part:
 class BoxSearch:
     def __init__(
         self,
+        graph: Graph,
         levels: Levels,
         box: Box,
-        cases: Sequence[Conjunction],
+        cases: Mapping[int, Conjunction],
         is_witness: Callable[[Point], bool],
-        deadline: Deadline,
+        work: Work,
     ) -> None:
-        self._levels, self._box, self._cases = levels, box, cases
-        self._is_witness, self._deadline = is_witness, deadline
-        self._objective = Objective(levels, cases)
+        self._graph, self._levels, self._box, self._numbers = graph, levels, box, list(cases)
+        self._is_witness, self._work, self._deadline = is_witness, work, work.deadline
+        self._objective = Objective(levels, list(cases.values()))
         self._root = _Part(*outward(box), np.ones(len(cases), dtype=bool))
+        self._pending, self._rounds = [self._root], 0
         self._wide = np.array([a < b for a, b in zip(box.lower, box.upper, strict=True)])
         self._batch = max(1, _VARIABLES_AT_ONCE // len(levels.variables))
         self._random = np.random.default_rng(0)
@@ -73,25 +77,43 @@ class BoxSearch:
             starts = points[:, order[: max(16, self._batch // 2) * effort]]
             return self._confirm(*self._objective.descend(starts, lower, upper, 40, self._deadline))
 
-    def root_bounds(self) -> tuple[float, Gaps]:
-        """A lower bound that all cases exceed on the whole box, and the nodes' gaps there."""
+    def bound_root(self) -> tuple[Step, dict[int, float], Gaps]:
+        """One relaxation of the whole box: its step, each closed case's floor, and the gaps."""
+        self._work.spend(self._cost(1))
         with np.errstate(all="ignore"):
             relaxed = self._relax([self._root])
             bounds = bound_cases(relaxed, self._objective, self._root.is_open[:, None])
-        return float(bounds.floors.min()), self._gaps(relaxed, 0)
+        closed = np.flatnonzero(bounds.floors[:, 0] > 0).tolist()
+        self._root.is_open[closed] = False
+        floors = {self._numbers[k]: float(bounds.floors[k, 0]) for k in closed}
+        return self._relax_step(bounds, closed, 0), floors, self._gaps(relaxed, 0)
+
+    def forget(self, number: int) -> None:
+        """Another route has closed this case. Call it before `run`."""
+        self._root.is_open[self._numbers.index(number)] = False
+
+    @property
+    def can_split(self) -> bool:
+        return 0 < int(self._wide.sum()) <= _MOST_INPUTS_TO_SPLIT
 
     def run(self, exact_leaf: ExactLeaf) -> Answer:
-        pending = [self._root]
-        rounds = 0
-        while pending:
-            parts, pending = pending[-self._batch :], pending[: -self._batch]
+        """If the work runs out, a later call goes on."""
+        while parts := self._pending[-self._batch :]:
+            self._work.spend(self._cost(len(parts)))
             with np.errstate(all="ignore"):
                 met = self._work_on(parts, exact_leaf)
-            rounds += 1
-            if met or (rounds % 128 == 16 and (met := self.attack(4))):
+            self._rounds += 1
+            if met or (self._rounds % 128 == 16 and (met := self.attack(4))):
                 return met
-            pending += [half for part in parts for half in part.halves]
+            self._pending[-self._batch :] = [half for part in parts for half in part.halves]
         return Closed(tuple(_preorder(self._root)))
+
+    def _cost(self, boxes: int) -> float:
+        return relaxation_cost(self._graph, boxes)
+
+    def _relax_step(self, bounds: CaseBounds, closed: Sequence[int], lane: int) -> Step:
+        cases = [(self._numbers[k], bounds.weights_of(k, lane), None) for k in closed]
+        return "relax", SLOPE_SWITCH, cases
 
     def _work_on(self, parts: list[_Part], exact_leaf: ExactLeaf) -> Met | None:
         relaxed = self._relax(parts)
@@ -102,16 +124,16 @@ class BoxSearch:
         if corners.size and (met := self._confirm(corners, self._objective.scores(corners))):
             return met
         for lane, part in enumerate(parts):
-            if closed := np.flatnonzero(part.is_open & ~still_open[:, lane]).tolist():
-                part.steps.append(("relax", [(k, bounds.weights_of(k, lane)) for k in closed]))
+            closed = np.flatnonzero(part.is_open & ~still_open[:, lane]).tolist()
             part.is_open = still_open[:, lane]
-            if part.is_open.any() and not self._split(part, bounds.blame[:, lane]):
-                cases = [self._cases[k] for k in np.flatnonzero(part.is_open).tolist()]
-                if part.depth == 0 and (met := self.attack(8)):
-                    return met
-                answer = exact_leaf(self._exact_box(part), cases, self._gaps(relaxed, lane))
+            is_tie = part.is_open.any() and not self._split(part, bounds.blame[:, lane])
+            if closed or is_tie:
+                part.steps.insert(0, self._relax_step(bounds, closed, lane))
+            if is_tie:
+                box, numbers = self._exact_box(part), np.array(self._numbers)[part.is_open].tolist()
+                answer = exact_leaf(box, numbers, self._gaps(relaxed, lane))
                 if isinstance(answer, Met):
-                    return Met(dict(enumerate(self._exact_box(part).centre)) | dict(answer.point))
+                    return Met(dict(enumerate(box.centre)) | dict(answer.point))
                 part.steps += answer.steps
         return None
 
@@ -119,7 +141,7 @@ class BoxSearch:
         middle = part.lower / 2 + part.upper / 2
         blame = np.where(self._wide & (part.lower < middle) & (middle < part.upper), blame, 0)
         inputs, chosen = int(self._wide.sum()), int(np.argmax(blame))
-        if inputs > _MOST_INPUTS_TO_SPLIT or part.depth >= _HALVINGS_PER_INPUT * inputs:
+        if part.depth >= _HALVINGS_PER_INPUT * inputs:
             return False
         if not blame[chosen] > 0:
             return False
@@ -146,7 +168,10 @@ class BoxSearch:
     def _exact_box(self, part: _Part) -> Box:
         if part is self._root:
             return self._box
-        return Box(*(self._exact_point(ends) for ends in (part.lower, part.upper)))
+        own = [self._exact_point(ends) for ends in (part.lower, part.upper)]
+        whole = self._box.lower, self._box.upper
+        faces = frozenset((j, t) for j, t in self._box.open_faces if own[t][j] == whole[t][j])
+        return Box(own[0], own[1], faces)
 
     def _exact_point(self, point: Floats) -> Point:
         return self._box.clamp([mpq(x) for x in np.nan_to_num(point)])

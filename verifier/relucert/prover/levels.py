@@ -9,15 +9,10 @@ import numpy as np
 from scipy import sparse
 
 from relucert.model.form import NOTHING, Form
+from relucert.model.query import Box
 from relucert.model.values import Floats, Indices
-from relucert.presolve.float_rows import (
-    ERROR_PER_TERM,
-    TINY,
-    FloatRows,
-    hull_bounds,
-    needed_variables,
-)
-from relucert.presolve.graph import Graph, depths
+from relucert.presolve.float_rows import ERROR_PER_TERM, TINY, FloatRows, outward
+from relucert.presolve.graph import Graph
 
 _DENSE_FROM = 0.05
 
@@ -79,16 +74,17 @@ class Levels:
     """Variables are renumbered: the free ones, inputs first, then the nodes level by level."""
 
     def __init__(self, graph: Graph) -> None:
-        self.free, nodes = needed_variables(graph)
-        depth = depths(graph)
-        self.variables = self.free + sorted(nodes, key=depth.__getitem__)
+        depth = dict(zip(graph.reached.tolist(), graph.depths.tolist(), strict=True))
+        self.free = [variable for variable in depth if graph.node(variable) is None]
+        self.variables = self.free + sorted(filter(graph.node, depth), key=depth.__getitem__)
         self.position = {variable: k for k, variable in enumerate(self.variables)}
         self.inputs = graph.inputs
-        self.hull = hull_bounds(graph, self.variables)
+        lower, upper = zip(*map(graph.range, self.variables), strict=True)
+        self.hull = outward(Box(lower, upper))
         self.levels: list[Level] = []
         start = len(self.free)
         for _, group in groupby(self.variables[start:], depth.__getitem__):
-            firsts, seconds = zip(*map(graph.node_sides, group), strict=True)
+            firsts, seconds = zip(*map(graph.sides, group), strict=True)
             first, second = Affine(firsts, self.position), Affine(seconds, self.position)
             gap = second
             if any(form is not NOTHING for form in firsts):

@@ -1,21 +1,31 @@
-"""A proved lower bound on the margin, or the exact worst case, from yes-or-no questions."""
+"""A proved lower bound on a ball's margin, or its exact worst case, from yes-or-no questions."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
+from operator import itemgetter
+from typing import NamedTuple
 
 from gmpy2 import mpq
 
-from relucert.model.deadline import Deadline
-from relucert.model.errors import InternalError
-from relucert.model.form import Assignment, Conjunction, Inequality
-from relucert.model.outcome import Met
-from relucert.model.rationals import ONE
+from relucert.model.float_weights import holds_a_float32_point
+from relucert.model.form import Assignment
+from relucert.model.outcome import Closed, Met, Outcome
+from relucert.model.query import Query
+from relucert.model.rationals import ZERO, nearest_float
+from relucert.model.results import Verdict
+from relucert.model.settings import Presolve
 from relucert.presolve.slice import Slice
+from relucert.prover.box_prover import BoxProver
 from relucert.prover.descent import probes, region_minimum
-from relucert.prover.solving import Solver
+from relucert.prover.routes import FEW_UNITS, FILTER, PRESOLVE
 
 # Proving that a point is the worst is harder than proving half its margin, so only try briefly.
 _TRIES_AT_THE_BEST = 2
+# A large slice is asked for this share of the least margin seen, which is hardly more than > 0.
+_MODEST_SHARE = mpq(1, 1000)
+# On a graph of so few terms, an exact bound costs no more than a rounded one, and reads better.
+_SMALL_GRAPH = 20_000
+_WORK_FOR_A_SLICE = 20_000
 
 
 @dataclass(frozen=True)
@@ -35,70 +45,128 @@ class Goal:
         return bool(wanted and not self.exact and self.is_enough(bound))
 
 
-@dataclass(frozen=True)
-class Margin:
-    """`bound` is proved, unless it is None. `point` has the margin `value`."""
+class _Seen(NamedTuple):
+    """The least margin at any point so far."""
 
-    bound: mpq | None
-    point: Assignment
     value: mpq
+    point: Assignment
 
 
-def below(pieces: Sequence[Conjunction], level: mpq) -> tuple[Conjunction, ...]:
-    """The cases in which the margin is less than the level."""
-    return tuple((Inequality(piece.form.scaled(ONE, -level), True),) for (piece,) in pieces)
+def prove_ball(box: BoxProver, query: Query, goal: Goal) -> Outcome:
+    """Each case of the query is one piece of the margin."""
+    refuter = box.prover.refuter
+    if refuter and not holds_a_float32_point(query.box):
+        # "Proved" would be true of no input at all, while the rounded sample may be mislabelled.
+        return Outcome(Verdict.UNKNOWN, reason="no float32 input lies in this ball; widen it")
+    floor, credit = interval_margin(box, query, goal)
+    if goal.is_reached(floor):
+        answer = Closed((("interval",),), ZERO, *credit)
+        if box.level in (Presolve.NONE, Presolve.SLICE):
+            return replace(box.outcome(query, box.decide(query.below(floor))), margin=floor)
+        return replace(box.outcome(query, answer), margin=floor)
+    return (refuter and refuter.refute(query)) or _descend(box, query, goal)
 
 
-def margin_floor(part: Slice) -> mpq:
-    return min(part.floor(piece.form) for (piece,) in part.cases)
-
-
-def margin_at(part: Slice, point: Assignment) -> Margin:
-    values = part.evaluate(point)
-    value = min(piece.form.value(values) for (piece,) in part.cases)
-    return Margin(None, {v: values[v] for v in part.free}, value)
-
-
-def best_probe(part: Slice) -> Margin:
-    """The lowest of a few points. One that attains the interval bound ends the search."""
-    floor, found = margin_floor(part), []
-    for point in probes(part):
-        found.append(margin_at(part, point))
-        if found[-1].value <= floor:
+def interval_margin(box: BoxProver, query: Query, goal: Goal) -> tuple[mpq, tuple[str, str]]:
+    ranges, graph = box.ranges, box.prover.graph
+    wanted, is_small = max(goal.target or ZERO, ZERO), graph.terms <= _SMALL_GRAPH
+    pieces = [graph.conjunction(case)[0].form for case in query.cases]
+    least, credit = math.inf, FILTER
+    for bound, piece in sorted(((ranges.float_end(p), p) for p in pieces), key=itemgetter(0)):
+        if bound > least:
             break
-    return min(found, key=lambda margin: margin.value)
-
-
-def settle_margin(
-    part: Slice, goal: Goal, best: Margin, solver: Solver, deadline: Deadline
-) -> Margin:
-    """Ask for a point below a level until there is none. Each point found lowers the level."""
-    floor = margin_floor(part)
-    pieces = list(part.cases)
-    tries = 0
-    while goal.exact or goal.is_enough(best.value):
-        level = floor if goal.is_reached(floor) else _level(goal, best.value, tries)
-        # A piece that stays above one level stays above every later, lower one.
-        while pieces:
-            answer = solver.decide(part, below(pieces[:1], level)[0], deadline)
-            if isinstance(answer, Met):
-                break
-            del pieces[0]
+        if is_small and bound > wanted:
+            bound = max(ranges.end(piece), _rounded(bound, wanted))
+        elif bound > wanted:
+            bound = _rounded(bound, wanted)
         else:
-            return Margin(level, best.point, best.value)
-        best = margin_at(part, region_minimum(part, pieces[0][0].form, answer.point, deadline))
-        if best.value < floor:
-            raise InternalError(f"{solver.name} found a margin below its proved bound {floor}")
+            bound, credit = ranges.floor(piece, wanted)[0], PRESOLVE
+        least = min(least, bound)
+        if least < wanted:
+            break
+    return least, credit
+
+
+def _descend(box: BoxProver, query: Query, goal: Goal) -> Outcome:
+    """Ask for a point below a level until there is none. Each point found lowers the level."""
+    is_needed = goal.exact or box.prover.refuter is not None
+    part = None
+    if is_needed or box.prover.graph.terms <= _SMALL_GRAPH // 4 or box.level is not Presolve.AUTO:
+        part = box.simplified(query, math.inf if is_needed else _WORK_FOR_A_SLICE)
+    best = _at_centre(box, query) if part is None else _best_probe(part)
+    found, tries = Met(best.point), 0
+    while goal.exact or goal.is_enough(best.value):
+        is_tight = goal.exact or (part is not None and part.open_units <= FEW_UNITS)
+        level = _level(goal, best.value, tries, is_tight)
+        # With a tie in the ball the levels would fall for ever, so settle the verdict itself once.
+        asks_verdict = tries == _TRIES_AT_THE_BEST and not is_tight
+        answer = box.decide(query if asks_verdict else query.below(level))
         tries += 1
-    return best
+        if isinstance(answer, Met):
+            part = part or box.simplified(query, _WORK_FOR_A_SLICE)
+            found, best = answer, _improved(box, query, part, answer.point)
+        elif goal.exact:
+            outcome = box.outcome(query, answer)
+            if not goal.is_enough(level):
+                refuted = box.outcome(query, replace(found, point=best.point))
+                outcome = replace(refuted, steps=answer.steps)
+            return replace(outcome, margin=level, worst_point=box.point(best.point))
+        elif not asks_verdict or goal.zero_is_enough:
+            level = ZERO if asks_verdict else level
+            return replace(box.outcome(query, answer), margin=_rounded(level + answer.room, level))
+    return box.outcome(query, replace(found, point=best.point))
 
 
-def _level(goal: Goal, best: mpq, tries: int) -> mpq:
+def _level(goal: Goal, best: mpq, tries: int, is_tight: bool) -> mpq:
     if goal.exact:
         return best
-    if goal.target is not None and goal.is_enough(goal.target) and goal.target <= best:
+    # The first value may come from floats.
+    reach = best if tries else best * (1 + _MODEST_SHARE)
+    if goal.target is not None and goal.is_enough(goal.target) and goal.target <= reach:
         return goal.target
-    return best if tries < _TRIES_AT_THE_BEST else best / 2
+    if is_tight:
+        return best if tries < _TRIES_AT_THE_BEST else best / 2
+    return shortened(best * _MODEST_SHARE)
+
+
+def _at_centre(box: BoxProver, query: Query) -> _Seen:
+    outputs = box.at_centre()
+    if all(map(math.isfinite, outputs)):
+        guess = min(piece.value((), list(map(mpq, outputs))) for (piece,) in query.cases)
+        if nearest_float(guess) > 0:
+            return _Seen(guess, {})
+    return _improved(box, query, None, {})
+
+
+def _improved(box: BoxProver, query: Query, part: Slice | None, values: Assignment) -> _Seen:
+    if part is None:
+        point = box.point(values)
+        outputs = box.outputs_at(point)
+        return _Seen(min(piece.value(point, outputs) for (piece,) in query.cases), values)
+    at = part.evaluate(values)
+    piece = min((piece.form for (piece,) in part.cases), key=lambda form: form.value(at))
+    return _on_slice(part, region_minimum(part, piece, values, box.deadline))
+
+
+def _on_slice(part: Slice, point: Assignment) -> _Seen:
+    values = part.evaluate(point)
+    value = min(piece.form.value(values) for (piece,) in part.cases)
+    return _Seen(value, {v: values[v] for v in part.free})
+
+
+def _best_probe(part: Slice) -> _Seen:
+    """The lowest of a few points. One that attains the interval bound ends the search."""
+    floor, found = min(part.floor(piece.form) for (piece,) in part.cases), []
+    for point in probes(part):
+        found.append(_on_slice(part, point))
+        if found[-1].value <= floor:
+            break
+    return min(found, key=lambda seen: seen.value)
+
+
+def _rounded(bound: mpq, least: mpq) -> mpq:
+    """A little under a bound that may come from floats, so that a checker's floats confirm it."""
+    return max(least, shortened(bound - bound / 2**30))
 
 
 def shortened(bound: mpq) -> mpq:

@@ -1,6 +1,6 @@
 """Linear-relaxation bounds by back-substitution (CROWN), rounded outward, for a batch of boxes.
 
-This is the section "Float bounds" of docs/certificate.md.
+This is the section "Relaxation" of docs/certificate.md.
 """
 
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from relucert.prover.levels import Affine, Level, Levels
 
 _WORTH_TIGHTENING = 2.0**-30
 # Not 1, so that a symmetric gap does not sit on the edge, where a checker might fall the other way.
-_SLOPE_SWITCH = 0.987
+SLOPE_SWITCH = "0.987"
 _ENTRIES_AT_ONCE = 2**23
 
 
@@ -69,7 +69,7 @@ class Relaxed:
         is_second = (low >= 0) & (high > 0)
         slope = np.where(is_open, high / (high - low), is_second)
         self._slope_above[span] = slope
-        self._slope_below[span] = np.where(is_open, high > -_SLOPE_SWITCH * low, is_second)
+        self._slope_below[span] = np.where(is_open, high > -float(SLOPE_SWITCH) * low, is_second)
         # Whatever the slope's rounding, this line is above relu at both ends of the gap.
         self._intercept[span] = np.where(is_open, np.maximum(-slope * low, (1 - slope) * high), 0)
         self._size[span] = first_size + gap_size + np.where(is_open, high - low, 0)
@@ -139,7 +139,7 @@ class Relaxed:
                     weights[side.span] += side.transposed @ factors
         magnitudes = np.maximum(-self.lower, self.upper)
         underflow = TINY * (magnitudes.sum(axis=0) + self._size.sum(axis=0) + 1)
-        error = (len(self.lower) + 4) * 2 * ERROR_PER_TERM * (size + underflow[boxes])
+        error = (len(self.lower) + 512) * 2 * ERROR_PER_TERM * (size + underflow[boxes])
         return Minorants(weights[: len(self._levels.free)], constants - error)
 
 

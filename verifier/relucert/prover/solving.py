@@ -92,14 +92,3 @@ def close_case(
     rows = ProofRows(part.restricted([case]), case)
     found = BranchAndBound(rows.system, lp(), deadline).run(spend)
     return found if isinstance(found, Met) else Closed(tuple(map(rows.step, found)))
-
-
-def close_slice(part: Slice, solver: Callable[[], Solver], deadline: Deadline) -> Answer:
-    """The steps that follow a `slice` step. The solver is loaded only if bounds do not suffice."""
-    steps: list[Step] = []
-    for case in part.cases:
-        answer = close_case(part, case, lambda: cast(FloatSolver, solver().backend), deadline)
-        if isinstance(answer, Met):
-            return answer
-        steps += (("sum", rest) if kind == "leaf" else (kind, rest) for kind, rest in answer.steps)
-    return Closed(tuple(steps))

@@ -1,38 +1,41 @@
-"""The pipeline for a data set's balls: flatten, guard, and prove each one."""
+"""The queries of a data set's balls, and their certificate."""
 
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import asdict, dataclass
+from functools import cached_property, partial
+from pathlib import Path
 
 from gmpy2 import mpq
 
+from relucert.builder.construction import Promise
 from relucert.formats.data.labels import match_labels
+from relucert.formats.proof import Rewrites, ball_entries, write_proof
+from relucert.model.balls import Space
 from relucert.model.dataset import DataSet
 from relucert.model.deadline import Deadline
 from relucert.model.errors import UndecidedError
 from relucert.model.network import Network
 from relucert.model.outcome import Outcome
+from relucert.model.query import Box, Case, Query
 from relucert.model.results import BallResult, Verdict
-from relucert.model.settings import Presolve, Settings
-from relucert.presolve.ball_index import Balls
-from relucert.presolve.flatten import flatten
-from relucert.presolve.guards import find_guards
-from relucert.prover.toolkit import Toolkit
+from relucert.model.settings import Settings
+from relucert.prover.margin import Goal
 from relucert.runner.folder import Journal
-from relucert.runner.progress import stage
 from relucert.runner.running import Runner
-from relucert.tasks.job import BallTasks, Job
+from relucert.tasks.job import Job, Task, prepare_prover
 
 
 @dataclass(frozen=True)
 class BallProblem:
-    """All that the verifier is told. `target` is a margin to aim for, never one to assume."""
+    """All that the verifier is told. A promised margin is one to aim for, never one to assume."""
 
     network: Network
     data: DataSet
     radius: mpq
     settings: Settings
-    target: mpq | None = None
+    promise: Promise = Promise()  # noqa: RUF009
     onnx_file: bytes | None = None
+    space: Space = Space()  # noqa: RUF009
+    is_open: bool = False
 
     @property
     def identity(self) -> dict[str, object]:
@@ -42,46 +45,71 @@ class BallProblem:
             "network": self.network.digest,
             "data": self.data.digest,
             "radius": str(self.radius),
-            "promised margin": str(self.target),
+            "promised margin": str(self.promise.margin),
             **self.settings.solver_choice,
             "presolve": self.settings.presolve,
             "exact-margin": self.settings.exact_margin,
             "float32": self.settings.float32,
         }
 
-    def tasks(self) -> BallTasks:
+    @cached_property
+    def failure_cases(self) -> list[tuple[Case, ...]]:
+        """For each class of the data."""
         positions, decision = match_labels(self.data, self.network), self.network.decision
         assert decision is not None
         failures = (decision.failures(k, len(self.network.labels)) for k in positions)
-        cases = [tuple((piece,) for piece in pieces) for pieces in failures]
-        return BallTasks(self.data, self.radius, cases, self.target, self.settings.exact_margin)
+        return [tuple((piece,) for piece in pieces) for pieces in failures]
+
+    @property
+    def hull(self) -> Box:
+        return self.space.hull(self.data, self.radius)
+
+    def __getitem__(self, index: int) -> Task:
+        cases = self.failure_cases[int(self.data.targets[index])]
+        ball = self.space.ball(self.data.point(index), self.radius, is_open=self.is_open)
+        goal = Goal(cases[0][0].strict, self.promise.margin, self.settings.exact_margin)
+        # An open ball need not have a least margin.
+        return Task(Query(ball, cases), None if self.is_open else goal)
 
     def job(self, wants_proof: bool = False, progress: bool = False) -> Job:
-        tools = Toolkit(self.network, self.settings, wants_proof, None, onnx_file=self.onnx_file)
-        if self.settings.presolve is Presolve.NONE and not wants_proof:
-            return Job(tools, self.tasks())
-        hull, float32 = self.data.hull(self.radius), self.settings.float32
-        with stage("flattening layers", len(self.network.layers) - 1, progress) as tick:
-            graph = flatten(self.network, hull, float32=float32, tick=tick)
-        with stage("guarding chains", None, progress) as tick:
-            balls = Balls(self.data.values, self.data.codes, self.radius)
-            guards, open_guards = find_guards(graph, balls, tick)
-        tools = replace(tools, flattened=graph, guards=guards)
-        return Job.planned(tools, replace(self.tasks(), open_guards=open_guards))
+        prover = prepare_prover(
+            self.network,
+            self.hull,
+            self.settings,
+            wants_proof=wants_proof,
+            progress=progress,
+            onnx_file=self.onnx_file,
+        )
+        return Job(prover, self)
 
     def prove(
-        self, runner: Runner, journal: Journal[Outcome], preparing: Deadline, wants_proof: bool
-    ) -> list[int]:
-        """Gives the journal an outcome for every ball. Returns the guards that the proofs use."""
+        self, runner: Runner, journal: Journal[Outcome], preparing: Deadline, folder: Path | None
+    ) -> None:
+        """Gives the journal an outcome for every ball, and the folder its proof."""
         indices = range(len(self.data))
+        rewrites: Rewrites = {}
         try:
-            job = preparing.call(partial(self.job, wants_proof, runner.progress))
+            job = preparing.call(partial(self.job, folder is not None, runner.progress))
         except UndecidedError as error:
-            for index in indices:
-                journal.results.setdefault(index, Outcome(Verdict.UNKNOWN, reason=str(error)))
-            return []
-        runner.finish(job, indices, "proving balls", journal, self.settings.timeout)
-        return list(job.tools.guards.places)
+            journal.results = dict.fromkeys(indices, Outcome(Verdict.UNKNOWN, reason=str(error)))
+        else:
+            rewrites = job.prover.graph.rewrites
+            job.drop_stale(journal)
+            runner.finish(job, indices, "proving balls", journal, self.settings.timeout)
+        if folder is not None:
+            write_proof(folder, self._claim(), self.hull, rewrites, ball_entries(journal.results))
+
+    def _claim(self) -> dict[str, object]:
+        promise = asdict(self.promise) | {"lipschitz": None}
+        return {
+            "claim": "balls",
+            "radius": self.radius,
+            "open": self.is_open or None,
+            "float32": self.settings.float32 or None,
+            **asdict(self.space),
+            "separation": self.data.separation.distance,
+            "promise": {key: value for key, value in promise.items() if value is not None} or None,
+        }
 
     def result(self, index: int, outcome: Outcome) -> BallResult:
         decision, labels = self.network.decision, self.network.labels

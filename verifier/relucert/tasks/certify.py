@@ -10,7 +10,6 @@ from relucert.formats.data.labels import match_labels
 from relucert.formats.data.loading import DataSource, load_data
 from relucert.formats.data.npz import save_data
 from relucert.formats.network.loading import file_kind, load_classifier
-from relucert.formats.proof import write_ball_proof
 from relucert.model.deadline import Deadline
 from relucert.model.errors import InputError
 from relucert.model.float_weights import round_weights
@@ -87,11 +86,11 @@ def certify(
             source = "network" if isinstance(network, Network) else Path(network).name
             model, promise = preparing.call(partial(load_classifier, network)), Promise()
             match_labels(samples, model)
-        problem = BallProblem(model, samples, mu, settings, promise.margin)
+        problem = BallProblem(model, samples, mu, settings, promise)
         if float32:
             # The promised margin and Lipschitz constant are theorems of the exact weights.
             promise = replace(promise, margin=None, lipschitz=None)
-            problem = _rounded(problem, network)
+            problem = _rounded(replace(problem, promise=promise), network)
         outcomes = _prove(problem, runner, None if out is None else Path(out), network, preparing)
     balls = tuple(problem.result(i, outcomes[i]) for i in range(len(samples)))
     run = Run(samples, problem.network, source, mu, settings, balls, command=tuple(command))
@@ -116,7 +115,7 @@ def _rounded(problem: BallProblem, source: Network | str | Path | None) -> BallP
             )
         onnx_file = self_contained(source)
     network = round_weights(problem.network, "float32")
-    return replace(problem, network=network, target=None, onnx_file=onnx_file)
+    return replace(problem, network=network, onnx_file=onnx_file)
 
 
 def _prove(
@@ -126,7 +125,5 @@ def _prove(
     if folder is not None:
         store_network(problem.network, source, folder)
         save_data(problem.data, folder / "data.npz")
-    guards = problem.prove(runner, journal, preparing, wants_proof=folder is not None)
-    if folder is not None:
-        write_ball_proof(folder, journal.results, problem.radius, problem.settings.float32, guards)
+    problem.prove(runner, journal, preparing, folder)
     return journal.results

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from relucert.formats.files import writing
-from relucert.formats.proof import write_property_proof
+from relucert.formats.proof import Rewrites, property_entries, write_proof
 from relucert.formats.property_json import save_property
 from relucert.model.deadline import Deadline, Timeout
 from relucert.model.display import Result
@@ -18,13 +18,10 @@ from relucert.model.outcome import Outcome
 from relucert.model.query import Box, Point, Property, Query
 from relucert.model.results import Verdict
 from relucert.model.settings import Presolve, Settings
-from relucert.presolve.flatten import flatten
-from relucert.prover.attempt import Task
-from relucert.prover.toolkit import Toolkit
 from relucert.runner.folder import Journal
 from relucert.runner.running import Runner
 from relucert.tasks.instance import Instance, load_instance, read_property
-from relucert.tasks.job import Job
+from relucert.tasks.job import Job, Task, prepare_prover
 from relucert.tasks.records import OutcomeRecords, store_network
 from relucert.tasks.settings import checked_settings
 
@@ -185,34 +182,31 @@ class _Problem:
                 return self, journal
         return replace(self, claim=self.instance.narrow), Journal(OutcomeRecords())
 
-    def decide(self, runner: Runner, journal: Journal[Outcome], wants_proof: bool) -> None:
-        """Stops at the first witness."""
-        queries, known = self.claim.queries, journal.results
-        pending = [index for index in range(len(queries)) if index not in known]
-        if not pending or any(each.verdict is Verdict.REFUTED for each in known.values()):
-            return
+    def decide(self, runner: Runner, journal: Journal[Outcome], wants_proof: bool) -> Rewrites:
+        """Stops at the first witness. Returns the rewrites that the proofs rest on."""
+        indices, known = range(len(self.claim.queries)), journal.results
+        if any(each.verdict is Verdict.REFUTED for each in known.values()):
+            return {}
         try:
             job = self.deadline.call(partial(self._job, wants_proof))
-            for index, outcome in runner.run(job, pending):
+            job.drop_stale(journal)
+            for index, outcome in runner.run(job, [i for i in indices if i not in known]):
                 if outcome.verdict is Verdict.REFUTED:
                     journal.add(index, self._in_file_floats(index, outcome))
-                    return
+                    return {}
                 journal.add(index, outcome)
         except UndecidedError as error:
-            for index in pending:
-                known.setdefault(index, Outcome(Verdict.UNKNOWN, reason=str(error)))
+            known.update(dict.fromkeys(indices, Outcome(Verdict.UNKNOWN, reason=str(error))))
+            return {}
+        return job.prover.graph.rewrites
+
+    @property
+    def hull(self) -> Box:
+        return Box.hull([query.box for query in self.claim.queries])
 
     def _job(self, wants_proof: bool) -> Job:
-        if not all(query.box.is_bounded for query in self.claim.queries):
-            raise UndecidedError("an input has no lower or no upper bound")
-        graph = None
-        if wants_proof or self.settings.presolve is not Presolve.NONE:
-            hull = Box.hull([query.box for query in self.claim.queries])
-            graph = flatten(
-                self.network, hull, float32=self.settings.float32, tick=self.deadline.check
-            )
-        tools = Toolkit(self.network, self.settings, wants_proof, graph)
-        return Job.planned(tools, [Task(query) for query in self.claim.queries])
+        prover = prepare_prover(self.network, self.hull, self.settings, wants_proof=wants_proof)
+        return Job(prover, [Task(query) for query in self.claim.queries])
 
     def _in_file_floats(self, index: int, outcome: Outcome) -> Outcome:
         """The same refutation at a point that onnxruntime can be fed, if there is one nearby."""
@@ -293,13 +287,13 @@ def _verify_into(folder: Path, problem: _Problem, runner: Runner, source: object
     journal = runner.journal(folder, identity, OutcomeRecords())
     store_network(problem.network, source, folder)
     save_property(problem.claim, folder / "property.json")
-    problem.decide(runner, journal, wants_proof=True)
+    rewrites = problem.decide(runner, journal, wants_proof=True)
     real, outcomes = problem.conclusion(journal.results), journal.results
     found = problem.as_declared(runner, real)
     if (found.verdict, found.witness) != (real.verdict, real.witness):
         reason = f"a certificate covers the reals, and the answer in {found.arithmetic} differs"
         reason = str(found.reason) if found.arithmetic == "real" else reason
         outcomes = dict.fromkeys(outcomes, Outcome(Verdict.UNKNOWN, reason=reason))
-    write_property_proof(folder, outcomes)
+    write_proof(folder, {"claim": "property"}, problem.hull, rewrites, property_entries(outcomes))
     _write_text(folder / "report.json", json.dumps(found.document(), indent=1))
     return found

@@ -133,7 +133,7 @@ def _write_instances(
     from relucert.tasks.export.instances import PLAIN_NETWORK, Instance
 
     write_onnx(subject.network, draft.path(PLAIN_NETWORK), "float32")
-    tasks = subject.problem().tasks()
+    tasks = subject.problem()
     entries = []
     with stage("deciding instances", len(plan), progress) as tick:
         for number, (index, width) in enumerate(plan):

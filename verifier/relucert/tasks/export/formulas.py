@@ -14,10 +14,9 @@ from relucert.model.settings import Presolve
 from relucert.plugins import load_encoding
 from relucert.presolve.flatten import collector_paused
 from relucert.presolve.slice import Slice
-from relucert.prover.attempt import Attempt
+from relucert.prover.box_prover import box_provers
 from relucert.prover.protocols import Encoding
 from relucert.prover.smt_lib import smt_text
-from relucert.runner.job import BATCH
 from relucert.runner.progress import stage
 from relucert.tasks.build import DEFAULT_RADIUS
 from relucert.tasks.export.folder import Export, drafting, replaceable_files
@@ -129,15 +128,11 @@ def _slices(
     """What `certify` would give its solver, with all inputs kept so that a model names a point."""
     job = subject.problem(level).job(progress=progress)
     inputs = tuple(range(subject.data.features))
-    for start in range(0, len(indices), BATCH):
-        tasks = [job.tasks[index] for index in indices[start : start + BATCH]]
-        filtered = None
-        if level is Presolve.SLICE:
-            filtered = job.tools.filter.run([task.query.box for task in tasks])
-        for lane, task in enumerate(tasks):
-            attempt = Attempt(job.tools, task, filtered[lane] if filtered else None)
-            part = attempt.simplified if level is Presolve.FULL else attempt.as_it_is()
-            yield replace(part, free=inputs)
+    queries = [job.tasks[index].query for index in indices]
+    for query, box in zip(queries, box_provers(job.prover, [q.box for q in queries]), strict=True):
+        part = box.simplified(query) if level is Presolve.FULL else box.unsimplified(query)
+        assert part is not None
+        yield replace(part, free=inputs)
 
 
 def _formula(

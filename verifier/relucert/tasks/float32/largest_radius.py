@@ -8,7 +8,6 @@ from gmpy2 import mpq
 from relucert.builder.construction import Construction
 from relucert.model.errors import InputError, UndecidedError
 from relucert.model.float_weights import holds_a_float32_point, round_weights
-from relucert.presolve.flatten import flatten
 from relucert.runner.job import BATCH
 from relucert.runner.progress import stage
 from relucert.tasks.balls import BallProblem
@@ -44,21 +43,19 @@ def largest_float32_radius(
 
 
 def _filter_proves(problem: BallProblem, construction: Construction | None) -> bool:
-    from relucert.presolve.filter import Filter
-
     try:
         if construction is not None:
             network = construct(construction, problem.data, problem.radius)
             problem = replace(problem, network=round_weights(network, "float32"))
-        graph = flatten(problem.network, problem.data.hull(problem.radius), float32=True)
+        prover = problem.job().prover
     except (InputError, UndecidedError):
         # At this radius the weights or the sums are too large for float32.
         return False
-    sieve, tasks = Filter(graph), problem.tasks()
-    for start in range(0, len(tasks), BATCH):
-        queries = [tasks[index].query for index in range(start, min(start + BATCH, len(tasks)))]
-        for query, filtered in zip(queries, sieve.run([q.box for q in queries]), strict=True):
-            floor = filtered.margin_floor(query)
-            if floor is None or floor <= 0 or not holds_a_float32_point(query.box):
+    for start in range(0, len(problem.data), BATCH):
+        queries = [problem[index].query for index in range(len(problem.data))[start:][:BATCH]]
+        each = prover.ranges([query.box for query in queries], "queries")
+        for query, ranges in zip(queries, each, strict=True):
+            pieces = (prover.graph.conjunction(case)[0].form for case in query.cases)
+            if min(map(ranges.float_end, pieces)) <= 0 or not holds_a_float32_point(query.box):
                 return False
     return True

@@ -4,6 +4,8 @@ Cells are open polyhedra. What a split leaves out is a hyperplane, and a continu
 function has its Lipschitz constant on a region with an interior.
 """
 
+from __future__ import annotations
+
 import heapq
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -17,7 +19,7 @@ from relucert.model.query import Box, Point
 from relucert.model.rationals import ONE, ZERO
 from relucert.presolve.graph import Graph
 from relucert.presolve.slice import Unit
-from relucert.presolve.slicing import Facts, Slicer
+from relucert.presolve.slicing import Slicer
 from relucert.prover.simplex import minimise
 from relucert.tasks.lipschitz.slopes import Slopes
 from relucert.tasks.lipschitz.steep_pairs import Function

@@ -1,5 +1,7 @@
 """`lipschitz_bounds`: proved bounds on a network's global Lipschitz constant, from its weights."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -18,7 +20,6 @@ from relucert.model.query import Point
 from relucert.model.rationals import ONE, ZERO, exact
 from relucert.model.results import Verdict
 from relucert.model.settings import DEFAULT_TIMEOUT
-from relucert.presolve.float_rows import needed_variables
 from relucert.presolve.slice import Unit
 from relucert.presolve.slicing import Slicer
 from relucert.runner.progress import stage

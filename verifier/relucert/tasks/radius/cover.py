@@ -1,5 +1,7 @@
 """The nearest failing point of one ball: narrow and halve boxes, nearest first, then solve."""
 
+from __future__ import annotations
+
 import heapq
 import math
 from collections import Counter
@@ -16,7 +18,7 @@ from relucert.model.rationals import ONE
 from relucert.plugins import load_lp
 from relucert.presolve.graph import Graph
 from relucert.presolve.slice import Slice, meets
-from relucert.presolve.slicing import Facts, Slicer
+from relucert.presolve.slicing import Slicer
 from relucert.prover.descent import probes
 from relucert.prover.solving import Solver, close_case, interval_leaf
 from relucert.tasks.radius.graphs import distance, graph_of

@@ -1,5 +1,7 @@
 """Graphs on all of Rⁿ, and graphs made from slices, which can be sliced again."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable, Sequence
 
@@ -13,7 +15,7 @@ from relucert.model.rationals import ONE, ZERO
 from relucert.presolve.flatten import flatten
 from relucert.presolve.graph import Graph, Sides
 from relucert.presolve.slice import Slice
-from relucert.presolve.slicing import Facts, Slicer
+from relucert.presolve.slicing import Slicer
 
 
 def everywhere(inputs: int) -> Box:

@@ -4,6 +4,8 @@ An outcome is proved when its radius is exact. Its `margin` is then the radius, 
 lower bound on it; None stands for ∞. `worst_point` and `witness` are those of a Failure.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -22,11 +24,9 @@ from relucert.model.results import Verdict
 from relucert.model.values import Floats
 from relucert.plugins import describe_error
 from relucert.presolve.graph import Graph, conjunction
-from relucert.prover.plan import Plan
-from relucert.prover.toolkit import Toolkit
 from relucert.runner.progress import stage
 from relucert.tasks.balls import BallProblem
-from relucert.tasks.job import BallTasks, Job
+from relucert.tasks.job import Job
 from relucert.tasks.radius.graphs import distance, flatten_everywhere
 from relucert.tasks.radius.reach import Reach
 from relucert.tasks.radius.search import RadiusSearch, Terrain

@@ -1,12 +1,13 @@
 """A certificate for the radii: one property, with a ball just inside each sample's own radius."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gmpy2 import mpq
 
-from relucert.formats.proof import write_property_proof
 from relucert.formats.property_json import save_property
 from relucert.model.errors import InternalError, UndecidedError
 from relucert.model.outcome import Met, Outcome
@@ -15,9 +16,7 @@ from relucert.model.radii import SampleRadius
 from relucert.model.rationals import ZERO
 from relucert.model.results import Verdict
 from relucert.presolve.flatten import flatten
-from relucert.prover.attempt import Attempt, Task
 from relucert.prover.margin import shortened
-from relucert.prover.toolkit import Toolkit
 from relucert.runner.running import Runner
 from relucert.tasks.balls import BallProblem
 from relucert.tasks.job import Job

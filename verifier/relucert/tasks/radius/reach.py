@@ -1,5 +1,7 @@
 """Guards for boxes that are not known in advance: the box in which each link of a chain can act."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -9,8 +11,6 @@ from relucert.model.query import Box
 from relucert.model.values import Floats
 from relucert.presolve.float_rows import outward
 from relucert.presolve.graph import Graph
-from relucert.presolve.guards import Guards
-from relucert.presolve.slicing import Facts
 from relucert.tasks.radius.narrowing import Narrower, limited
 
 _STEPS_PER_INPUT = 100

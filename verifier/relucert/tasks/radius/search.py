@@ -1,5 +1,7 @@
 """One sample's radius: grow a ball until it holds a failing point, and find the nearest."""
 
+from __future__ import annotations
+
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -13,8 +15,6 @@ from relucert.model.query import Box, Point
 from relucert.model.rationals import ONE, ZERO
 from relucert.presolve.slice import Slice, meets
 from relucert.presolve.slicing import Slicer
-from relucert.prover.solving import close_slice
-from relucert.prover.toolkit import Toolkit
 from relucert.tasks.radius.cover import Cover
 from relucert.tasks.radius.graphs import distance, projective_slice
 from relucert.tasks.radius.nearest_point import Failure

@@ -1,0 +1,127 @@
+"""Outward-rounded ranges of all nodes, for a batch of boxes at once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from gmpy2 import mpq
+
+from relucert.model.float_network import doubles
+from relucert.model.query import Box
+from relucert.model.values import Floats
+from relucert.presolve.enclosure_loop import ERROR, LANES, OPEN, TINY, enclose
+from relucert.presolve.graph import Graph
+
+# A shorter sum is bounded whole, and a longer one is no link of a chain.
+_LONG_SUM = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Enclosure:
+    """One box's share of a pass, by slot. It is valid until its encloser's next pass."""
+
+    low: Floats
+    high: Floats
+    states: Any
+    aliases: Any
+
+
+class Encloser:
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        numbers, is_zero = doubles(graph.numbers), np.arange(len(graph.numbers)) == 0
+        ends = (outward(numbers[c], is_zero[c], top) for top, c in enumerate(graph.ranges.T))
+        self.hull = np.column_stack(list(ends))
+        numbers = trusted(numbers, is_zero)
+        weights, constants = numbers[graph.weights], numbers[graph.constants]
+        table = graph.starts, graph.variables, graph.slots, graph.weight_starts, weights, constants
+        enough = _enough(graph, weights, self.hull)
+        forms = (*map(_frozen, table), _frozen(_links(graph)))
+        self._arrays = _frozen(graph.forms), self.hull, enough, graph.inputs, forms
+
+    def buffers(self) -> Enclosure:
+        shape = len(self.hull), LANES
+        states, aliases = np.full(shape, OPEN, np.int8), np.zeros(shape, np.int32)
+        return Enclosure(np.zeros(shape), np.zeros(shape), states, aliases)
+
+    def run(self, boxes: Sequence[Box], into: Enclosure) -> list[Enclosure]:
+        """At most LANES boxes. Spare lanes repeat the last one."""
+        inputs = self.graph.inputs
+        for lane, box in enumerate(boxes):
+            for top, (ends, own) in enumerate(((into.low, box.lower), (into.high, box.upper))):
+                near = doubles(own)
+                is_zero = near == 0
+                is_zero[is_zero] = [not own[j] for j in np.flatnonzero(is_zero).tolist()]
+                last = LANES if lane == len(boxes) - 1 else lane + 1
+                ends[:inputs, lane:last] = outward(near, is_zero, top)[:, None]
+        parts = into.low, into.high, into.states, into.aliases
+        enclose(self._arrays, *parts)
+        return [Enclosure(*(part[:, lane] for part in parts)) for lane in range(len(boxes))]
+
+
+@np.errstate(all="ignore")
+def outward(near: Floats, is_zero: Any, top: int) -> Floats:
+    """From the nearest doubles to lower ends, or to upper ends if `top`."""
+    near = np.minimum(-near if top else near, 1 / TINY)
+    low = np.where(abs(near) > 2 * TINY, near - ERROR * abs(near), np.where(is_zero, 0, -3 * TINY))
+    return -low if top else low
+
+
+def trusted(near: Floats, is_zero: Any) -> Floats:
+    """NaN for each weight whose products could underflow or overflow."""
+    return np.where(is_zero | ((abs(near) > TINY) & (abs(near) < 1 / TINY)), near, np.nan)
+
+
+def _frozen(values: Any) -> Any:
+    """Workers map their arrays read-only, and numba would compile again for each mix."""
+    view = values.view()
+    view.flags.writeable = False
+    return view
+
+
+def _short_terms(graph: Graph, forms: Any) -> tuple[Any, Any, Any]:
+    """For each term of the short ones among these forms: its form's place, offset and weight's."""
+    lengths = np.diff(graph.starts)[forms]
+    lengths[lengths > _LONG_SUM] = 0
+    places = np.repeat(np.arange(len(forms)), lengths)
+    offsets = np.arange(len(places)) - (np.cumsum(lengths) - lengths)[places]
+    return places, offsets, graph.weight_starts[forms[places]] + offsets
+
+
+def _links(graph: Graph) -> Any:
+    """For each short form with no constant, a bit for each term with the weight ±1."""
+    is_unit = np.array([abs(number) == mpq(1) for number in graph.numbers])
+    forms, offsets, weights = _short_terms(graph, np.arange(len(graph.constants)))
+    bits = np.bincount(forms, is_unit[graph.weights[weights]] << offsets, len(graph.constants))
+    return np.where(graph.constants == 0, bits, 0).astype(np.int32)
+
+
+@np.errstate(all="ignore")
+def _enough(graph: Graph, weights: Floats, hull: Floats) -> Floats:
+    """How far from its hull's end a long second side must be shown to lie, or 0 for no short cut.
+
+    Once a side has fallen by its node's whole width it cannot win. A sum inherits that level from
+    its readers. A wrong guess only loosens a bound.
+    """
+    first, second, _ = graph.forms.T
+    is_sum, width = first == second, (hull[:, 1] - hull[:, 0]) * (1 + 1e-6)
+    is_long = (second >= 0) & (np.diff(graph.starts)[second] > _LONG_SUM)
+    readers = np.tile(np.flatnonzero(first >= 0), 2)
+    sides = np.concatenate([first[first >= 0], second[first >= 0]])
+    places, offsets, at = _short_terms(graph, sides)
+    read = graph.slots[graph.variables[graph.starts[sides[places]] + offsets]]
+    levels = np.where(is_sum, np.nan, width)[readers[places]] / -weights[at]
+    least, most = np.zeros((2, len(hull)))
+    np.minimum.at(least, read, levels)
+    np.maximum.at(most, read, levels)
+    reads = np.zeros(len(graph.slots), dtype=np.int64)
+    for start in range(0, graph.terms, 1 << 22):
+        reads += np.bincount(graph.variables[start : start + (1 << 22)], minlength=len(reads))
+    gaps = graph.forms[:, 2][graph.forms[:, 2] >= 0]
+    places, offsets, _ = _short_terms(graph, gaps)
+    np.subtract.at(reads, graph.variables[graph.starts[gaps[places]] + offsets], 1)
+    reads[[v for form in graph.outputs for v in form.variables]] += len(sides) + 1
+    all_known = reads[graph.reached] <= np.bincount(read, minlength=len(hull))
+    enough = np.where(is_sum, np.where(all_known & (least * most == 0), least + most, 0), -width)
+    return np.where(is_long & np.isfinite(enough), enough, 0.0)

@@ -1,0 +1,178 @@
+"""Exact ranges on one box, computed only where the float enclosure does not settle them."""
+
+import heapq
+import math
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+from gmpy2 import mpq
+
+from relucert.model.form import Form, Inequality
+from relucert.model.query import Box
+from relucert.model.rationals import ONE, ZERO, nearest_float
+from relucert.model.work import Work
+from relucert.presolve.enclosure_loop import CLOSE_CALL, FIRST, OPEN, SECOND
+from relucert.presolve.enclosures import Encloser, Enclosure
+
+# A float bound this near to what is wanted may have missed it by rounding alone.
+_NEAR = 1e-4
+
+
+class Ranges:
+    """The section "Ranges on a box" of docs/certificate.md. A bound here may be a little weaker."""
+
+    def __init__(self, encloser: Encloser, box: Box, floats: Enclosure, work: Work) -> None:
+        self.graph, self.box, self.floats, self.work = encloser.graph, box, floats, work
+        self._slots, self._reached = self.graph.slots.data, self.graph.reached.data
+        self._floats = floats.low.data, floats.high.data
+        self._hull = encloser.hull[:, 0].data, encloser.hull[:, 1].data
+        self._states, self._aliases = floats.states.data, floats.aliases.data
+        self._winners: dict[int, int] = {}
+
+    @cached_property
+    def _ends(self) -> tuple[dict[int, mpq], dict[int, mpq]]:
+        return dict(enumerate(self.box.lower)), dict(enumerate(self.box.upper))
+
+    def float_end(self, form: Form, top: bool = False) -> mpq:
+        """The form's lower end, or its upper end, from the enclosure alone. Its sum is exact."""
+        self.work.spend(len(form.weights))
+        total = form.constant
+        for variable, weight in zip(form.variables, form.weights, strict=False):
+            if end := self._floats[(weight > ZERO) == top][self._slots[variable]]:
+                if math.isinf(end):
+                    return math.inf if top else -math.inf
+                total += weight * mpq(end)
+        return total
+
+    def floor(self, form: Form, wanted: mpq = ZERO) -> tuple[mpq, bool]:
+        """A lower bound, and whether floats gave it. It is exact if that may reach `wanted`."""
+        bound = self.float_end(form)
+        if bound > wanted or bound < wanted - _NEAR * self._size(form):
+            return bound, True
+        return self.end(form), False
+
+    def room(self, goal: Inequality, bound: mpq) -> mpq | None:
+        """The goal's floor, if that makes it impossible."""
+        if bound > ZERO or (bound == ZERO and (goal.strict or self._has_open_face(goal.form))):
+            return bound
+        return None
+
+    def end(self, form: Form, top: bool = False) -> mpq:
+        self.work.spend(2 * len(form.weights))
+        total, ends = form.constant, self._ends
+        for variable, weight in self.live_terms(form):
+            side = (weight > ZERO) == top
+            end = ends[side].get(variable)
+            if end is None:
+                end = ends[side][variable] = self._variable_end(variable, side)
+            if end:
+                total += end if weight is ONE else weight * end
+        return total
+
+    def winner(self, node: int, *, exactly: bool = True) -> Form | None:
+        """What a node equals on the whole box. It skips a run of links that pass a value on."""
+        slot = self._slots[node]
+        if alias := self._aliases[slot]:
+            variable = Form.of(self._reached[abs(alias) - 1])
+            return variable if alias > 0 else -variable
+        state = self._states[slot]
+        if state == CLOSE_CALL and exactly:
+            if node not in self._winners:
+                self._winners[node] = self._exact_state(node)
+            state = self._winners[node]
+        return self.graph.sides(node)[state] if state < OPEN else None
+
+    def settled(self, form: Form, *, sums_only: bool = False) -> Form:
+        """From the newest node down, so that terms cancel before they are followed."""
+        constant, terms = form.constant, dict(form.terms())
+        inputs, graph = self.graph.inputs, self.graph
+        pending = [-v for v in reversed(form.variables) if v >= inputs]
+        while pending:
+            variable = -heapq.heappop(pending)
+            if not (factor := terms[variable]):
+                continue
+            if sums_only:
+                node = graph.node(variable)
+                side = node[0] if node and node[0] is node[1] else None
+            else:
+                side = self.winner(variable)
+            if side is None:
+                continue
+            self.work.spend(len(side.weights) + 2)
+            terms[variable] = ZERO
+            constant += factor * side.constant
+            for other, weight in side.terms() if sums_only else self.live_terms(side):
+                if other in terms:
+                    terms[other] += factor * weight
+                else:
+                    terms[other] = factor * weight
+                    if other >= inputs:
+                        heapq.heappush(pending, -other)
+        return Form.from_terms(constant, terms)
+
+    def live_terms(self, form: Form) -> Iterator[tuple[int, mpq]]:
+        """Without the terms that are 0, which are most of a long sum. Hinges are tested at once."""
+        if not form.is_long:
+            return form.terms()
+        graph, slots = self.graph, self.graph.slots[form.variables]
+        is_live = (self.floats.low[slots] != 0) | (self.floats.high[slots] != 0)
+        sources, signs, constants = (part[slots] for part in graph.hinges)
+        close = np.flatnonzero((sources >= 0) & (self.floats.states[slots] == CLOSE_CALL))
+        for sign, ends in ((1, self.box.upper), (-1, self.box.lower)):
+            if len(own := close[signs[close] == sign]):
+                at = np.fromiter(ends, object, len(ends))[sources[own]]
+                is_live[own] = sign * at + constants[own] > ZERO
+        return ((form.variables[k], form.weights[k]) for k in np.flatnonzero(is_live).tolist())
+
+    def float_range(self, variable: int) -> tuple[float, float]:
+        slot = self._slots[variable]
+        return self._floats[0][slot], self._floats[1][slot]
+
+    def _variable_end(self, variable: int, top: bool) -> mpq:
+        slot = self._slots[variable]
+        near = self._floats[top][slot]
+        if near == self._hull[top][slot]:
+            return self.graph.range(variable)[top]
+        if near == self._floats[not top][slot]:
+            return mpq(near)
+        if (winner := self.winner(variable)) is not None:
+            end = self.end(winner, top)
+        else:
+            # On a tie the second side goes first, since in a chain it is the shallow one.
+            sides = self.graph.sides(variable)
+            guesses = [self.float_end(side, top) for side in sides]
+            best = guesses[1] >= guesses[0]
+            end = self.end(sides[best], top)
+            if top and guesses[not best] > end:
+                end = max(end, self.end(sides[not best], top))
+        low, high = self.graph.range(variable)
+        return min(end, high) if top else max(end, low)
+
+    def _exact_state(self, variable: int) -> int:
+        node = self.graph.node(variable)
+        assert node is not None
+        first, second, gap = node
+        for state, winner, loser in ((FIRST, first, second), (SECOND, second, first)):
+            # Only the end that floats put next to 0 is worth computing.
+            lead = self.float_end(loser, True), self.float_end(winner)
+            if gap is not None:
+                sign, near = (1, True) if state == FIRST else (-1, False)
+                own, other = (sign * self.float_end(gap, top) for top in (near, not near))
+                if own <= -other and sign * self.end(gap, near) <= ZERO:
+                    return state
+            lag = self.float_end(winner, True), self.float_end(loser)
+            is_nearer = lead[0] - lead[1] <= lag[0] - lag[1]
+            if is_nearer and self.end(loser, True) <= self.end(winner):
+                return state
+        return OPEN
+
+    def _size(self, form: Form) -> float:
+        ends = (max(map(abs, self.float_range(v))) for v in form.variables)
+        weights = map(abs, map(nearest_float, form.weights))
+        return abs(nearest_float(form.constant)) + math.fsum(
+            weight * end for weight, end in zip(weights, ends, strict=True) if end
+        )
+
+    def _has_open_face(self, form: Form) -> bool:
+        return any((v, weight < ZERO) in self.box.open_faces for v, weight in form.terms())

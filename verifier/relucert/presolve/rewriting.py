@@ -1,0 +1,200 @@
+"""Which rewrites to tell. Each keeps a form's value, and makes intervals on it tighter or cheaper.
+
+No choice here can make a proof wrong, and a checker knows none of them.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from itertools import groupby
+from statistics import median_low
+
+from gmpy2 import mpq
+
+from relucert.model.form import Form
+from relucert.model.outcome import Step
+from relucert.model.rationals import ONE, ZERO
+from relucert.presolve.nodes import Nodes
+
+# A longer form gets a name, or running sums would grow quadratically.
+SHORT_FORM = 8
+_MOST_TERMS_TO_OPEN = 20_000
+_LONGEST_GAP_TO_LIFT = 64
+
+
+class Draft:
+    """A form that changes in place, with the steps that changed it."""
+
+    def __init__(self, form: Form) -> None:
+        self.constant, self.terms = form.constant, dict(form.terms())
+        self.steps: list[Step] = []
+
+    @property
+    def form(self) -> Form:
+        return Form.from_terms(self.constant, self.terms)
+
+    def replace(self, variable: int, by: Form) -> None:
+        terms = self.terms
+        if factor := terms.pop(variable, None):
+            self.constant += factor * by.constant
+            for other, weight in by.terms():
+                if total := terms.pop(other, ZERO) + factor * weight:
+                    terms[other] = total
+
+
+class Rewriter:
+    def __init__(self, nodes: Nodes) -> None:
+        self._nodes = nodes
+        self._lifts: dict[object, tuple[Step, Form]] = {}
+
+    def rewrite(
+        self, form: Form, signals: Iterable[Form], wants_name: Callable[[Form], bool]
+    ) -> tuple[Form, list[Step]]:
+        """`signals` are small parts of the form that the layer only ever reads together."""
+        draft = Draft(form)
+        for signal in signals:
+            part = Draft(signal)
+            self._join_twins(part, draft)
+            if not self._lift_recurring(part, draft):
+                self._lift_whole(part, draft)
+        self._join_twins(draft)
+        self._open_sums(draft)
+        self._make_clips(draft)
+        self._lift_recurring(draft)
+        if draft.steps:
+            form = draft.form
+        if len(form.weights) > SHORT_FORM:
+            form = self._named(form, draft.steps, wants_name)
+        return form, draft.steps
+
+    def _lift(self, node: int, moved: Form, *drafts: Draft, inner: bool = True) -> None:
+        """z = max(A + S, B + S) − S, scaled and shifted so that equal nodes are found again."""
+        key = node, moved.key, inner
+        if key not in self._lifts:
+            *sides, gap = self._nodes[node]
+            sides = [side + moved for side in sides]
+            plain = sides[0] if sides[1].weights else sides[1]
+            scale = ONE / abs((sides[0].weights or sides[1].weights or (ONE,))[-1])
+            moved = moved.scaled(ONE, -plain.constant)
+            sides = [side.scaled(scale, -scale * plain.constant) for side in sides]
+            (first, steps), (second, more) = (self._tidied(side, inner) for side in sides)
+            lifted = Form.of(self._nodes.maximum(first, second, gap.scaled(scale)))
+            step = "lift", node, moved.spelled(), str(scale), steps, more
+            self._lifts[key] = step, lifted.scaled(ONE / scale) - moved
+        step, replacement = self._lifts[key]
+        for draft in drafts:
+            draft.replace(node, replacement)
+        drafts[-1].steps.append(step)
+
+    def _tidied(self, side: Form, inner: bool) -> tuple[Form, Sequence[Step]]:
+        if len(side.weights) < 2 or not inner:
+            return side, ()
+        draft = Draft(side)
+        self._open_sums(draft)
+        self._lift_recurring(draft, inner=False)
+        return draft.form if draft.steps else side, draft.steps
+
+    def _join_twins(self, *drafts: Draft) -> None:
+        """relu(−Q) = relu(Q) − Q. Where nothing else reads Q, what is left is a multiple of |Q|."""
+        terms, twins = drafts[0].terms, self._nodes.twins
+        pairs = [(v, twins[v]) for v in twins.keys() & terms.keys() if twins[v] in terms]
+        # Those that cancel go first, since they put Q's variables back.
+        for _, older, newer in sorted((terms[a] != -terms[b], a, b) for a, b in pairs if a < b):
+            if older not in terms or newer not in terms:
+                continue
+            side, share = self._nodes.relus[older], terms[newer]
+            is_bent = terms[older] * share > ZERO and terms.keys().isdisjoint(side.variables)
+            self._lift(newer, side, *drafts, inner=False)
+            if is_bent and older in terms:
+                self._lift(older, side.scaled(-share / terms[older]), *drafts, inner=False)
+
+    def _lift_recurring(self, *drafts: Draft, inner: bool = True) -> bool:
+        """From the newest node down, move into it the terms that cancel there, until none do."""
+        terms, found = drafts[0].terms, False
+        for node in sorted(terms, reverse=True) if len(terms) > 1 else ():
+            if node not in terms or self._nodes.nodes[node] is None:
+                continue
+            if not (moved := self._cancelling(node, terms)):
+                break
+            self._lift(node, Form.from_terms(ZERO, moved), *drafts, inner=inner)
+            found = True
+        return found
+
+    def _cancelling(self, node: int, terms: dict[int, mpq]) -> dict[int, mpq]:
+        moved = {}
+        for variable, weight in self._kinked_terms(node, ONE):
+            inside = self._kinked_terms(variable, weight) if self._is_absolute(variable) else ()
+            for other, slope in [(variable, weight), *inside]:
+                if other in terms and (share := terms[other] / terms[node]) * slope < ZERO:
+                    moved[other] = share if abs(share) < abs(slope) else -slope
+        return moved
+
+    def _kinked_terms(self, node: int, factor: mpq) -> list[tuple[int, mpq]]:
+        if node not in self._nodes.relus and not self._is_absolute(node):
+            return []
+        first, second, gap = self._nodes[node]
+        sides = (first, second) if len(gap.weights) <= _LONGEST_GAP_TO_LIFT else ()
+        return [(v, factor * weight) for side in sides for v, weight in side.terms()]
+
+    def _is_absolute(self, variable: int) -> bool:
+        node = self._nodes.nodes[variable]
+        return (
+            node is not None and node[0] is not node[1] and node[0].variables == node[1].variables
+        )
+
+    def _lift_whole(self, part: Draft, whole: Draft) -> None:
+        """A signal a + relu(G) is max(a, a + G), even where G does not show a."""
+        relus = self._nodes.relus.keys() & part.terms.keys()
+        if len(relus) == 1 < len(part.terms):
+            (node,) = relus
+            moved = {v: weight / part.terms[node] for v, weight in part.terms.items() if v != node}
+            self._lift(node, Form.from_terms(ZERO, moved), whole)
+
+    def _make_clips(self, draft: Draft) -> None:
+        """ReLUs of one form whose slopes add up to a plateau become clips, which are bounded."""
+        terms, relus = draft.terms, self._nodes.relus
+        if len(terms) < 2 or not min(terms.values()) < ZERO < max(terms.values()):
+            return
+        short = (v for v in relus.keys() & terms.keys() if not relus[v].is_long)
+        hinges = sorted((relus[v].key[1:], -relus[v].constant, v) for v in short)
+        for (variables, weights), group in groupby(hinges, lambda hinge: hinge[0]):
+            nodes = [node for _, _, node in group]
+            if len(nodes) < 2 or not terms.keys() >= set(nodes):
+                continue
+            line = Form(ZERO, variables, weights)
+            slope = terms.get(variables[-1], ZERO) / weights[-1]
+            run = [line] if slope else []
+            for node, weight in [(node, terms[node]) for node in nodes]:
+                run, slope = [*run, Form.of(node)], slope + weight
+                if not slope:
+                    for lower, upper in zip(run[-2::-1], run[::-1], strict=False):
+                        self._lift(upper.variables[0], -lower, draft)
+                    run = []
+
+    def _open_sums(self, draft: Draft) -> None:
+        """Names are dropped where their terms cancel, as in another basis."""
+        sums = self._nodes.sums
+        names = sorted(sums.keys() & draft.terms.keys(), reverse=True)
+        lengths = [len(sums[name].weights) for name in names]
+        if len(draft.terms) < 2 or not names or sum(lengths) > _MOST_TERMS_TO_OPEN:
+            return
+        if 2 * max(lengths) > sum(lengths) + 2 * len(draft.terms):
+            return
+        opened = Draft(draft.form)
+        for name in names:
+            opened.replace(name, sums[name])
+        if len(opened.terms) <= max(len(draft.terms), SHORT_FORM):
+            draft.constant, draft.terms = opened.constant, opened.terms
+            draft.steps += [("open", name) for name in names]
+
+    def _named(self, form: Form, steps: list[Step], wants_name: Callable[[Form], bool]) -> Form:
+        """A few terms that lie deeper than the rest are a running state, and stay in sight."""
+        depths = list(map(self._nodes.depths.__getitem__, form.variables))
+        usual = median_low(depths)
+        places = [k for k, depth in enumerate(depths) if depth > usual]
+        if len(places) > SHORT_FORM // 2:
+            places = []
+        if not places and not wants_name(form):
+            return form
+        state, rest = form.parted(places)
+        steps.append(("name", list(state.variables)))
+        lead = rest.weights[-1]
+        return state + Form.of(self._nodes.sum(rest.scaled(ONE / lead))).scaled(lead)

@@ -1,0 +1,157 @@
+"""The questions about one box, each answered at the run's level of presolve."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property, lru_cache, partial
+
+from relucert.model.deadline import Deadline
+from relucert.model.errors import InternalError
+from relucert.model.form import Assignment
+from relucert.model.outcome import Answer, Closed, Met, Outcome
+from relucert.model.query import Box, Point, Query
+from relucert.model.rationals import nearest_float
+from relucert.model.results import Verdict
+from relucert.model.settings import Presolve
+from relucert.model.work import OutOfWorkError
+from relucert.presolve.ranges import Ranges
+from relucert.presolve.slice import Slice
+from relucert.presolve.slicing import Slicer
+from relucert.presolve.whole import whole_network
+from relucert.prover.prover import Prover
+from relucert.prover.routes import Habit, Routes, with_faces
+
+REPLAY = "exact replay through the layers"
+ROUNDING_TOO_LARGE = (
+    "the bounds on float32 rounding allow a wrong label, and no input was found that shows one"
+)
+
+
+def box_provers(
+    prover: Prover, boxes: Sequence[Box], on_start: Callable[[int], object] = lambda _: None
+) -> Iterator["BoxProver"]:
+    """Use each before taking the next. Its time starts when `on_start` gets its position."""
+    prover.load()
+    habit = Habit()
+
+    @lru_cache(1)
+    def centres() -> list[list[float]]:
+        points = [Box(centre, centre) for centre in (box.centre for box in boxes)]
+        outputs = prover.graph.outputs
+        each = prover.ranges(points, "points")
+        return [[nearest_float(ranges.float_end(form)) for form in outputs] for ranges in each]
+
+    for position, ranges in enumerate(prover.ranges(boxes, "queries")):
+        on_start(position)
+        yield BoxProver(prover, ranges, habit, partial(lambda k: centres()[k], position))
+
+
+class BoxProver:
+    def __init__(
+        self, prover: Prover, ranges: Ranges, habit: Habit, at_centre: Callable[[], list[float]]
+    ) -> None:
+        self.prover, self.ranges, self.box, self._habit = prover, ranges, ranges.box, habit
+        self.level = prover.settings.presolve
+        #: The outputs at the centre, in floats.
+        self.at_centre = at_centre
+        self.outputs_at = lru_cache(2)(prover.network.evaluate)
+
+    @property
+    def deadline(self) -> Deadline:
+        return self.ranges.work.deadline
+
+    def decide(self, query: Query) -> Answer:
+        """The query's box is this one. With `wants_proof`, a Closed has steps."""
+        if not all(query.cases):
+            return Met({}, "presolve")
+        is_witness = partial(self._is_witness, query)
+        routes = Routes(self.prover, self.ranges, query, is_witness, self._habit)
+        answer: Answer | None = None
+        if self.level in (Presolve.NONE, Presolve.SLICE) and query.cases:
+            part = self.unsimplified(query)
+            if part.open_units or self.level is Presolve.NONE:
+                answer = self._solve(part)
+            if isinstance(answer, Met) or (answer and not self.prover.wants_proof):
+                return answer
+        proof: Answer | None = routes.by_intervals()
+        if not (answer or proof):
+            if self.level is Presolve.FULL:
+                cases = (with_faces(case, self.box) for case in routes.open.values())
+                part = self._slicer.cut(cases)
+                answer = self._solve(part) if part.open_units else None
+            answer = answer or routes.run(self._solve)
+            if isinstance(answer, Met) or answer.steps or not self.prover.wants_proof:
+                return answer
+        # A solver's word is no proof, so the core finds its own.
+        proof = proof or routes.run()
+        if not isinstance(answer, Closed):
+            return proof
+        if isinstance(proof, Met):
+            around = [str(x) for x in self.box.centre[:20]]
+            raise InternalError(f"{answer.closed_by} and the core disagree on the box at {around}")
+        return replace(answer, steps=proof.steps)
+
+    def outcome(self, query: Query, answer: Answer) -> Outcome:
+        if isinstance(answer, Closed):
+            return Outcome(
+                Verdict.PROVED,
+                open_units=answer.open_units,
+                closed_by=answer.closed_by,
+                confirmed_by=answer.confirmed_by,
+                steps=answer.steps,
+            )
+        point = self.point(answer.point)
+        if self.prover.refuter is not None:
+            found = self.prover.refuter.refute(query, [point])
+            return found or Outcome(Verdict.UNKNOWN, reason=ROUNDING_TOO_LARGE)
+        if not query.is_met(point, outputs := self.outputs_at(point)):
+            raise InternalError(f"a witness from {answer.found_by} fails replay through the layers")
+        return Outcome(
+            Verdict.REFUTED,
+            witness=point,
+            outputs=outputs,
+            open_units=answer.open_units,
+            closed_by=answer.found_by,
+            confirmed_by=REPLAY,
+        )
+
+    def point(self, values: Assignment) -> Point:
+        return tuple(values.get(j, x) for j, x in enumerate(self.box.centre))
+
+    def simplified(self, query: Query, budget: float = float("inf")) -> Slice | None:
+        """The slice after exact bounds, or None if it takes more work than this."""
+        self.ranges.work.left = budget
+        try:
+            return self._slicer.cut(map(self.prover.graph.conjunction, query.cases))
+        except OutOfWorkError:
+            return None
+        finally:
+            self.ranges.work.left = float("inf")
+
+    def unsimplified(self, query: Query) -> Slice:
+        """What a solver gets when nothing is simplified exactly."""
+        if self.level is Presolve.NONE:
+            part = whole_network(self.prover.network, query, self.deadline)
+            return replace(part, cases=tuple(with_faces(case, self.box) for case in part.cases))
+        cases = map(self.prover.graph.conjunction, query.cases)
+        return Slicer(self.ranges, simplify=False).cut(with_faces(c, self.box) for c in cases)
+
+    @cached_property
+    def _slicer(self) -> Slicer:
+        return Slicer(self.ranges)
+
+    def _solve(self, part: Slice) -> Answer:
+        solver = self.prover.solver
+        for case in part.cases:
+            if isinstance(answer := solver.decide(part, case, self.deadline), Met):
+                return Met(answer.point, solver.name, part.open_units)
+        return Closed(
+            closed_by=solver.name, confirmed_by=solver.confirmation, open_units=part.open_units
+        )
+
+    def _is_witness(self, query: Query, point: Point) -> bool:
+        """A replay is slow on a large network, so intervals at the point go first."""
+        (ranges,) = self.prover.ranges([Box(point, point)], "points")
+        cases = map(self.prover.graph.conjunction, query.cases)
+        if not any(all(ranges.float_end(form) <= 0 for form, _ in case) for case in cases):
+            return False
+        return query.is_met(point, self.outputs_at(point))

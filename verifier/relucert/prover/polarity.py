@@ -1,0 +1,99 @@
+"""Closes a goal with no LP: substitute what is stable, and take maxima apart by their sign.
+
+To bound a maximum from below, one leaf is enough. To bound it from above, every leaf must do.
+That is linear in the number of leaves, where branching is exponential.
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from gmpy2 import mpq
+
+from relucert.model.form import NOTHING, Form, Inequality
+from relucert.model.outcome import Step
+from relucert.model.rationals import ZERO, nearest_float
+from relucert.presolve.ranges import Ranges
+from relucert.prover.leaves import Leaves, replaced
+
+
+class StuckError(Exception):
+    """No node is left in the goal, and it is still possible. `form` is what became of it."""
+
+    def __init__(self, form: Form) -> None:
+        self.form = form
+
+
+class Polarity:
+    """`steps` become a case subtree."""
+
+    def __init__(self, ranges: Ranges, leaves: Callable[[int], Leaves], strict: bool) -> None:
+        self._ranges, self._leaves, self._strict = ranges, leaves, strict
+        self.steps: list[Step] = []
+
+    def close(self, form: Form, *, settle: bool = False) -> mpq:
+        """The least floor among the ends of the subtree."""
+        ranges = self._ranges
+        while True:
+            if settle or any(map(self._is_sum, form.variables)):
+                form = ranges.settled(form)
+                self.steps.append(("settle",))
+            if (room := self._room(form)) is not None:
+                break
+            nodes = [(v, weight) for v, weight in form.terms() if ranges.graph.node(v)]
+            if not nodes:
+                raise StuckError(form)
+            for node, weight in nodes:
+                if weight > ZERO:
+                    form = self._pick(form, node)
+            negative = [(v, w) for v, w in form.terms() if w < ZERO and self._is_maximum(v)]
+            if (room := self._room(form)) is not None:
+                break
+            if negative:
+                return self._each(form, *max(negative, key=self._loss))
+            settle = True
+        self.steps.append(("close",))
+        return room
+
+    def _room(self, form: Form) -> mpq | None:
+        return self._ranges.room(Inequality(form, self._strict), self._ranges.floor(form)[0])
+
+    def _pick(self, form: Form, node: int) -> Form:
+        """The winner at the centre. Among equals, the one that cancels best."""
+        if dict(form.terms()).get(node, ZERO) <= ZERO:
+            return form
+        leaves = self._leaves(node)
+        middles = leaves.middles(self._ranges)
+        tied = np.flatnonzero(middles >= middles.max() - 1e-12 * abs(middles.max())).tolist()
+        self._ranges.work.spend(len(tied) * (10 + len(form.weights)))
+        results = {leaf: replaced(form, node, leaves.forms[leaf]) for leaf in tied or [0]}
+        best = max(results, key=lambda leaf: self._ranges.float_end(results[leaf]))
+        self.steps.append(("pick", node, best))
+        return results[best]
+
+    def _each(self, form: Form, node: int, weight: mpq) -> mpq:
+        leaves, listed = self._leaves(node), list[int]()
+        floors = leaves.floors(self._ranges, replaced(form, node, NOTHING), weight)
+        least = floors[floors > 0].min(initial=math.inf)
+        room = mpq(least) if least < math.inf else least
+        self.steps.append(("each", node, listed))
+        for leaf in np.flatnonzero(floors <= 0).tolist():
+            self._ranges.work.spend(10 + len(form.weights))
+            goal = replaced(form, node, leaves.forms[leaf])
+            if (found := self._room(goal)) is None:
+                listed.append(leaf)
+                found = self.close(goal, settle=True)
+            room = min(room, found)
+        return room
+
+    def _loss(self, term: tuple[int, mpq]) -> float:
+        low, high = self._ranges.float_range(term[0])
+        return (high - low) * -nearest_float(term[1]) if high > low else 0.0
+
+    def _is_sum(self, variable: int) -> bool:
+        node = self._ranges.graph.node(variable)
+        return node is not None and node[0] is node[1]
+
+    def _is_maximum(self, variable: int) -> bool:
+        node = self._ranges.graph.node(variable)
+        return node is not None and node[0] is not node[1]

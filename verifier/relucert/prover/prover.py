@@ -1,0 +1,92 @@
+"""What all queries on one network share."""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property, lru_cache, partial
+from typing import TYPE_CHECKING, Any, Protocol
+
+from relucert.model.deadline import Deadline
+from relucert.model.network import Network
+from relucert.model.outcome import Outcome
+from relucert.model.query import Box, Point, Query
+from relucert.model.settings import Settings
+from relucert.model.work import Work
+from relucert.presolve.enclosure_loop import LANES
+from relucert.presolve.enclosures import Encloser, Enclosure
+from relucert.presolve.graph import Graph
+from relucert.presolve.ranges import Ranges
+from relucert.prover.leaves import Leaves
+from relucert.prover.protocols import FloatSolver
+from relucert.prover.solving import Solver
+
+if TYPE_CHECKING:
+    from relucert.prover.levels import Levels
+
+# The walks recurse along chains, which are as deep as the data is long.
+_FRAMES_FOR_EACH_NODE = 4
+
+
+class Refuter(Protocol):
+    """Finds witnesses for an arithmetic other than the exact one."""
+
+    def refute(self, query: Query, suspects: Sequence[Point] = ()) -> Outcome | None: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Prover:
+    """The fields go to each worker once. The rest is made there, when it is first needed."""
+
+    network: Network
+    graph: Graph
+    settings: Settings
+    wants_proof: bool
+    load_solver: Callable[[], Solver]
+    load_lp: Callable[[], FloatSolver]
+    refuter: Refuter | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @cached_property
+    def solver(self) -> Solver:
+        return self.load_solver()
+
+    @cached_property
+    def lp(self) -> FloatSolver:
+        return self.load_lp()
+
+    @cached_property
+    def levels(self) -> "Levels":
+        from relucert.prover.levels import Levels
+
+        return Levels(self.graph)
+
+    @cached_property
+    def leaves(self) -> Callable[[int], Leaves]:
+        return lru_cache(4096)(partial(Leaves, self.graph))
+
+    def ranges(self, boxes: Sequence[Box], purpose: str) -> Iterator[Ranges]:
+        """Each must be done with before the next call for the same purpose, which reuses memory."""
+        encloser = self._encloser
+        if purpose not in self._buffers:
+            self._buffers[purpose] = encloser.buffers()
+        for start in range(0, len(boxes), LANES):
+            some = boxes[start : start + LANES]
+            for box, floats in zip(some, encloser.run(some, self._buffers[purpose]), strict=True):
+                yield Ranges(encloser, box, floats, Work(Deadline(self.settings.timeout)))
+
+    def load(self) -> None:
+        """Do what no query should be charged for."""
+        if "_buffers" not in vars(self):
+            next(self.ranges([self.graph.hull], "queries"))
+
+    @cached_property
+    def _encloser(self) -> Encloser:
+        frames = 1000 + _FRAMES_FOR_EACH_NODE * int(self.graph.depths.max())
+        sys.setrecursionlimit(max(sys.getrecursionlimit(), frames))
+        return Encloser(self.graph)
+
+    @cached_property
+    def _buffers(self) -> dict[str, Enclosure]:
+        return {}

@@ -1,0 +1,242 @@
+"""Decides one query by the core's own routes, tried in turn under a budget that doubles.
+
+So a bad first guess costs a constant factor. The route that closed the last query gets most of it.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+from gmpy2 import mpq
+
+from relucert.model.form import Conjunction, Form, Inequality
+from relucert.model.outcome import Answer, Closed, Met, Step
+from relucert.model.query import Box, Point, Query
+from relucert.model.rationals import ONE, ZERO
+from relucert.model.work import OutOfWorkError
+from relucert.presolve.ranges import Ranges
+from relucert.presolve.slice import Slice
+from relucert.presolve.slicing import Gaps, Slicer
+from relucert.prover.costs import relaxation_cost
+from relucert.prover.polarity import Polarity, StuckError
+from relucert.prover.prover import Prover
+from relucert.prover.solving import close_case
+
+if TYPE_CHECKING:
+    from relucert.prover.box_search import BoxSearch
+
+#: A slice with so few open units is one quick call for any solver.
+FEW_UNITS = 16
+_FIRST_BUDGET = 2_000
+_FAVOURITE_SHARE = 32
+_WORK_IN_AN_LP = 1_000
+
+#: Who closed a query and on what it rests, from the cheapest up.
+FILTER = "filter", "outward-rounded intervals"
+PRESOLVE = "presolve", "exact interval bounds"
+BOUNDS = "bounds", "outward-rounded linear bounds"
+SEARCH = "search", "branching, each leaf confirmed in rationals or rounded outward"
+_BY_EFFORT = FILTER, PRESOLVE, BOUNDS, SEARCH
+
+
+@dataclass
+class Habit:
+    """What a batch of queries remembers. It starts afresh, so workers do not change results."""
+
+    favourite: str = "polarity"
+
+
+class Routes:
+    """A route closes some of the open cases, finds a point, or raises OutOfWorkError."""
+
+    def __init__(
+        self,
+        prover: Prover,
+        ranges: Ranges,
+        query: Query,
+        is_witness: Callable[[Point], bool],
+        habit: Habit,
+    ) -> None:
+        self._prover, self._ranges, self._work = prover, ranges, ranges.work
+        self._is_witness, self._habit = is_witness, habit
+        self.open = dict(enumerate(map(prover.graph.conjunction, query.cases)))
+        self._steps: list[Step] = []
+        self._room, self._credit = math.inf, FILTER
+        self._slicer = Slicer(ranges)
+        self._subtrees: dict[int, Sequence[Step]] = {}
+        self._search: BoxSearch | None = None
+        self._is_halving = False
+        self._stuck: set[tuple[int, int]] = set()
+
+    def by_intervals(self) -> Closed | None:
+        for number, case in list(self.open.items()):
+            for position, constraint in enumerate(case):
+                bound, by_floats = self._ranges.floor(constraint.form)
+                if (room := self._ranges.room(constraint, bound)) is not None:
+                    steps = [*_opening(number, position), ("close",)]
+                    self._close([number], steps, room, FILTER if by_floats else PRESOLVE)
+                    break
+        if self.open:
+            return None
+        return replace(self._answer(), steps=(("interval",),) if self._steps else ())
+
+    def run(self, solve: Callable[[Slice], Answer] | None = None) -> Answer:
+        """`solve` is given a slice that turns out to be small."""
+        routes: dict[str, Callable[[], Answer | None]] = {"polarity": self._by_polarity}
+        if self._ranges.box.is_bounded:
+            routes |= {"relaxation": self._by_relaxation, "halving": self._by_halving}
+        routes["units"] = partial(self._by_units, solve)
+        budget = _FIRST_BUDGET
+        try:
+            while self.open:
+                for name in sorted(routes, key=self._habit.favourite.__ne__):
+                    share = _FAVOURITE_SHARE if name == self._habit.favourite else 1
+                    self._work.left = budget * share if len(routes) > 1 else math.inf
+                    try:
+                        answer = routes[name]()
+                    except OutOfWorkError:
+                        continue
+                    del routes[name]
+                    if answer is not None or not self.open:
+                        self._habit.favourite = name
+                        return answer or self._answer()
+                budget *= 2
+            return self._answer()
+        finally:
+            self._work.left = math.inf
+
+    def _by_polarity(self) -> Met | None:
+        for number, case in list(self.open.items()):
+            for position, (form, strict) in enumerate(case):
+                if self._is_halving or (number, position) in self._stuck:
+                    continue
+                polarity = Polarity(self._ranges, self._prover.leaves, strict)
+                try:
+                    room = polarity.close(form)
+                except StuckError as stuck:
+                    self._stuck.add((number, position))
+                    if self._is_witness(corner := _lowest_corner(self._ranges.box, stuck.form)):
+                        return Met(dict(enumerate(corner)))
+                    continue
+                branches = any(step[0] == "each" for step in polarity.steps)
+                steps = [*_opening(number, position), *polarity.steps]
+                self._close([number], steps, room, SEARCH if branches else PRESOLVE)
+                break
+        return None
+
+    def _by_relaxation(self) -> Met | None:
+        from relucert.prover.box_search import BoxSearch
+
+        prover, box = self._prover, self._ranges.box
+        self._work.spend(relaxation_cost(prover.graph, 1))
+        left, self._work.left = self._work.left, math.inf
+        search = BoxSearch(
+            prover.graph, prover.levels, box, self.open, self._is_witness, self._work
+        )
+        step, floors, gaps = search.bound_root()
+        self._close(list(floors), [step], mpq(min(floors.values(), default=0)), BOUNDS)
+        self._search, self._work.left = search, left
+        self._slicer, self._subtrees = Slicer(self._ranges, gaps), {}
+        if self.open and search.can_split:
+            self._habit.favourite = "halving"
+        return search.attack(1 if search.can_split else 4) if self.open else None
+
+    def _by_halving(self) -> Answer | None:
+        if self._search is None:
+            raise OutOfWorkError
+        if not self._search.can_split:
+            return None
+        # The tree is grown for the cases that are open now, so no other route may close one.
+        self._is_halving = True
+        answer = self._search.run(self._exact_leaf)
+        if isinstance(answer, Closed):
+            is_split = len(answer.steps) > 1
+            self._close(list(self.open), answer.steps, ZERO, SEARCH if is_split else BOUNDS)
+            return None
+        return answer
+
+    def _exact_leaf(self, box: Box, numbers: Sequence[int], gaps: Gaps) -> Answer:
+        (ranges,) = self._prover.ranges([box], "leaves")
+        ranges.work.deadline = self._work.deadline
+        return self._branch(Slicer(ranges, gaps), box, numbers, {}, ranges.work.spend)
+
+    def _by_units(self, solve: Callable[[Slice], Answer] | None) -> Answer | None:
+        box = self._ranges.box
+        if solve is not None:
+            part = self._slicer.cut(with_faces(case, box) for case in self.open.values())
+            if 0 < part.open_units <= FEW_UNITS:
+                return solve(part)
+        answer = self._branch(self._slicer, box, list(self.open), self._subtrees, self._work.spend)
+        if isinstance(answer, Met):
+            return answer
+        branches = any(step[0] == "branch" for step in answer.steps)
+        self._close(list(self.open), answer.steps, ZERO, SEARCH if branches else BOUNDS)
+        return None
+
+    def _branch(
+        self,
+        slicer: Slicer,
+        box: Box,
+        numbers: Sequence[int],
+        subtrees: dict[int, Sequence[Step]],
+        spend: Callable[[float], object],
+    ) -> Answer:
+        whole = slicer.cut(with_faces(self.open[number], box) for number in numbers)
+        for number, case in zip(numbers, whole.cases, strict=True):
+            if number in subtrees:
+                continue
+            part = whole.restricted([case])
+            size = sum(len(u.first.weights) + len(u.second.weights) + 20 for u in part.units)
+            spend(10 * size)
+            each_node = partial(spend, _WORK_IN_AN_LP + 2 * size)
+            answer = close_case(part, case, lambda: self._prover.lp, self._work.deadline, each_node)
+            if isinstance(answer, Met):
+                return replace(answer, open_units=part.open_units)
+            count = len(self.open[number])
+            subtrees[number] = [slicer.in_graph_terms(step, count) for step in answer.steps]
+        steps = (step for number in numbers for step in (("case", number), *subtrees[number]))
+        return Closed((*slicer.steps, *steps))
+
+    def _close(
+        self, numbers: list[int], steps: Sequence[Step], room: mpq, credit: tuple[str, str]
+    ) -> None:
+        for number in numbers:
+            del self.open[number]
+            if self._search is not None and not self._is_halving:
+                self._search.forget(number)
+        self._steps += steps
+        if numbers:
+            self._room = min(self._room, room)
+            self._credit = max(self._credit, credit, key=_BY_EFFORT.index)
+
+    def _answer(self) -> Closed:
+        return Closed(
+            tuple(self._steps), ZERO if self._room == math.inf else self._room, *self._credit
+        )
+
+
+def with_faces(case: Conjunction, box: Box) -> Conjunction:
+    """A slice is closed, so a case on it says that the point is off each open face."""
+    ends = box.lower, box.upper
+    faces = (
+        Form(-ends[top][j], (j,), (ONE,)).scaled(ONE if top else -ONE)
+        for j, top in sorted(box.open_faces)
+        if not math.isinf(ends[top][j])
+    )
+    return (*case, *(Inequality(face, strict=True) for face in faces))
+
+
+def _opening(number: int, position: int) -> list[Step]:
+    """Start a case subtree whose goal is this constraint."""
+    return [("case", number), *[("sum", [("case", position, "1")])] * bool(position)]
+
+
+def _lowest_corner(box: Box, form: Form) -> Point:
+    point = list(box.centre)
+    for variable, weight in form.terms():
+        if variable < len(point):
+            end = (box.lower if weight > ZERO else box.upper)[variable]
+            point[variable] = end if isinstance(end, mpq) else point[variable]
+    return tuple(point)
