@@ -61,6 +61,22 @@ def add_radius(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_space(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--clip", metavar="LOW:HIGH", help="count only points whose features all lie in this range"
+    )
+    parser.add_argument(
+        "--scale",
+        metavar="range|UNITS",
+        help="measure each feature in its range, or in these units: one for all, or U1,U2,...",
+    )
+
+
+def space(arguments: argparse.Namespace) -> dict[str, Any]:
+    """The keyword arguments `clip` and `scale`."""
+    return {"clip": arguments.clip, "scale": arguments.scale}
+
+
 def add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 

@@ -6,17 +6,38 @@ from dataclasses import dataclass
 from gmpy2 import mpq
 
 from relucert.model.dataset import DataSet
+from relucert.model.errors import InputError
 from relucert.model.form import Interval
 from relucert.model.query import Box, Point
 from relucert.model.rationals import ONE, ZERO
+from relucert.model.separation import Separation
 
 
 @dataclass(frozen=True)
 class Space:
-    """Feature j is measured in `units[j]`, and only points within `clip` count."""
+    """Feature j is measured in `units[j]`, and only points within `clip` count.
+
+    A feature whose unit is 0 does not move. An end of `clip` may be -math.inf or math.inf.
+    """
 
     clip: Interval | None = None
     units: Point | None = None
+
+    @property
+    def fields(self) -> dict[str, list[str]]:
+        """What is set, as exact text: for a certificate, a report and a folder's identity."""
+        return {name: list(map(str, part)) for name, part in vars(self).items() if part}
+
+    def scaled(self, data: DataSet) -> DataSet:
+        """The data in these units, where a distance is plain ℓ∞. Its λ is the data's λ here."""
+        return data if self.units is None else data.in_units(self.units)
+
+    def separation(self, data: DataSet) -> Separation | None:
+        """None for one class only, or for equal points with different labels."""
+        try:
+            return self.scaled(data).separation
+        except InputError:
+            return None
 
     def ball(self, centre: Sequence[mpq], radius: mpq, *, is_open: bool = False) -> Box:
         return self._around(centre, centre, radius, is_open)

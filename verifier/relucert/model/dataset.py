@@ -7,7 +7,7 @@ import operator
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from gmpy2 import mpq
@@ -156,6 +156,21 @@ class DataSet(Brief):
         gone = tuple(row for row, point in rows if labels[point] > 1)
         left_out = (*self.left_out, LeftOut("equal points have different labels", gone))
         return replace(self.subset(kept), left_out=left_out)
+
+    @lru_cache(maxsize=1)  # noqa: B019
+    def in_units(self, units: Point) -> "DataSet":
+        """Each feature divided by its unit, or 0 where that is 0. The last one is kept, with λ."""
+        columns = [np.unique(column, return_inverse=True) for column in self.codes.T]
+        scaled = [
+            [unit and self.values[code] / unit for code in used]
+            for (used, _), unit in zip(columns, units, strict=True)
+        ]
+        code = {value: k for k, value in enumerate(sorted(set().union(*scaled)))}
+        codes = [
+            np.array([code[value] for value in values], dtype=np.int32)[places]
+            for (_, places), values in zip(columns, scaled, strict=True)
+        ]
+        return replace(self, values=tuple(code), codes=np.stack(codes, axis=1))
 
     def hull(self, radius: mpq) -> Box:
         """The least box that holds every sample's ball."""

@@ -106,7 +106,7 @@ class BallProblem:
             "radius": self.radius,
             "open": self.is_open or None,
             "float32": self.settings.float32 or None,
-            **asdict(self.space),
+            **self.space.fields,
             "separation": self.data.separation.distance,
             "promise": {key: value for key, value in promise.items() if value is not None} or None,
         }
