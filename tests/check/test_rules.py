@@ -5,6 +5,8 @@ import pytest
 from relucert_check import CheckError, check
 from support.certificates import ABSOLUTE, constraint, network, query, write
 
+pytestmark = pytest.mark.usefixtures("eager")
+
 # max(x₀, x₁) as x₀ + relu(x₁ − x₀), where x₀ is relu(x₀) on a hull of x ≥ 0. The node is 2.
 MAXIMUM = [([[1, 0], [-1, 1]], [0, 0]), ([[1, 1]], [0])]
 LIFT = ["lift", 2, ["0", 0, "1"], "1", [], []]  # Makes the node 3, max(x₀, x₁).
@@ -63,7 +65,6 @@ STEPS = [
     (BELOW_X, [CASE, ["sum", [["case", 0, "-1"]]], CLOSE], "negative"),
     (BELOW_X, [CASE, ["sum", rows(("case", 1))], CLOSE], "the constraint 1"),
     (BELOW_X, [CASE, ["sum", rows(("ab", 1))], CLOSE], "unknown"),
-    (BELOW_X, [CASE, ["pick", 1, 1], ["only"], ["leaf", rows(("case", 0))]], None),
     (BELOW_X, [CASE, ["pick", 1, 1], ["leaf", rows(("case", 0))]], "not impossible"),
     (ABOVE_1, [CASE, ["leaf", rows(("case", 0), ("A", 1))]], "needs a unit or a branch"),
     (ABOVE_1, [CASE, ["branch", 1], ["leaf", rows(("case", 0), ("A", 1))], ["each", 2, []]], None),

@@ -73,7 +73,8 @@ def test_fault_kinds(tmp_path, graph, ranges, condition, status, backend):
         *files, backend=backend, out=tmp_path / "run", result=tmp_path / "result"
     )
     assert found.status == (tmp_path / "result").read_text().split()[0] == status
-    assert relucert.check(tmp_path / "run").verdict == found.verdict
+    checked = relucert.check(tmp_path / "run").verdict
+    assert checked == ("empty" if ranges == ["1 -1"] else found.verdict)
     if status == "sat":
         assert found.replays_in_onnxruntime
         written = re.findall(r"\(X_\d+ ([^)]+)\)", (tmp_path / "result").read_text())

@@ -4,6 +4,7 @@ import gc
 import io
 import os
 from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
 from types import MappingProxyType
 
@@ -52,6 +53,11 @@ def _check(files: Folder, plain: bool) -> Established:
         from relucert_check.version1.checking import check as check_version1
 
         return check_version1(files.path)
-    run = Run(files, proof, Engine(read_network(files)))
+    engine = Engine
+    if not plain and find_spec("numba"):
+        from relucert_check.fast.engine import FastEngine
+
+        engine = FastEngine
+    run = Run(files, proof, engine(read_network(files)))
     established = CLAIMS[header["claim"]](run)
     return replace(established, sha256=MappingProxyType(files.sha256))

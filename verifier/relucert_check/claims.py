@@ -89,7 +89,8 @@ class Run:
 
     def established(self, total: int, proved: int, refuted: int, **more: Any) -> Established:
         claim = self.proof.header["claim"]
-        return Established(claim, total, proved, refuted, {}, **self.network.sizes | more)
+        more |= self.network.sizes
+        return Established(claim, total, proved, refuted, {}, **more)
 
 
 def _read_samples(run: Run) -> tuple[Metric, dict[str, Any]]:

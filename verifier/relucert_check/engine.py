@@ -7,8 +7,9 @@ from relucert_check.errors import require, within
 from relucert_check.exact import INF, Q
 from relucert_check.forms import Box, Case, Constraint, Form, combine, variable
 from relucert_check.graph import Graph
-from relucert_check.metric import find_pair
+from relucert_check.metric import Pair, find_pair
 from relucert_check.network import Network
+from relucert_check.parsing import Array
 from relucert_check.region import Region
 from relucert_check.steps import follow
 
@@ -40,13 +41,14 @@ class Flat(NamedTuple):
 
 
 class Engine:
-    find_pair = staticmethod(find_pair)
-
     def __init__(self, network: Network) -> None:
         self.network = network
 
     def replay(self, point: Sequence[Q]) -> list[Q]:
         return self.network.replay(point)
+
+    def find_pair(self, codes: Array, targets: Array, least: Array, most: Array) -> Pair | None:
+        return find_pair(codes, targets, least, most)
 
     def graph(self, hull: Box) -> Graph:
         return Graph(hull)

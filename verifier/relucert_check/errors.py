@@ -42,6 +42,7 @@ class _Shortened(reprlib.Repr):
     def repr_mpq(self, value: Q, level: int) -> str:
         """In the file, this was a bare decimal."""
         text = f"{Context(15).divide(int(value.numerator), int(value.denominator)):g}"
+        text += ".0" * text.lstrip("-").isdigit()
         return text if Q(text) == value else f"about {text}"
 
     repr_Fraction = repr_mpq

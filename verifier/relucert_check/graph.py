@@ -36,6 +36,7 @@ class Graph:
         self.nodes: list[Node | None] = [None] * self.inputs
         self.kept: dict[Form, Form] = {}
         self.known: dict[frozenset[Form], int] = {}
+        self._leaves: dict[int, list[Form]] = {}
 
     def lo(self, form: Form) -> End:
         return form.lo(self.lower, self.upper)
@@ -73,6 +74,11 @@ class Graph:
 
     def leaves(self, z: int) -> list[Form]:
         root = self.node(z)
+        if z not in self._leaves:
+            self._leaves[z] = self._find_leaves(root)
+        return self._leaves[z]
+
+    def _find_leaves(self, root: Node) -> list[Form]:
         found, entered = [], set()
         waiting = [root.a] if root.is_sum else [root.b, root.a]
         while waiting:
@@ -120,12 +126,18 @@ class Graph:
         s = total.weights[-1]
         t = total.shifted(-total.constant).times(1 / s)
         if steps is None:
-            new = self.kept.get(t, t)
+            new = self.kept_for(t)
         elif steps[-1:] == [["keep"]]:
-            new = self.kept[t] = self.rewritten(t, steps[:-1])
+            self.keep(t, new := self.rewritten(t, steps[:-1]))
         else:
             new = self.rewritten(t, steps)
         return new.times(s).shifted(total.constant)
+
+    def kept_for(self, t: Form) -> Form:
+        return self.kept.get(t, t)
+
+    def keep(self, t: Form, new: Form) -> None:
+        self.kept[t] = new
 
     def relu(self, p: Form) -> Form:
         if self.hi(p) <= 0:

@@ -98,9 +98,9 @@ class Region:
         return -self.floor(f.times(-ONE))
 
     def settled(self, f: Form) -> Form:
-        return substituted(f, self._side)
+        return substituted(f, self.side)
 
-    def _side(self, z: int, weight: object) -> Form | None:
+    def side(self, z: int, weight: object) -> Form | None:
         if z < 0 or z in self.units or not self.graph.nodes[z]:
             return None
         return self.fixed[z] if z in self.fixed else self.ranges.winner(z)

@@ -189,10 +189,6 @@ def _sum(task: Goal, rows: Any) -> list[Goal]:
     return [task._replace(goal=Constraint(total, any(y > 0 and row.strict for y, row in parts)))]
 
 
-def _only(task: Goal) -> Tasks:
-    return [task._replace(case=[task.goal])]
-
-
 def _leaf(task: Goal, rows: Any) -> Tasks:
     (task,) = _sum(task, rows)
     return _close(task.to(task.region.settled(task.goal.form)))
@@ -215,7 +211,6 @@ CASE_RULES: Rules = {
     "each": (_each, 2),
     "branch": (_branch, 1),
     "sum": (_sum, 1),
-    "only": (_only, 0),
     "leaf": (_leaf, 1),
     **_FACTS,
 }

@@ -1,0 +1,1 @@
+"""Fast paths. They need numba, and leave to the plain rules whatever they cannot confirm."""

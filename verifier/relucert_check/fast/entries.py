@@ -1,0 +1,61 @@
+"""Confirms entries in batches, on all cores."""
+
+from typing import Any
+
+from relucert_check.engine import Flat, Job, confirm_job
+from relucert_check.errors import CheckError
+from relucert_check.fast.cores import cores, spread
+from relucert_check.fast.kernels import LANES
+from relucert_check.fast.ranges import Passes
+from relucert_check.fast.region import FastRegion, Shared
+from relucert_check.fast.tables import Unfit
+from relucert_check.forms import Box
+
+MANY_RELAXATIONS = 1_000
+
+
+def _parts(job: Job) -> int:
+    steps = job.steps if isinstance(job.steps, list) else []
+    relaxations = sum(isinstance(step, list) and step[:1] == ["relax"] for step in steps)
+    return cores() if relaxations >= MANY_RELAXATIONS else 1
+
+
+def confirm(flat: Flat, jobs: list[Job], parallel: bool) -> None:
+    passes, parts = Passes(flat), list(map(_parts, jobs))
+    whole = [job for job, count in zip(jobs, parts, strict=True) if count == 1]
+    batches = [(whole[i : i + LANES], 0, 1) for i in range(0, len(whole), LANES)]
+    for job, count in zip(jobs, parts, strict=True):
+        batches += [([job], part, count) for part in range(count) if count > 1]
+    leaves: dict[Any, Any] = {}
+    by_cases: dict[int, Shared] = {}
+
+    def confirm_batch(i: int) -> None:
+        batch, part, count = batches[i]
+        boxes = [job.box() for job in batch]
+        points = [Box(job.worst, job.worst) for job in batch if job.worst is not None]
+        made = passes.run(boxes, "boxes") + passes.run(points, "points")
+        ready = {(id(ranges.box.lower), id(ranges.box.upper)): ranges for ranges in made}
+        if len(by_cases) > 256:
+            by_cases.clear()
+        for job, box in zip(batch, boxes, strict=True):
+            if id(job.cases) not in by_cases:
+                by_cases[id(job.cases)] = Shared(passes, flat.cases(job.cases), leaves)
+            shared = by_cases[id(job.cases)]
+            shared.ready, shared.part, shared.parts = ready, part, count
+            _confirm_job(flat, job, box, shared)
+
+    if parallel:  # Made once, for all the workers.
+        passes.program(True) or passes.program(False)
+    spread(confirm_batch, len(batches), "the entries", parallel)
+
+
+def _confirm_job(flat: Flat, job: Job, box: Box, shared: Shared) -> None:
+    """Float gaps are a little wide, so a fact that fails by them gets a second, exact try."""
+    for shared.float_gaps in (True, False):
+        shared.relaxations, shared.used_float_gaps = 0, False
+        try:
+            return confirm_job(flat, job, FastRegion(shared, box))
+        except (CheckError, Unfit):
+            if not shared.used_float_gaps:
+                raise
+    raise AssertionError("the exact try uses no float gaps")

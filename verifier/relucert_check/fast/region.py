@@ -1,0 +1,121 @@
+"""A region that asks the floats first."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from relucert_check.exact import End, Q, Range
+from relucert_check.fast import kernels
+from relucert_check.fast.ranges import Passes, PassRanges, Program
+from relucert_check.fast.relax import FloatRelaxation, Levels
+from relucert_check.fast.tables import LARGE, Packer, Unfit, approximate
+from relucert_check.forms import NOTHING, Box, Case, Constraint, Form, variable
+from relucert_check.region import Ranges, Region
+from relucert_check.relax import Closing
+
+MANY_LEAVES = 16
+
+
+class Shared:
+    """What the regions of one entry's cases have in common."""
+
+    def __init__(self, passes: Passes, cases: list[Case], leaves: dict[Any, "Leaves"]) -> None:
+        self.passes, self.cases, self.leaves = passes, cases, leaves
+        self.ready: dict[tuple[int, int], PassRanges] = {}  # By the identity of a box's ends.
+        self.part, self.parts, self.relaxations = 0, 1, 0
+        self.float_gaps, self.used_float_gaps = True, False
+
+    @cached_property
+    def levels(self) -> Levels | None:
+        with suppress(Unfit):
+            return Levels(self.passes.graph, self.cases)
+        return None
+
+
+class Leaves:
+    """A node's opened leaves in floats, with a column for each variable."""
+
+    def __init__(self, program: Program, leaves: Sequence[Form], others: Iterable[int]) -> None:
+        opened = [program.graph.opened(leaf) for leaf in leaves]
+        variables = sorted(set(others).union(*(form.variables for form in opened)))
+        self.columns = {v: column for column, v in enumerate(variables)}
+        packer = Packer(self.columns)
+        for form in opened:
+            packer.add_approximately(form)
+        self.forms = packer.forms()
+        self.rows = np.array([program.rows[v] for v in variables], int)
+        self.scales = np.array([program.scales[v] for v in variables], float)
+
+
+class FastRegion(Region):
+    def __init__(self, shared: Shared, box: Box) -> None:
+        super().__init__(shared.passes.graph, box, shared.cases)
+        self.shared = shared
+
+    def new_ranges(self) -> Ranges:
+        if ready := self.shared.ready.get((id(self.box.lower), id(self.box.upper))):
+            return ready
+        return next(iter(self.shared.passes.run([self.box])), None) or super().new_ranges()
+
+    def _pass_over(self, variables: Iterable[int]) -> PassRanges | None:
+        ranges = self.ranges
+        covers = isinstance(ranges, PassRanges) and ranges.program.rows.keys() >= set(variables)
+        return ranges if covers else None  # type: ignore[return-value]
+
+    def is_impossible(self, constraint: Constraint) -> bool:
+        f = constraint.form
+        if (ranges := self._pass_over(f.variables)) and not ranges.program.exact:
+            ends = [ranges.ends[ranges.program.rows[v], int(w < 0)] for v, w in f.terms()]
+            products = (w * Q(x) for w, x in zip(f.weights, ends, strict=True))
+            if np.isfinite(ends).all() and sum(products, f.constant) > 0:
+                return True
+        return super().is_impossible(constraint)
+
+    def side(self, z: int, weight: object) -> Form | None:
+        side = super().side(z, weight)
+        if side and z not in self.fixed and (ranges := self._pass_over([z])):
+            program = ranges.program
+            facts = [program.rows.get(v, 0) for v in (*self.fixed, *self.units) if v < z]
+            row = program.rows[z]
+            end = kernels.end_of_chain(program.copies, ranges.states, row, max(facts, default=0))
+            return variable(program.variables[end]) if end < row else side
+        return side
+
+    def undecided(self, goal: Constraint, z: int, leaves: Sequence[Form]) -> Iterable[int]:
+        rest = self.graph.opened(goal.form.replaced(z, NOTHING))
+        if len(leaves) >= MANY_LEAVES and (ranges := self._pass_over([z, *rest.variables])):
+            with suppress(Unfit):
+                key = ranges.program, z
+                table = self.shared.leaves.get(key)
+                if not table or not table.columns.keys() >= set(rest.variables):
+                    others = [*rest.variables, *(table.columns if table else ())]
+                    table = self.shared.leaves[key] = Leaves(ranges.program, leaves, others)
+                dense, ends = np.zeros(len(table.rows)), ranges.enclosures(table.rows, table.scales)
+                dense[[table.columns[v] for v in rest.variables]] = [
+                    *map(approximate, rest.weights)
+                ]
+                if np.abs(ends).max(initial=0) < float(LARGE):
+                    c, constant = approximate(goal.form.weight(z)), approximate(rest.constant)
+                    doubtful = kernels.doubtful_leaves(table.forms, c, dense, constant, ends)
+                    return np.flatnonzero(doubtful).tolist()
+        return super().undecided(goal, z, leaves)
+
+    def known_gap(self, z: int) -> Range:
+        self.shared.used_float_gaps |= isinstance(self.relaxation, FloatRelaxation)
+        return super().known_gap(z)
+
+    def relaxed(self, theta: End, closings: list[Closing]) -> Self:
+        """Each part of an entry walks the whole tree, and confirms every `parts`-th `relax`."""
+        shared = self.shared
+        shared.relaxations += 1
+        if shared.relaxations % shared.parts != shared.part:
+            closings = []
+        if shared.levels and shared.float_gaps:
+            relaxation = FloatRelaxation(shared.levels, self.box, theta)
+            with suppress(Unfit):
+                if all(map(relaxation.closes, closings)):
+                    return self.but(relaxation=relaxation)
+        return super().relaxed(theta, closings)

@@ -1,0 +1,91 @@
+"""`relax` in floats that are rounded outward, a level of nodes at a time."""
+
+from collections.abc import Mapping
+from functools import cached_property, lru_cache
+from itertools import groupby
+
+import numpy as np
+
+from relucert_check.exact import ONE, ZERO, Q, Range
+from relucert_check.fast import kernels
+from relucert_check.fast.tables import LARGE, Packer, Unfit, approximate, enclose, kinds_of
+from relucert_check.forms import NOTHING, Box, Case, combine
+from relucert_check.graph import Graph
+from relucert_check.parsing import Array
+from relucert_check.relax import Closing, reached, read_slopes
+
+WIDTH = 64
+
+
+class Levels:
+    """The variables that the cases reach: those that are no nodes, then the nodes by level."""
+
+    def __init__(self, graph: Graph, cases: list[Case]) -> None:
+        self.cases, self.inputs, nodes = cases, graph.inputs, reached(graph, cases)
+        level = {v: 0 for v, node in enumerate(graph.nodes) if not node}
+        for z in nodes:
+            level[z] = 1 + max(
+                (level[v] for side in graph.node(z)[:2] for v in side.variables), default=0
+            )
+        order = sorted(level, key=level.__getitem__)
+        self.rows = {v: row for row, v in enumerate(order)}
+        runs = [list(rows) for _, rows in groupby(range(len(order)), lambda row: level[order[row]])]
+        self.groups = np.array([*(row for run in runs[1:] for row in run[::WIDTH]), len(order)])
+        self.kinds, packer = kinds_of(graph.nodes[v] for v in order), Packer(self.rows)
+        for node in (graph.nodes[v] for v in order):
+            sides = (node.a, node.b, node.b.plus(node.a, -ONE)) if node else (NOTHING,) * 3
+            for form in sides:
+                packer.add_approximately(form)
+        self.forms, self.nodes = packer.forms(), nodes
+        self.hull = enclose(*([ends[v] for v in order] for ends in (graph.lower, graph.upper)))
+        self.sloped = np.array([self.rows[z] for z in nodes if not graph.node(z).is_sum], int)
+        self.dense = lru_cache(maxsize=256)(self._dense)
+
+    def _dense(self, k: int, weights: tuple[Q, ...]) -> Array:
+        form = combine(ZERO, [(w, g.form) for w, g in zip(weights, self.cases[k], strict=True)])
+        dense = np.zeros(len(self.rows) + 1)
+        dense[[*map(self.rows.__getitem__, form.variables), -1]] = [
+            *map(approximate, (*form.weights, form.constant))
+        ]
+        return dense
+
+
+class FloatRelaxation:
+    """Nothing is computed until it is needed. Raises Unfit if the floats grow too large."""
+
+    def __init__(self, levels: Levels, box: Box, theta: Q) -> None:
+        self.levels, self.box, self.theta = levels, box, theta
+
+    @cached_property
+    def _arrays(self) -> tuple[Array, Array, Array, Array]:
+        levels, ends = self.levels, self.levels.hull.copy()
+        ends[: levels.inputs] = enclose(self.box.lower, self.box.upper)
+        theta = approximate(self.theta)
+        gaps, sizes, slopes = kernels.relax_gaps(
+            levels.forms, levels.kinds, levels.groups, theta, ends
+        )
+        # No product has overflowed, and what underflow lost is below TINY. NaN fails here too.
+        if not (np.abs(ends).max() < float(LARGE) and sizes.max() < float(LARGE)):
+            raise Unfit
+        return ends, gaps, sizes, slopes
+
+    @cached_property
+    def gaps(self) -> Mapping[int, Range]:
+        gaps, rows = self._arrays[1].tolist(), self.levels.rows
+        return {z: (Q(gaps[rows[z]][0]), Q(gaps[rows[z]][1])) for z in self.levels.nodes}
+
+    def closes(self, closing: Closing) -> bool:
+        levels, (ends, gaps, sizes, slopes) = self.levels, self._arrays
+        if closing.slopes is not None:
+            told, slopes = read_slopes(closing.slopes, len(levels.sloped)), slopes.copy()
+            slopes[levels.sloped] = np.frombuffer(told, np.uint8) / 255
+        form, first = levels.dense(closing.case, closing.weights), levels.groups[0]
+        if kernels.relax_bound(levels.forms, first, ends, gaps, sizes, slopes, form) > 0:
+            return True
+        apart = ZERO
+        for w, (g, _) in zip(closing.weights, levels.cases[closing.case], strict=True):
+            lower, upper = (
+                {v: Q(ends[levels.rows[v], side]) for v in g.variables} for side in (0, 1)
+            )
+            apart += w * g.lo(lower, upper)  # type: ignore[arg-type]
+        return bool(apart > 0)

@@ -1,0 +1,68 @@
+"""Forms and ranges as arrays of floats."""
+
+from array import array
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from relucert_check.exact import INF, End, Q, is_finite
+from relucert_check.fast.kernels import MAXIMUM, NO_NODE, SUM, Forms
+from relucert_check.forms import Form
+from relucert_check.graph import Node
+from relucert_check.parsing import Array
+
+# Within these, a product of three numbers neither overflows nor underflows.
+SMALL, LARGE = Q(1, 2**200), Q(2**100)
+
+
+class Unfit(Exception):
+    """The numbers do not suit this fast path."""
+
+
+def approximate(x: Q) -> float:
+    """With a relative error of at most 2⁻⁵³."""
+    if x and not SMALL < abs(x) < LARGE:
+        raise Unfit
+    return float(x)
+
+
+def enclose(lower: Sequence[End], upper: Sequence[End]) -> Array:
+    """A row of two floats around each range. An end that is very large becomes infinite."""
+    lows = [float(min(x, LARGE)) if x > -LARGE else -np.inf for x in lower]
+    highs = [float(max(x, -LARGE)) if x < LARGE else np.inf for x in upper]
+    ends: Array = np.nextafter(np.array([lows, highs]).T.copy(), [-np.inf, np.inf])
+    return ends
+
+
+def integer(x: End) -> float:
+    if not is_finite(x):
+        return np.inf if x is INF else -np.inf
+    if abs(x) >= 2**53:
+        raise Unfit
+    return float(x)
+
+
+def kinds_of(nodes: Iterable[Node | None]) -> Array:
+    return np.array([NO_NODE if not n else SUM if n.is_sum else MAXIMUM for n in nodes], np.int8)
+
+
+class Packer:
+    """Collects forms, with each variable as its row."""
+
+    def __init__(self, rows: dict[int, int]) -> None:
+        self._rows = rows
+        self._parts = array("q", [0]), array("i"), array("d"), array("d")
+
+    def add(self, constant: float, variables: Iterable[int], weights: Iterable[float]) -> None:
+        starts, all_variables, all_weights, constants = self._parts
+        all_variables.extend(map(self._rows.__getitem__, variables))
+        all_weights.extend(weights)
+        starts.append(len(all_weights))
+        constants.append(constant)
+
+    def add_approximately(self, form: Form) -> None:
+        self.add(approximate(form.constant), form.variables, map(approximate, form.weights))
+
+    def forms(self) -> Forms:
+        starts, variables, weights, constants = map(np.asarray, self._parts)
+        return starts, variables.view(np.uint32), weights, constants
