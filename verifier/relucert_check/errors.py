@@ -41,7 +41,7 @@ def within(place: str) -> Iterator[None]:
 class _Shortened(reprlib.Repr):
     def repr_mpq(self, value: Q, level: int) -> str:
         """In the file, this was a bare decimal."""
-        text = f"{Context(15).divide(int(value.numerator), int(value.denominator)):g}"
+        text = f"{Context(15).divide(int(value.numerator), int(value.denominator)).normalize():g}"
         text += ".0" * text.lstrip("-").isdigit()
         return text if Q(text) == value else f"about {text}"
 
