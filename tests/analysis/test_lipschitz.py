@@ -61,8 +61,7 @@ def assert_exact(network, constant):
 @pytest.fixture
 def no_lucky_points(monkeypatch):
     """A lower bound that is right from the start would hide a search that prunes too much."""
-    monkeypatch.setattr(lipschitz._Search, "_try_floats", lambda self: None)
-    monkeypatch.setattr(lipschitz, "_MOST_BOXES_TO_TRY", 0)
+    monkeypatch.setattr(lipschitz._Pairs, "tries", lambda *_: iter(()))
 
 
 @pytest.mark.parametrize("seed", range(40))

@@ -19,11 +19,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="S",
         help=f"seconds until the bounds reached are reported (default: {DEFAULT_TIMEOUT:g})",
     )
+    parser.add_argument("--out", type=Path, metavar="DIR", help="write the certificate here")
     options.add_json(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    bounds = lipschitz_bounds(arguments.network, timeout=arguments.timeout, progress=True)
+    bounds = lipschitz_bounds(
+        arguments.network, timeout=arguments.timeout, progress=True, out=arguments.out
+    )
     if arguments.json:
         options.print_json(bounds.document())
     else:

@@ -29,6 +29,10 @@ class Box(Brief):
         return cls(tuple([c - radius for c in centre]), tuple([c + radius for c in centre]))
 
     @classmethod
+    def everywhere(cls, inputs: int) -> "Box":
+        return cls((-math.inf,) * inputs, (math.inf,) * inputs)
+
+    @classmethod
     def hull(cls, boxes: Sequence["Box"]) -> "Box":
         return cls(
             tuple(map(min, zip(*(box.lower for box in boxes), strict=True))),

@@ -1,10 +1,8 @@
 """Branch and bound over the linear regions of all of Rⁿ, steepest bound first.
 
-Cells are open polyhedra. What a split leaves out is a hyperplane, and a continuous piecewise-linear
+Cells are open polyhedra. What a cut leaves out is a hyperplane, and a continuous piecewise-linear
 function has its Lipschitz constant on a region with an interior.
 """
-
-from __future__ import annotations
 
 import heapq
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -14,114 +12,150 @@ from gmpy2 import mpq
 
 from relucert.model.deadline import Deadline
 from relucert.model.errors import InternalError
-from relucert.model.form import Form, Inequality
+from relucert.model.form import Form
+from relucert.model.outcome import Step
 from relucert.model.query import Box, Point
 from relucert.model.rationals import ONE, ZERO
-from relucert.presolve.graph import Graph
-from relucert.presolve.slice import Unit
-from relucert.presolve.slicing import Slicer
+from relucert.prover.prover import Prover
 from relucert.prover.simplex import minimise
-from relucert.tasks.lipschitz.slopes import Slopes
+from relucert.tasks.lipschitz.caps import within
+from relucert.tasks.lipschitz.slopes import (
+    Caps,
+    Play,
+    caps_within,
+    in_play,
+    near_slope,
+    spread,
+    steep,
+    total,
+)
 from relucert.tasks.lipschitz.steep_pairs import Function
-from relucert.tasks.radius.narrowing import limited
 
 #: Gets an output, a point, and what may be the gradient there. Returns the lower bound so far.
 Report = Callable[[int, Point, Point], mpq]
+#: Steps by their place: the output, then the side taken at each cut. Sorted, they are in preorder.
+Tree = dict[tuple[int, ...], Step]
 
 
 @dataclass(frozen=True, order=True)
 class _Cell:
-    """Where all rows are negative, as they are at `point`, these winners hold."""
+    """Where all rows are positive, as they are at `point`, the fixed sides win."""
 
     minus_bound: mpq
     minus_depth: int
-    output: int = field(compare=False)
+    place: tuple[int, ...] = field(compare=False)
+    #: The step that shows the bound.
+    step: Step = field(compare=False)
     box: Box = field(compare=False)
     point: Point = field(compare=False)
     rows: tuple[Form, ...] = field(default=(), compare=False)
-    winners: Mapping[int, int] = field(default_factory=dict, compare=False)
-    #: The unit to split on, and its second side minus its first, over the inputs.
-    split: tuple[int, Form] | None = field(default=None, compare=False)
+    fixed: Mapping[int, int] = field(default_factory=dict, compare=False)
+    #: The node to cut at, and its second side minus its first, over the inputs.
+    cut: tuple[int, Form] | None = field(default=None, compare=False)
 
 
 class SlopeSearch:
-    def __init__(
-        self, graph: Graph, caps: Mapping[int, mpq], report: Report, deadline: Deadline
-    ) -> None:
-        self._graph, self._caps, self._report, self._deadline = graph, caps, report, deadline
+    """Between two calls, `steps` prove `bound`. The caller may take them away as they come."""
 
-    def upper_bounds(self, bounds: Sequence[mpq], box: Box, lower: mpq) -> Iterator[mpq]:
-        """From a bound for each output, falling upper bounds. The last is the lower bound."""
-        origin = (ZERO,) * self._graph.inputs
-        cells = sorted(_Cell(-bound, 0, output, box, origin) for output, bound in enumerate(bounds))
-        while cells and -cells[0].minus_bound > lower:
-            yield -cells[0].minus_bound
-            cell = heapq.heappop(cells)
-            for child in self._children(cell):
-                child, lower = self._bounded(child)
-                if -child.minus_bound > lower:
-                    if child.split is None:
-                        raise InternalError("a linear region is steeper than the pair found in it")
-                    heapq.heappush(cells, child)
-        yield lower
+    def __init__(self, prover: Prover, caps: Caps, report: Report, deadline: Deadline) -> None:
+        self._prover, self._caps, self._report, self._deadline = prover, caps, report, deadline
+        graph = self._graph = prover.graph
+        near = (near_slope(graph, form, caps) for form in graph.outputs)
+        self._cells = sorted(
+            _Cell(-bound, 0, (output,), ("slope", through), graph.hull, graph.hull.centre)
+            for output, (bound, through) in enumerate(near)
+        )
+        self.steps: Tree = {cell.place: cell.step for cell in self._cells}
+        self._lower = ZERO
+
+    @property
+    def bound(self) -> mpq:
+        return max(self._lower, -self._cells[0].minus_bound) if self._cells else self._lower
+
+    def refine(self) -> None:
+        """Works on the cell with the steepest bound."""
+        for child in self._children(heapq.heappop(self._cells)):
+            child = self._bounded(child)
+            self.steps[child.place] = child.step
+            if -child.minus_bound > self._lower:
+                if child.cut is None:
+                    raise InternalError("a linear region is steeper than the pair found in it")
+                heapq.heappush(self._cells, child)
 
     def _children(self, cell: _Cell) -> Iterator[_Cell]:
-        if cell.split is None:
+        if cell.cut is None:
             yield cell
             return
-        unit, gap = cell.split
-        sides = [(0, gap), (1, -gap)] if gap.weights else [(int(gap.constant > 0), Form(-ONE))]
-        for side, row in sides:
-            rows, point = (*cell.rows, row), cell.point
-            inside = point if row.value(point) < 0 else _interior(rows, len(point), self._deadline)
-            if inside is not None and (box := _cut(cell.box, row)):
-                winners = {**cell.winners, unit: side}
-                yield _Cell(cell.minus_bound, -len(rows), cell.output, box, inside, rows, winners)
+        node, gap = cell.cut
+        self.steps[cell.place] = "cut", node
+        for side in (0, 1) if gap.weights else (int(gap.constant > ZERO),):
+            place, fixed = (*cell.place, side), {**cell.fixed, node: side}
+            child = replace(cell, minus_depth=-len(fixed), place=place, fixed=fixed)
+            if gap.weights:
+                row = gap if side else -gap
+                rows, point = (*cell.rows, row), cell.point
+                if row.value(point) <= ZERO:
+                    point, multipliers = _interior(rows, len(point), self._deadline)
+                    if not point:
+                        self.steps[place] = "empty", multipliers
+                        continue
+                child = replace(child, box=_cut(cell.box, row), point=point, rows=rows)
+            yield child
 
-    def _bounded(self, cell: _Cell) -> tuple[_Cell, mpq]:
-        """The cell with its own bound and its split, and the lower bound after a look at it."""
-        slicer = Slicer(self._graph, cell.box, Facts(winners=cell.winners), self._deadline)
-        part = slicer.cut([(Inequality(self._graph.outputs[cell.output]),)])
-        form = part.cases[0][0].form
-        slopes = Slopes.of(part.units, self._caps, self._deadline)
-        bound, shares = slopes.of_output(form, self._deadline)
-        gradient = Function(part.units, form, cell.box, self._deadline).gradient(cell.point)
-        lower = self._report(cell.output, cell.point, gradient)
-        gaps = _affine_gaps(part.units, self._graph.inputs)
-        split = max(gaps.items(), key=lambda gap: shares.get(gap[0], ZERO), default=None)
-        return replace(cell, minus_bound=max(-bound, cell.minus_bound), split=split), lower
+    def _bounded(self, cell: _Cell) -> _Cell:
+        """The cell with its own bound and its cut. Its point may raise the lower bound."""
+        form = self._graph.outputs[cell.place[0]]
+        (ranges,) = self._prover.ranges([cell.box], "leaves")
+        play = in_play(ranges, form, cell.fixed)
+        caps, weights = caps_within(play, self._caps), spread(form, play)
+        bound, step = min(
+            (-cell.minus_bound, cell.step),
+            (steep(form, caps), ("slope", [])),
+            (total(weights, weights.keys() - play.keys(), caps), ("slope", None)),
+            key=lambda option: option[0],
+        )
+        gradient = Function(play, form, cell.box).gradient(cell.point)
+        self._lower = self._report(cell.place[0], cell.point, gradient)
+        gaps = _affine_gaps(play, self._graph.inputs) if bound > self._lower else {}
+        cut = max(gaps.items(), key=lambda gap: total(weights, gap[:1], caps), default=None)
+        return replace(cell, minus_bound=-bound, step=step, cut=cut)
 
 
-def _affine_gaps(units: Sequence[Unit], inputs: int) -> dict[int, Form]:
-    """For the open units that depend on no other, second − first over the inputs."""
-    linear = {j: Form.of(j) for j in range(inputs)}
+def _affine_gaps(play: Play, inputs: int) -> dict[int, Form]:
+    """For the open nodes whose gap depends on no other, that gap over the inputs."""
+    settled: dict[int, Form] = {}
     gaps: dict[int, Form] = {}
-    for unit in units:
-        form = unit.first if unit.is_sum else unit.second - unit.first
-        if all(v in linear for v in form.variables):
-            over_inputs = Form.combine(((w, linear[v]) for v, w in form.terms()), form.constant)
-            (linear if unit.is_sum else gaps)[unit.variable] = over_inputs
+    for node, sides in play.items():
+        form = sides[0] if len(sides) == 1 else sides[1] - sides[0]
+        parts = ((weight, settled.get(v) or Form.of(v)) for v, weight in form.terms())
+        form = Form.combine(parts, form.constant)
+        if len(sides) == 1:
+            settled[node] = form
+        elif max(form.variables, default=0) < inputs:
+            gaps[node] = form
     return gaps
 
 
-def _cut(box: Box, row: Form) -> Box | None:
+def _cut(box: Box, row: Form) -> Box:
     """A row on one input moves a face of the box."""
     if len(row.weights) != 1:
         return box
     ((j, weight),) = row.terms()
-    return limited(box, {j if weight < 0 else ~j: row.constant / abs(weight)})
+    return within(box, {j if weight > ZERO else ~j: -row.constant / abs(weight)}) or box
 
 
-def _interior(rows: Sequence[Form], inputs: int, deadline: Deadline) -> Point | None:
-    """A point of Rⁿ where all rows are negative. With x = y/s, the LP is bounded."""
+def _interior(rows: Sequence[Form], inputs: int, deadline: Deadline) -> tuple[Point, list[mpq]]:
+    """A point of Rⁿ where all rows are positive, or else multipliers that show there is none.
+
+    With x = y/s the LP is bounded. If its optimum is 0, the origin has it, so no bound is active.
+    """
     scale, level = inputs, inputs + 1
     scaled = [
-        Form.from_terms(ZERO, {**dict(row.terms()), scale: row.constant, level: -ONE})
-        for row in rows
+        -Form.from_terms(ZERO, {**dict(row.terms()), scale: row.constant, level: ONE})
+        for row in (*rows, Form(ONE))
     ]
-    scaled.append(Form(ZERO, (scale, level), (-ONE, -ONE)))
     bounds = dict.fromkeys(range(level + 1), (-ONE, ONE))
-    found = minimise(Form.of(level), scaled, bounds, deadline).point
-    if found is None or found[level] >= 0:
-        return None
-    return tuple(found[j] / found[scale] for j in range(inputs))
+    found = minimise(Form.of(level), scaled, bounds, deadline)
+    if found.point is None or found.point[level] >= 0:
+        return (), [found.multipliers.get(k, ZERO) for k in range(len(rows))]
+    return tuple(found.point[j] / found.point[scale] for j in range(inputs)), []

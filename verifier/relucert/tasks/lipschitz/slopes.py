@@ -1,25 +1,27 @@
-"""Upper bounds on a slope: the ℓ₁ norm of a gradient, which is the ℓ∞ Lipschitz constant there.
+"""Upper bounds on a slope, by the rules under "Lipschitz" in docs/certificate.md.
 
-Almost everywhere, the gradient of max(A, B) is that of A or that of B.
+A slope is the ℓ₁ norm of a gradient. A checker may know more winners, which only lowers its bounds.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from functools import cache
 
 import numpy as np
 from gmpy2 import mpq
 
-from relucert.model.deadline import Deadline
-from relucert.model.form import Form, Inequality, Interval
+from relucert.model.deadline import watched
+from relucert.model.form import Form, Interval
 from relucert.model.network import Matrix, Network
 from relucert.model.rationals import ONE, ZERO
 from relucert.presolve.graph import Graph
-from relucert.presolve.slice import Unit
-from relucert.presolve.slicing import Slicer
-from relucert.tasks.radius.reach import Reach
+from relucert.presolve.ranges import Ranges
+
+#: The sides in play of some nodes, oldest first.
+Play = dict[int, tuple[Form, ...]]
+#: Bounds on the nodes' slopes. An input has none, and its slope is 1.
+Caps = Mapping[int, mpq]
 
 _NO_WEIGHT = ZERO, ZERO
-# A long form is also bounded through its units' sides, if those are as short as this.
 _SHORT_SIDE = 2
 
 
@@ -35,91 +37,59 @@ def product_of_norms(network: Network) -> mpq:
     return np.prod([norm(layer.matrix) for layer in network.layers])
 
 
-class Slopes:
-    """Bounds for some units, taken in order. `caps` are bounds that are already known."""
-
-    def __init__(self, caps: Mapping[int, mpq] | None = None) -> None:
-        self._caps = caps or {}
-        self._units: dict[int, Unit] = {}
-        self.bounds: dict[int, mpq] = {}
-
-    @classmethod
-    def of(cls, units: Iterable[Unit], caps: Mapping[int, mpq], deadline: Deadline) -> "Slopes":
-        slopes = cls(caps)
-        for unit in units:
-            deadline.check()
-            slopes.add(unit, slopes.of_form(unit.second))
-        return slopes
-
-    def add(self, unit: Unit, second: mpq) -> None:
-        """`second` bounds the second side's slope wherever that side wins outright."""
-        bound = second if unit.is_sum else max(second, self.of_form(unit.first))
-        self.bounds[unit.variable] = min(bound, self._caps.get(unit.variable, bound))
-        self._units[unit.variable] = unit
-
-    def of_form(self, form: Form) -> mpq:
-        bound = self._total({v: (w, w) for v, w in form.terms()})
-        units = [self._units[v] for v in form.variables if v in self._units]
-        if len(units) > 1 and all(len(unit.second.weights) <= _SHORT_SIDE for unit in units):
-            bound = min(bound, self._total(derivatives(form, units)))
-        return bound
-
-    def of_output(self, form: Form, deadline: Deadline) -> tuple[mpq, dict[int, mpq]]:
-        """A bound that also looks through all units, and how much each one can add to it."""
-        through: dict[int, mpq] = {}
-        at_inputs = derivatives(form, list(self._units.values()), through, deadline)
-        shares = {v: size * self.bounds[v] for v, size in through.items()}
-        return min(self.of_form(form), self._total(at_inputs)), shares
-
-    def _total(self, weights: Mapping[int, Interval]) -> mpq:
-        terms = (max(-low, high) * self.bounds.get(v, ONE) for v, (low, high) in weights.items())
-        return sum(terms, ZERO)
+def in_play(ranges: Ranges, form: Form, fixed: Mapping[int, int]) -> Play:
+    """For the nodes that the form reaches on the box."""
+    graph, pending = ranges.graph, list(form.variables)
+    play: Play = {}
+    while pending:
+        if (node := pending.pop()) >= graph.inputs and node not in play:
+            sides = graph.sides(node)
+            winner = sides[fixed[node]] if node in fixed else ranges.winner(node)
+            play[node] = sides if winner is None else (winner,)
+            for side in play[node]:
+                ranges.work.spend(10 + len(side.weights))
+                pending += side.variables
+    return dict(sorted(play.items()))
 
 
-def derivatives(
-    form: Form,
-    units: Sequence[Unit],
-    through: dict[int, mpq] | None = None,
-    deadline: Deadline | None = None,
-) -> dict[int, Interval]:
-    """Intervals of the form's weights once these units are replaced by any of their sides.
+def steep(form: Form, caps: Caps) -> mpq:
+    return sum((abs(weight) * caps.get(v, ONE) for v, weight in form.terms()), ZERO)
 
-    `through` gets the largest magnitude of each replaced unit's weight.
-    """
+
+def caps_within(play: Play, caps: Caps) -> Caps:
+    """Tighter caps, which hold where these sides are in play."""
+    local: dict[int, mpq] = {}
+    for node, sides in watched(play.items()):
+        local[node] = min(caps[node], max(steep(side, local) for side in sides))
+    return local
+
+
+def spread(form: Form, play: Play) -> dict[int, Interval]:
+    """Intervals of the weights that each variable gets while these nodes pass theirs on."""
     weights = {v: (w, w) for v, w in form.terms()}
-    for variable, first, second, _, _ in reversed(units):
-        if deadline is not None:
-            deadline.check()
-        if variable not in weights:
-            continue
-        low, high = weights.pop(variable)
-        if through is not None:
-            through[variable] = max(-low, high)
-        in_first, in_second = dict(first.terms()), dict(second.terms())
-        for v in in_first.keys() | in_second.keys():
-            a, b = in_first.get(v, ZERO), in_second.get(v, ZERO)
+    for node, sides in watched(reversed(play.items())):
+        low, high = weights.get(node, _NO_WEIGHT)
+        first, second = dict(sides[0].terms()), dict(sides[-1].terms())
+        for v in first.keys() | second.keys():
+            a, b = first.get(v, ZERO), second.get(v, ZERO)
             ends, so_far = (low * a, low * b, high * a, high * b), weights.get(v, _NO_WEIGHT)
             weights[v] = so_far[0] + min(ends), so_far[1] + max(ends)
     return weights
 
 
-def slopes_in_context(
-    graph: Graph, units: Iterable[Unit], reach: Reach, deadline: Deadline
-) -> tuple[Slopes, dict[int, mpq]]:
-    """A second side counts only in the box where it can win, so it is bounded on that slice.
+def total(weights: Mapping[int, Interval], variables: Iterable[int], caps: Caps) -> mpq:
+    return sum((max(-weights[v][0], weights[v][1]) * caps.get(v, ONE) for v in variables), ZERO)
 
-    Also gives those bounds, for the nodes that have such a box.
+
+def near_slope(graph: Graph, form: Form, caps: Caps) -> tuple[mpq, list[int]]:
+    """A bound that looks only at the form's own nodes, and those that it looked through.
+
+    Hinges of one variable that bend apart, as in relu(x − 1) + relu(−x), then count once.
     """
-    slopes, in_box = Slopes(), {}
-    for unit in units:
-        deadline.check()
-        bound = slopes.of_form(unit.second)
-        if box := reach.boxes.get(unit.variable):
-            if bound > slopes.of_form(unit.first):
-                slicer = Slicer(graph, box, reach.facts(box), deadline)
-                part = slicer.cut([(Inequality(unit.second),)])
-                local = Slopes.of(part.units, slopes.bounds, deadline)
-                bound = min(bound, local.of_form(part.cases[0][0].form))
-            in_box[unit.variable] = bound
-        slopes.add(unit, bound)
-    return slopes, in_box
+    bound = steep(form, caps)
+    play: Play = {v: graph.sides(v) for v in form.variables if v >= graph.inputs}
+    if len(play) < 2 or any(len(sides[1].weights) > _SHORT_SIDE for sides in play.values()):
+        return bound, []
+    weights = spread(form, play)
+    through = total(weights, weights.keys() - play.keys(), caps)
+    return (through, list(play)) if through < bound else (bound, [])

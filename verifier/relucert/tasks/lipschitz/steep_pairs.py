@@ -1,17 +1,23 @@
-"""Pairs of points between which a graph is steep. They give the lower bound on its slope."""
+"""Pairs of points between which a network is steep. They give the lower bound on its slope."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 from gmpy2 import mpq, sign
 
-from relucert.model.deadline import Deadline
+from relucert.model.deadline import Deadline, watched
+from relucert.model.float_network import FloatNetwork
 from relucert.model.form import Form
+from relucert.model.network import Network
 from relucert.model.query import Box, Point
 from relucert.model.rationals import ONE, ZERO
-from relucert.presolve.slice import Unit
+from relucert.tasks.lipschitz.slopes import Play
 
 _BISECTIONS = 40
+_POINTS = 256
+_SURVIVORS = 16
+_ROUNDS = 400
+_MOST_STALE_ROUNDS = 40
 
 
 @dataclass(frozen=True)
@@ -22,26 +28,24 @@ class Pair:
 
 @dataclass(frozen=True)
 class Function:
-    """`form` over these units, which is one of the network's outputs on the box."""
+    """`form` with these sides in play, which is one of the network's outputs on the box."""
 
-    units: Sequence[Unit]
+    play: Play
     form: Form
     box: Box
-    deadline: Deadline
 
     def values(self, point: Point) -> dict[int, mpq]:
         values = dict(enumerate(point))
-        for variable, first, second, _, _ in self.units:
-            self.deadline.check()
-            values[variable] = max(first.value(values), second.value(values))
+        for node, sides in watched(self.play.items()):
+            values[node] = max(side.value(values) for side in sides)
         return values
 
     def gradient(self, point: Point) -> Point:
         """Ties go to the first side."""
         values, weights = self.values(point), dict(self.form.terms())
-        for variable, first, second, _, _ in reversed(self.units):
-            if factor := weights.get(variable):
-                winner = first if first.value(values) == values[variable] else second
+        for node, sides in reversed(self.play.items()):
+            if factor := weights.get(node):
+                winner = sides[len(sides) > 1 and sides[0].value(values) < values[node]]
                 for v, weight in winner.terms():
                     weights[v] = weights.get(v, ZERO) + factor * weight
         return tuple(weights.get(j, ZERO) for j in range(len(point)))
@@ -54,12 +58,11 @@ class Function:
     def _step(self, point: Point, direction: Point) -> Pair:
         values, rates = dict(enumerate(point)), dict(enumerate(direction))
         room = ONE
-        for variable, first, second, _, _ in self.units:
-            self.deadline.check()
-            sides = ((s.value(values), s.value(rates) - s.constant) for s in (first, second))
-            (behind, its_rate), (values[variable], rates[variable]) = sorted(sides)
-            if its_rate > rates[variable]:
-                room = min(room, (values[variable] - behind) / (its_rate - rates[variable]))
+        for node, sides in watched(self.play.items()):
+            moving = sorted((s.value(values), s.value(rates) - s.constant) for s in sides)
+            (behind, its_rate), (values[node], rates[node]) = moving[0], moving[-1]
+            if its_rate > rates[node]:
+                room = min(room, (values[node] - behind) / (its_rate - rates[node]))
         # A power of ten keeps the second point as short to write as the first.
         step = ONE
         while step > room:
@@ -78,3 +81,27 @@ class Function:
                 break
             ends[abs(value - ends[0][1]) >= abs(value - ends[1][1])] = middle, value
         return middle
+
+
+@np.errstate(all="ignore")
+def steep_candidate(network: Network, budget: Deadline) -> tuple[int, Point]:
+    """An output and a point, by floats. The steepest points of a round are shaken for the next."""
+    floats, random = FloatNetwork(network), np.random.default_rng(0)
+    shape = network.inputs, _POINTS
+    points = random.normal(size=shape) * 10 ** random.uniform(-3, 4, _POINTS)
+    outputs = random.integers(network.outputs, size=_POINTS)
+    best, stale = 0.0, 0
+    for _ in range(_ROUNDS):
+        gradients = floats.linearize(points.T)[1](
+            1.0 * (outputs[:, None] == range(network.outputs))
+        )
+        slopes = np.nan_to_num(np.abs(gradients).sum(axis=1))
+        # Of equal slopes the shaken ones come first, so that the search drifts on a plateau.
+        parents = np.resize(np.argsort(slopes, kind="stable")[::-1][:_SURVIVORS], _POINTS)
+        best, stale = slopes.max(), stale + 1 if slopes.max() <= best else 0
+        points, outputs = points[:, parents], outputs[parents]
+        if stale > _MOST_STALE_ROUNDS or budget.elapsed > budget.seconds:
+            break
+        sizes = np.abs(points).mean(axis=0) * 10 ** random.uniform(-3, 0.5, _POINTS)
+        points[:, _SURVIVORS:] += (random.normal(size=shape) * sizes)[:, _SURVIVORS:]
+    return int(outputs[0]), tuple(map(mpq, np.nan_to_num(points[:, 0]).tolist()))

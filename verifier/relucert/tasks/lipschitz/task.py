@@ -1,34 +1,34 @@
 """`lipschitz_bounds`: proved bounds on a network's global Lipschitz constant, from its weights."""
 
-from __future__ import annotations
-
-import math
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from functools import partial
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cache, partial
+from itertools import islice
 from pathlib import Path
 
 from gmpy2 import mpq
 
+from relucert.formats.files import writing
 from relucert.formats.network.loading import load_network
+from relucert.formats.proof import Fields, Rewrites, write_proof
+from relucert.model.balls import Space
 from relucert.model.deadline import Deadline
 from relucert.model.display import Result
 from relucert.model.errors import InternalError, UndecidedError
-from relucert.model.form import Inequality
 from relucert.model.network import Network
-from relucert.model.query import Point
+from relucert.model.query import Box, Point
 from relucert.model.rationals import ONE, ZERO, exact
 from relucert.model.results import Verdict
-from relucert.model.settings import DEFAULT_TIMEOUT
-from relucert.presolve.slice import Unit
-from relucert.presolve.slicing import Slicer
+from relucert.model.settings import DEFAULT_TIMEOUT, Settings
 from relucert.runner.progress import stage
 from relucert.runner.running import Runner
-from relucert.tasks.lipschitz.slope_search import SlopeSearch
-from relucert.tasks.lipschitz.slopes import product_of_norms, slopes_in_context
-from relucert.tasks.lipschitz.steep_pairs import Function, Pair
-from relucert.tasks.radius.graphs import distance, everywhere, flatten_everywhere
-from relucert.tasks.radius.reach import Reach
+from relucert.tasks.job import prepare_prover
+from relucert.tasks.lipschitz.caps import Capping, Item
+from relucert.tasks.lipschitz.slope_search import SlopeSearch, Tree
+from relucert.tasks.lipschitz.slopes import in_play, product_of_norms
+from relucert.tasks.lipschitz.steep_pairs import Function, Pair, steep_candidate
+from relucert.tasks.records import OutcomeRecords, store_network
 
 _MOST_BOXES_TO_TRY = 30
 _SHARE_FOR_FLOATS = 0.15
@@ -73,8 +73,9 @@ def lipschitz_bounds(
     timeout: float = DEFAULT_TIMEOUT,
     threshold: object = None,
     progress: bool = False,
+    out: str | Path | None = None,
 ) -> LipschitzBounds:
-    """Tighten both bounds until they meet, or for `timeout` seconds.
+    """Tighten both bounds until they meet, or for `timeout` seconds. `out` gets their certificate.
 
     With a `threshold`, stop as soon as they show whether the constant is above it.
     """
@@ -83,12 +84,18 @@ def lipschitz_bounds(
     # A worker can be stopped in any stage.
     with Runner(1, isolated=not isinstance(network, Network), deadline=deadline) as runner:
         model = network if isinstance(network, Network) else deadline.read(load_network, network)
-        upper, pair, reason = product_of_norms(model), _Search(model, deadline).pair, None
-        steps = runner.steps(partial(_tightening, model, deadline))
+        if out is not None:
+            runner.journal(out, {"command": "lipschitz", "network": model.digest}, OutcomeRecords())
+            store_network(model, network, Path(out))
+        upper = crude = product_of_norms(model)
+        pair, reason, proof = _any_pair(model), None, _Proof()
+        gains = runner.steps(partial(_tightening, model, deadline))
         try:
             with stage("tightening bounds", None, progress) as tick:
-                for bound, steepest in steps:
-                    upper, pair = min(upper, bound), steepest
+                for bound, pair, more in gains:
+                    upper = min(upper, bound)
+                    if out is not None:
+                        proof.add(more)
                     tick()
                     if upper <= pair.slope:
                         break
@@ -97,78 +104,95 @@ def lipschitz_bounds(
                         break
         except UndecidedError as error:
             reason = str(error)
-    first, second = pair.points
-    outputs = model.evaluate(first), model.evaluate(second)
-    lower = distance(*outputs) / distance(first, second)
-    if not pair.slope <= lower <= upper:
-        raise InternalError("the replay of the steepest pair contradicts the Lipschitz bounds")
-    reason = None if lower == upper else reason
-    return LipschitzBounds(lower, upper, (first, second), outputs, reason, deadline.elapsed)
+        outputs = model.evaluate(pair.points[0]), model.evaluate(pair.points[1])
+        lower = Space().distance(*outputs) / Space().distance(*pair.points)
+        if not pair.slope <= lower <= upper:
+            raise InternalError("the replay of the steepest pair contradicts the Lipschitz bounds")
+        reason = None if lower == upper else reason
+        found = LipschitzBounds(lower, upper, pair.points, outputs, reason, deadline.elapsed)
+        if out is not None:
+            (proof if upper < crude else _Proof()).write(Path(out), found)
+    return found
 
 
-def _tightening(network: Network, deadline: Deadline) -> Iterator[tuple[mpq, Pair]]:
-    search = _Search(network, deadline)
-    return ((bound, search.pair) for bound in search.upper_bounds())
+@dataclass
+class _Proof:
+    """It comes from the worker in parts, so that what was reached outlasts the deadline."""
+
+    steps: Tree = field(default_factory=dict)
+    caps: list[Item] = field(default_factory=list)
+    rewrites: Rewrites = field(default_factory=dict)
+
+    def add(self, more: "_Proof") -> None:
+        self.steps |= more.steps
+        self.caps += more.caps
+        self.rewrites = self.rewrites or more.rewrites
+
+    def write(self, folder: Path, found: LipschitzBounds) -> None:
+        bounds = {"lower": found.lower, "upper": found.upper, "pair": found.points}
+        steps = sorted(self.steps.items())
+        entries: dict[int, Fields] = {
+            output: {"steps": [step for place, step in steps if place[0] == output] or None}
+            for output in range(len(found.outputs[0]))
+        }
+        claim = {"claim": "lipschitz", **bounds, "caps": self.caps}
+        write_proof(folder, claim, Box.everywhere(len(found.points[0])), self.rewrites, entries)
+        with writing(folder / "report.json") as stream:
+            stream.write(json.dumps(found.document(), indent=1).encode())
 
 
-class _Search:
-    """Cheap methods come first. `pair` is the steepest so far."""
+def _any_pair(network: Network) -> Pair:
+    return Pair(ZERO, ((ZERO,) * network.inputs, (ONE,) * network.inputs))
 
+
+def _tightening(network: Network, deadline: Deadline) -> Iterator[tuple[mpq, Pair, _Proof]]:
+    """An upper bound, the steepest pair so far, and what the proof has gained. Cheap things first."""
+    with deadline.in_force():
+        pairs = _Pairs(network, deadline)
+        capping = Capping(pairs.prover)
+        search = SlopeSearch(pairs.prover, capping.caps, pairs.report, deadline)
+    more = _Proof(caps=capping.items, rewrites=pairs.prover.graph.rewrites)
+    tries = pairs.tries(capping)
+    while True:
+        more.steps, search.steps = search.steps, {}
+        yield search.bound, pairs.best, more
+        more = _Proof()
+        with deadline.in_force():
+            if not next(tries, False):
+                search.refine()
+
+
+class _Pairs:
     def __init__(self, network: Network, deadline: Deadline) -> None:
-        self._network, self._deadline = network, deadline
-        self._everywhere = everywhere(network.inputs)
-        self.pair = Pair(ZERO, ((ZERO,) * network.inputs, (ONE,) * network.inputs))
+        settings, hull = Settings(timeout=deadline.seconds), Box.everywhere(network.inputs)
+        self.prover = prepare_prover(network, hull, settings, wants_proof=True)
+        self.best, self._deadline = _any_pair(network), deadline
+        self._everywhere = cache(partial(self._function, hull))
 
-    def upper_bounds(self) -> Iterator[mpq]:
-        """The latest bound also comes again after each step that may have raised the lower one."""
-        deadline = self._deadline
-        self._graph = graph = flatten_everywhere(self._network, deadline.check)
-        nodes = needed_variables(graph)[1]
-        self._units = [Unit(v, *graph.node_sides(v), -math.inf, math.inf) for v in nodes]
-        reach = Reach.of(graph, deadline.check)
-        slopes, in_box = slopes_in_context(graph, self._units, reach, deadline)
-        bounds = list(map(slopes.of_form, graph.outputs))
-        yield max(bounds)
-        for _ in self._try_boxes(reach, in_box):
-            yield max(bounds)
-        self._try_floats()
-        yield max(bounds)
-        for output, form in enumerate(graph.outputs):
-            if bounds[output] > self.pair.slope:
-                bounds[output] = slopes.of_output(form, deadline)[0]
-                yield max(bounds)
-        search = SlopeSearch(graph, slopes.bounds, self._report, deadline)
-        yield from search.upper_bounds(bounds, self._everywhere, self.pair.slope)
-
-    def _try_boxes(self, reach: Reach, bounds: Mapping[int, mpq]) -> Iterator[None]:
+    def tries(self, capping: Capping) -> Iterator[bool]:
         """Where a link of a chain acts, the output changes between the centre and a corner."""
-        boxes = (reach.boxes[node] for node in sorted(bounds, key=lambda node: -bounds[node]))
-        finite = [box for box in boxes if distance(box.lower, box.upper) < math.inf]
-        cases = [(Inequality(form),) for form in self._graph.outputs]
-        for box in finite[:_MOST_BOXES_TO_TRY]:
-            part = Slicer(self._graph, box, reach.facts(box), self._deadline).cut(cases)
-            for (output,) in part.cases:
-                function = Function(part.units, output.form, box, self._deadline)
+        for box in islice(capping.steepest_boxes(), _MOST_BOXES_TO_TRY):
+            for output in range(self.prover.network.outputs):
+                function = self._function(box, output)
                 for corner in (box.lower, box.upper):
                     point = function.steep_point(box.centre, corner)
                     self._offer(function.pair_at(point, function.gradient(point)))
-                    yield
-
-    def _try_floats(self) -> None:
-        from relucert.tasks.lipschitz.float_climb import steep_candidate
-
+                    yield True
         budget = Deadline(_SHARE_FOR_FLOATS * self._deadline.check())
-        output, point = steep_candidate(self._network, budget)
-        self._report(output, point, self._function(output).gradient(point))
+        output, point = steep_candidate(self.prover.network, budget)
+        self.report(output, point, self._everywhere(output).gradient(point))
+        yield True
 
-    def _report(self, output: int, point: Point, gradient: Point) -> mpq:
-        if sum(map(abs, gradient)) > self.pair.slope:
-            self._offer(self._function(output).pair_at(point, gradient))
-        return self.pair.slope
+    def report(self, output: int, point: Point, gradient: Point) -> mpq:
+        if sum(map(abs, gradient)) > self.best.slope:
+            self._offer(self._everywhere(output).pair_at(point, gradient))
+        return self.best.slope
 
-    def _function(self, output: int) -> Function:
-        return Function(self._units, self._graph.outputs[output], self._everywhere, self._deadline)
+    def _function(self, box: Box, output: int) -> Function:
+        form = self.prover.graph.outputs[output]
+        (ranges,) = self.prover.ranges([box], "points")
+        return Function(in_play(ranges, form, {}), form, box)
 
     def _offer(self, pair: Pair) -> None:
-        if pair.slope > self.pair.slope:
-            self.pair = pair
+        if pair.slope > self.best.slope:
+            self.best = pair
