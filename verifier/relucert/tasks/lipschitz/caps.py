@@ -1,4 +1,4 @@
-"""A cap on each node's slope. A link of a chain counts only in the box where its new side can win."""
+"""A cap on each node's slope. A link of a chain counts only in the box where it can act."""
 
 import heapq
 import math

@@ -146,7 +146,7 @@ def _any_pair(network: Network) -> Pair:
 
 
 def _tightening(network: Network, deadline: Deadline) -> Iterator[tuple[mpq, Pair, _Proof]]:
-    """An upper bound, the steepest pair so far, and what the proof has gained. Cheap things first."""
+    """An upper bound, the steepest pair so far, and what the proof has gained."""
     with deadline.in_force():
         pairs = _Pairs(network, deadline)
         capping = Capping(pairs.prover)
