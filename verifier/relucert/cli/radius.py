@@ -15,6 +15,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--radius", metavar="R", help="the radius that a construction is built for (default: 99%%)"
     )
+    parser.add_argument(
+        "--at",
+        metavar="R",
+        action="append",
+        default=[],
+        help="give the certified accuracy at this radius, absolute or a share of λ/2, and seek no "
+        "exact radius (repeatable)",
+    )
+    options.add_space(parser)
     parser.add_argument("--jobs", type=int, metavar="N", help="processes (default: one per core)")
     parser.add_argument(
         "--timeout",
@@ -35,6 +44,8 @@ def run(arguments: argparse.Namespace) -> int:
         construction=arguments.construction,
         network=arguments.network,
         radius=arguments.radius,
+        at=arguments.at,
+        **options.space(arguments),
         jobs=arguments.jobs,
         timeout=arguments.timeout,
         out=arguments.out,
@@ -46,9 +57,5 @@ def run(arguments: argparse.Namespace) -> int:
     else:
         print(radii_summary(radii))
         if arguments.out:
-            certified = sum(ball.certified is not None for ball in radii.balls)
-            print(
-                f"report.html is in {arguments.out}, with a certificate for a ball just inside "
-                f"{certified:,} of the radii"
-            )
+            print(f"report.html and the certificate are in {arguments.out}")
     return status.OF_VERDICT[radii.verdict]

@@ -2,11 +2,13 @@
 
 import math
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from gmpy2 import mpq
 
+from relucert.model.balls import Space
 from relucert.model.dataset import DataSet
 from relucert.model.display import Brief, Result
 from relucert.model.network import Network
@@ -35,11 +37,13 @@ class SampleRadius(Brief):
     witness: Point | None = None
     #: The label at the witness. None for a tie or no label.
     found_label: str | None = None
-    #: Why the bounds do not meet.
+    #: Why the search stopped short of what was asked.
     reason: str | None = None
     seconds: float = 0.0
-    #: The radius of the closed ball that the run's certificate proves, if it has one.
+    #: A radius whose closed ball the run's certificate proves: `lower`, or else just under it.
     certified: mpq | None = None
+    #: Whether the closed ball of radius `lower` is robust too, and not only the open one.
+    closed: bool = False
 
     @property
     def is_exact(self) -> bool:
@@ -55,6 +59,24 @@ class SampleRadius(Brief):
         """Whether the closed ball of the exact radius holds a mislabelled point."""
         return None if self.radius is None else self.witness == self.nearest
 
+    def status_at(self, radius: mpq) -> str:
+        """Of the closed ball. A sample that is wrong at its centre is `mislabelled`."""
+        if self.upper is not None and (self.upper, self.witness != self.nearest) <= (radius, False):
+            return "refuted" if self.upper or not self.attained else "mislabelled"
+        is_robust = self.lower is None or (self.lower, self.closed) > (radius, False)
+        return "robust" if is_robust else "unknown"
+
+
+@dataclass(frozen=True)
+class Accuracy(Brief):
+    """How many samples' closed balls of this radius have each status."""
+
+    radius: mpq
+    robust: int = 0
+    refuted: int = 0
+    unknown: int = 0
+    mislabelled: int = 0
+
 
 @dataclass(frozen=True)
 class AccuracyCurve:
@@ -68,7 +90,7 @@ class AccuracyCurve:
 
     @classmethod
     def of_radii(cls, balls: Sequence[SampleRadius]) -> "AccuracyCurve":
-        until = [(b.lower, b.attained is False) for b in balls if b.lower is not None]
+        until = [(b.lower, b.closed or b.attained is False) for b in balls if b.lower is not None]
         start = [(b.upper, b.witness != b.nearest) for b in balls if b.upper is not None]
         return cls(len(balls), sorted(until), sorted(start))
 
@@ -102,11 +124,19 @@ class Radii(Result):
     seconds: float = 0.0
     #: The words of a command that repeats the run.
     command: tuple[str, ...] = ()
+    space: Space = Space()  # noqa: RUF009
+    #: The radii that were asked about, in place of the exact ones.
+    at: tuple[mpq, ...] = ()
 
     @property
     def verdict(self) -> Verdict:
-        """Proved when every radius is exact, even if some are 0."""
-        return Verdict.PROVED if all(ball.is_exact for ball in self.balls) else Verdict.UNKNOWN
+        """Proved when every radius is exact, even if some are 0, or with `at` no ball unknown."""
+        is_open = [row.unknown for row in self.accuracy] or [not b.is_exact for b in self.balls]
+        return Verdict.UNKNOWN if any(is_open) else Verdict.PROVED
+
+    @property
+    def accuracy(self) -> tuple[Accuracy, ...]:
+        return tuple(Accuracy(r, **Counter(b.status_at(r) for b in self.balls)) for r in self.at)
 
     @property
     def least(self) -> SampleRadius:
@@ -124,7 +154,7 @@ class Radii(Result):
             "samples": len(self.balls),
             "exact_radii": sum(ball.is_exact for ball in self.balls),
             "least_lower_bound": math.inf if self.least.lower is None else self.least.lower,
-        }
+        } | {f"robust_at_{row.radius}": row.robust for row in self.accuracy}
 
     def _records(self) -> list[Mapping[str, object]]:
         return [

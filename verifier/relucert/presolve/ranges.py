@@ -83,6 +83,11 @@ class Ranges:
             state = self._winners[node]
         return self.graph.sides(node)[state] if state < OPEN else None
 
+    def side(self, node: int) -> Form | None:
+        """The side that floats show to win, as it stands."""
+        state = self._states[self._slots[node]]
+        return self.graph.sides(node)[state] if state < OPEN else None
+
     def settled(self, form: Form, *, sums_only: bool = False) -> Form:
         """From the newest node down, so that terms cancel before they are followed."""
         constant, terms = form.constant, dict(form.terms())

@@ -20,7 +20,7 @@ _CURVE_POINTS = 5
 
 def radii_document(radii: Radii, folder: Path | None = None) -> dict[str, Any]:
     """What `radius --json` prints. docs/radius.md describes every key."""
-    data, network, closest = radii.data, radii.network, separation(radii.data)
+    data, network, closest = radii.data, radii.network, radii.space.separation(radii.data)
     return {
         "format": FORMAT,
         "version": VERSION,
@@ -29,7 +29,11 @@ def radii_document(radii: Radii, folder: Path | None = None) -> dict[str, Any]:
         "theorem": theorem(radii),
         "least_radius": number(radii.least.lower),
         "least_is_exact": radii.least.is_exact,
+        "accuracy": [vars(row) | {"radius": number(row.radius)} for row in radii.accuracy],
         "separation": number(closest and closest.distance),
+        "clip": None,
+        "units": None,
+        **radii.space.fields,
         "data": document.describe_data(data),
         "network": {
             "source": radii.source,
@@ -57,6 +61,7 @@ def _ball(data: DataSet, ball: SampleRadius) -> dict[str, Any]:
         "status": status(ball),
         "radius": number(ball.radius),
         "lower": number(ball.lower),
+        "closed": ball.closed,
         "upper": number(ball.upper),
         "attained": ball.attained,
         "nearest": point(ball.nearest),

@@ -1,156 +1,116 @@
-"""One sample's radius: grow a ball until it holds a failing point, and find the nearest."""
+"""One sample's distance from the failing points, from the prover's answers about its balls."""
 
-from __future__ import annotations
-
-from contextlib import suppress
-from dataclasses import dataclass, field
+import math
+from collections.abc import Sequence
 
 from gmpy2 import mpq
 
-from relucert.model.deadline import Deadline, timeout_reason
+from relucert.model.balls import Space
+from relucert.model.deadline import Deadline
 from relucert.model.errors import UndecidedError
-from relucert.model.form import Conjunction
-from relucert.model.outcome import Met
-from relucert.model.query import Box, Point
-from relucert.model.rationals import ONE, ZERO
-from relucert.presolve.slice import Slice, meets
-from relucert.presolve.slicing import Slicer
-from relucert.tasks.radius.cover import Cover
-from relucert.tasks.radius.graphs import distance, projective_slice
-from relucert.tasks.radius.nearest_point import Failure
-from relucert.tasks.radius.reach import Reach
+from relucert.model.outcome import Closed
+from relucert.model.query import Case, Point, Query
+from relucert.model.rationals import ZERO
+from relucert.prover.box_prover import box_provers
+from relucert.prover.margin import shortened
+from relucert.prover.prover import Prover
+from relucert.tasks.radius.nearest import Descent, Failure, Spot
 
 # The rest of a sample's time goes to its lower bound, if the exact radius is out of reach.
 _SHARE_FOR_THE_EXACT_RADIUS = 0.75
 _SHARE_FOR_ONE_BISECTION = 0.3
 _MOST_BISECTIONS = 20
-
-
-@dataclass(frozen=True, eq=False)
-class Terrain:
-    """What the searches of all samples share. The two radii only guide them."""
-
-    tools: Toolkit
-    reach: Reach
-    dense: bool
-    first_radius: mpq
-    #: Past this radius, the search asks about all of Rⁿ.
-    last_radius: mpq
-    #: For each class that was asked about, a failing point, or None if Rⁿ holds none.
-    anywhere: dict[int, Point | None] = field(default_factory=dict)
+# Finite balls, each 4 times the last, that are asked about before the whole space.
+_GROWTHS = 4
 
 
 class RadiusSearch:
-    """No point nearer than `lower` fails. Each case is one inequality, a way to miss the label.
+    """`proof` clears the ball of radius `lower`. That is closed, unless `best` fails on its edge.
 
-    `guess` is a likely radius. Only speed depends on it.
+    Each case is one piece of the margin. After an UndecidedError, the bounds still hold.
     """
 
-    def __init__(
-        self,
-        terrain: Terrain,
-        centre: Point,
-        target: int,
-        cases: tuple[Conjunction, ...],
-        guess: mpq,
-    ) -> None:
-        self._terrain, self._centre, self._target, self._cases = terrain, centre, target, cases
-        self._cover = Cover(centre, terrain.tools.own_solver, terrain.dense)
-        self._radius = terrain.first_radius
-        self._guess = guess
+    def __init__(self, prover: Prover, space: Space, centre: Point, cases: tuple[Case, ...]) -> None:
+        self._prover, self._space, self._centre, self._cases = prover, space, centre, cases
+        self._goals = [prover.graph.conjunction(case)[0] for case in cases]
+        self.deadline = Deadline(prover.settings.timeout)
         self.lower = ZERO
-        self.is_unbounded = False
+        self.proof: Closed | None = None
+        self.best: Failure | None = None
 
     @property
-    def best(self) -> Failure | None:
-        return self._cover.best
+    def upper(self) -> mpq:
+        return self.best.distance if self.best else math.inf
 
-    @property
-    def is_done(self) -> bool:
-        return self.is_unbounded or (self.best is not None and self.best.distance <= self.lower)
-
-    def run(self, deadline: Deadline) -> None:
-        """After an UndecidedError, `lower` and `best` still hold."""
-        try:
-            self._grow(Deadline(_SHARE_FOR_THE_EXACT_RADIUS * deadline.seconds))
-        except UndecidedError as error:
-            with suppress(UndecidedError):
-                self._bisect(deadline)
-            if not self.is_done:
-                is_timeout = str(error).startswith("timed out")
-                raise UndecidedError(
-                    timeout_reason(deadline.seconds) if is_timeout else str(error)
-                ) from None
-
-    def _grow(self, deadline: Deadline) -> None:
-        if self._terrain.dense:
-            self._attack(deadline)
-        while not self.is_done:
-            if self.best is None and self._radius > self._terrain.last_radius:
-                self._look_anywhere(deadline)
-            else:
-                self._clear(self._radius, deadline)
-                self._radius = max(2 * self._radius, self._guess)
-
-    def _bisect(self, deadline: Deadline) -> None:
-        stuck = self._radius if self.best is None else min(self._radius, self.best.distance)
-        for _ in range(_MOST_BISECTIONS):
-            if self.is_done:
-                return
-            middle, seconds = (self.lower + stuck) / 2, deadline.check()
+    def at(self, radii: Sequence[mpq]) -> None:
+        """Decide the closed balls of these rising radii. Each gets its share of the time."""
+        self._ask(ZERO)
+        errors = {}
+        for position, radius in enumerate(radii):
             try:
-                self._clear(middle, Deadline(_SHARE_FOR_ONE_BISECTION * seconds))
+                if self.lower < radius < self.upper:
+                    self._ask(radius, 1 / (len(radii) - position))
+            except UndecidedError as error:
+                errors[radius] = error
+        for radius, cause in errors.items():
+            if self.lower < radius < self.upper:
+                raise cause
+
+    def exactly(self, hint: Point, scale: mpq) -> None:
+        """`hint` is a point that may fail, and `scale` a likely radius. They only save time."""
+        if self._ask(ZERO):
+            return
+        exact = Deadline(_SHARE_FOR_THE_EXACT_RADIUS * self.deadline.seconds)
+        radii = iter([scale * 4**k for k in range(_GROWTHS)])
+        radius = scale
+        try:
+            self._descend(hint, exact)
+            while self.lower < self.upper:
+                radius = self.upper if self.best else next(radii, math.inf)
+                if point := self._ask(radius, exact.check() / self.deadline.check()):
+                    self._descend(point, exact)
+        except UndecidedError:
+            self._bisect(min(radius if self.best is None else self.upper, scale * 4**_GROWTHS))
+            if self.lower < self.upper:
+                raise
+
+    def _bisect(self, stuck: mpq) -> None:
+        for _ in range(_MOST_BISECTIONS):
+            middle = shortened((self.lower + min(stuck, self.upper)) / 2)
+            try:
+                if middle > self.lower:
+                    self._ask(middle, _SHARE_FOR_ONE_BISECTION)
             except UndecidedError:
                 stuck = middle
 
-    def _clear(self, radius: mpq, deadline: Deadline) -> None:
-        ball = Box.ball(self._centre, self._capped(radius))
-        part = self._slice(ball, deadline)
-        if self.lower == 0 and _failed_case(part, self._centre):
-            self._cover.offer(Failure.at(self._centre, self._centre))
-        self._cover.clear(ball, part, deadline)
-        self.lower = self._capped(radius)
-
-    def _capped(self, radius: mpq) -> mpq:
-        return radius if self.best is None else min(radius, self.best.distance)
-
-    def _slice(self, box: Box, deadline: Deadline) -> Slice:
-        graph, reach = self._terrain.tools.graph, self._terrain.reach
-        return Slicer(graph, box, reach.facts(box), deadline).cut(self._cases)
-
-    def _attack(self, deadline: Deadline) -> None:
-        from relucert.tasks.radius.float_attack import near_failure
-
-        levels = self._terrain.tools.levels
-        point = near_failure(levels, self._cases, self._centre, self._guess, deadline)
-        if point is not None:
-            ball = Box.ball(self._centre, distance(point, self._centre))
-            if part := _failed_case(self._slice(ball, deadline), point):
-                self._radius = distance(point, self._centre)
-                self._cover.descend_from(point, ball, part, deadline)
-
-    def _look_anywhere(self, deadline: Deadline) -> None:
-        terrain = self._terrain
-        if self._target not in terrain.anywhere:
-            terrain.anywhere[self._target] = self._point_anywhere(deadline)
-        if (point := terrain.anywhere[self._target]) is None:
-            self.is_unbounded = True
-        else:
-            self._cover.offer(Failure.at(point, self._centre))
-            self._radius = distance(point, self._centre)
-
-    def _point_anywhere(self, deadline: Deadline) -> Point | None:
-        graph = self._terrain.tools.graph
-        cases = [(g,) for (g,) in self._cases if g.admits(graph.interval(g.form)[0])]
-        part = projective_slice(graph, cases, deadline)
-        answer = close_slice(part, lambda: self._terrain.tools.own_solver, deadline)
-        if not isinstance(answer, Met):
+    def _ask(self, radius: mpq, share: float = 1.0) -> Point | None:
+        """A failing point of the ball, if it holds one."""
+        # Where the failing set is open, a ball's edge fails only if its inside does.
+        is_open = self.best is not None and radius == self.upper and not self._goals[0].strict
+        ball = self._space.ball(self._centre, radius, is_open=is_open)
+        allowed = Deadline(share * self.deadline.check())
+        (box,) = box_provers(self._prover, [ball])
+        box.ranges.work.deadline = allowed
+        answer = box.decide(Query(ball, self._cases))
+        if isinstance(answer, Closed):
+            self.lower, self.proof = radius, answer
             return None
-        scale = answer.point.get(len(graph), ONE)
-        return tuple(answer.point.get(j, ZERO) / scale for j in range(graph.inputs))
+        point = box.point(answer.point)
+        self.best = Failure(self._space.distance(point, self._centre), point, point)
+        return point
 
-
-def _failed_case(part: Slice, point: Point) -> Slice | None:
-    """The slice of a case that the point meets."""
-    values = part.evaluate(dict(enumerate(point)))
-    return next((part.restricted([case]) for case in part.cases if meets(case, values)), None)
+    def _descend(self, point: Point, deadline: Deadline) -> None:
+        """If the point fails, go from region to region while that leads nearer."""
+        descent = Descent(self._prover, self._space, self._centre, deadline)
+        reached = math.inf
+        while True:
+            start = Spot(self._prover, point, "failures")
+            value, position = min((start.value(g.form), k) for k, g in enumerate(self._goals))
+            if not self._goals[position].admits(value):
+                return
+            if self.best is None:
+                self.best = Failure(self._space.distance(point, self._centre), point, point)
+            found = descent.nearer(start, self._goals[position])
+            if found.distance >= reached:
+                return
+            self.best, reached, point = found, found.distance, found.witness

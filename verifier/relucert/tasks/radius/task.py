@@ -1,28 +1,39 @@
-"""`robust_radii`: each sample's largest robust radius, exactly."""
+"""`robust_radii`: each sample's largest robust radius, or the certified accuracy at given radii."""
 
+import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from relucert.formats.data.labels import match_labels
+from gmpy2 import mpq
+
+from relucert.formats.data.labels import as_items, match_labels
 from relucert.formats.data.loading import DataSource, load_data
 from relucert.formats.data.npz import save_data
 from relucert.formats.network.loading import load_classifier
+from relucert.formats.proof import Fields, Rewrites, write_proof
 from relucert.model.dataset import DataSet
 from relucert.model.deadline import Deadline
-from relucert.model.errors import InputError
+from relucert.model.errors import InputError, UndecidedError
 from relucert.model.network import Network
-from relucert.model.radii import Radii
+from relucert.model.outcome import Outcome
+from relucert.model.radii import Radii, SampleRadius
 from relucert.model.rationals import ZERO
+from relucert.model.results import Verdict
 from relucert.model.settings import DEFAULT_TIMEOUT, Presolve
 from relucert.plugins import construction_name
+from relucert.prover.margin import shortened
+from relucert.runner.folder import Journal
 from relucert.runner.running import Runner
 from relucert.tasks.balls import BallProblem
-from relucert.tasks.build import DEFAULT_CONSTRUCTION, DEFAULT_RADIUS, build
+from relucert.tasks.build import DEFAULT_CONSTRUCTION, DEFAULT_RADIUS, build, resolve_radius
 from relucert.tasks.radius.job import RadiusJob
-from relucert.tasks.radius.proof import write_radius_proof
 from relucert.tasks.records import OutcomeRecords, store_network
 from relucert.tasks.settings import checked_settings, preparation
+from relucert.tasks.space import Clip, Scale, checked_space
+
+_JUST_UNDER = mpq(9999, 10000)
 
 
 def robust_radii(
@@ -31,6 +42,9 @@ def robust_radii(
     construction: object = None,
     network: Network | str | Path | None = None,
     radius: object = None,
+    at: Sequence[object] | object = (),
+    clip: Clip = None,
+    scale: Scale = None,
     jobs: int | None = None,
     timeout: float | None = None,
     out: str | Path | None = None,
@@ -39,32 +53,39 @@ def robust_radii(
 ) -> Radii:
     """The radii of a construction's network (`robust` by default), or of the given network.
 
-    `radius` is the one that the construction is built for, 99% of λ/2 by default. The other
-    arguments are those of `certify`; `timeout` is for each sample.
+    `radius` is the one that the construction is built for, 99% of λ/2 by default. With `at`, only
+    the closed balls of those radii are decided. The other arguments are those of `certify`;
+    `timeout` is for each sample.
     """
     clock = Deadline()
-    settings = checked_settings(
-        "z3", Presolve.AUTO, DEFAULT_TIMEOUT if timeout is None else timeout
-    )
+    limit = DEFAULT_TIMEOUT if timeout is None else timeout
+    settings = checked_settings("z3", Presolve.AUTO, limit)
     samples = load_data(data)
-    indices, isolated = range(len(samples)), timeout is not None
+    space, preparing = checked_space(samples, clip, scale), preparation(timeout, len(samples))
+    asked = tuple(dict.fromkeys(resolve_radius(r, space.scaled(samples)) for r in as_items(at)))
+    isolated = timeout is not None
     with Runner(jobs, isolated=isolated, queries=len(samples), progress=progress) as runner:
-        preparing = preparation(timeout, len(samples))
         model, source = preparing.call(
             partial(_subject, samples, construction, network, radius, progress)
         )
-        problem = BallProblem(model, samples, ZERO, settings)
+        problem = BallProblem(model, samples, max(asked, default=math.inf), settings, space=space)
+        question = space.fields | ({"at": list(map(str, asked))} if asked else {})
         identity = {"command": "radius", "network": model.digest, "data": samples.digest}
-        journal = runner.journal(out, identity, OutcomeRecords())
+        journal = runner.journal(out, identity | question, OutcomeRecords())
         if out is not None:
             store_network(model, network, Path(out))
             save_data(samples, Path(out) / "data.npz")
-        job = preparing.call(partial(RadiusJob.of, problem, progress))
-        runner.finish(job, indices, "finding radii", journal, settings.timeout)
-        balls = tuple(job.result(index, journal.results[index]) for index in indices)
+        rewrites = _search(problem, asked, runner, journal, preparing, out is not None)
+        outcomes = [journal.results[index] for index in range(len(samples))]
+        balls = tuple(_result(problem, index, each) for index, each in enumerate(outcomes))
         if out is not None:
-            balls = write_radius_proof(problem, balls, job.terrain.dense, runner, Path(out))
-    return Radii(samples, model, source, balls, clock.elapsed, tuple(command))
+            # A folder of version 1 stated its balls there.
+            (Path(out) / "property.json").unlink(missing_ok=True)
+            closest = space.separation(samples)
+            claim = {"claim": "radii", **question, "separation": closest and closest.distance}
+            entries = dict(enumerate(map(_entry, balls, outcomes)))
+            write_proof(Path(out), claim, problem.hull, rewrites, entries)
+    return Radii(samples, model, source, balls, clock.elapsed, tuple(command), space, asked)
 
 
 def _subject(
@@ -78,9 +99,8 @@ def _subject(
     if network is None:
         chosen = DEFAULT_CONSTRUCTION if construction is None else construction
         built_for = DEFAULT_RADIUS if radius is None else radius
-        return build(
-            data, construction=chosen, radius=built_for, progress=progress
-        ), construction_name(chosen)
+        model = build(data, construction=chosen, radius=built_for, progress=progress)
+        return model, construction_name(chosen)
     if construction is not None:
         raise InputError("give a construction or a network, not both")
     if radius is not None:
@@ -88,3 +108,58 @@ def _subject(
     model = load_classifier(network)
     match_labels(data, model)
     return model, "network" if isinstance(network, Network) else Path(network).name
+
+
+def _search(
+    problem: BallProblem,
+    at: tuple[mpq, ...],
+    runner: Runner,
+    journal: Journal[Outcome],
+    preparing: Deadline,
+    wants_proof: bool,
+) -> Rewrites:
+    """Gives the journal an outcome for every sample."""
+    indices = range(len(problem.data))
+    try:
+        prover = preparing.call(partial(problem.job, wants_proof, runner.progress)).prover
+    except UndecidedError as error:
+        journal.results = dict.fromkeys(indices, Outcome(Verdict.UNKNOWN, reason=str(error)))
+        return {}
+    stored = journal.results
+    # Version 1 kept no proof with a radius. Its witness still saves the search.
+    journal.results = {
+        index: each
+        for index, each in stored.items()
+        if each.graph == prover.graph.fingerprint or each.witness == problem.data.point(index)
+    }
+    earlier = {i: o.witness for i, o in stored.items() if o.witness and i not in journal.results}
+    job = RadiusJob(prover, problem, at, earlier)
+    runner.finish(job, indices, "deciding balls" if at else "finding radii", journal, problem.settings.timeout)
+    return prover.graph.rewrites
+
+
+def _result(problem: BallProblem, index: int, outcome: Outcome) -> SampleRadius:
+    nearest, is_cleared = outcome.worst_point, outcome.closed_by is not None
+    ball = SampleRadius(
+        index,
+        problem.data.label(index),
+        outcome.margin if is_cleared else ZERO,
+        nearest and problem.space.distance(nearest, problem.data.point(index)),
+        nearest,
+        outcome.witness,
+        problem.result(index, outcome).found_label,
+        outcome.reason,
+        outcome.seconds,
+    )
+    ball = replace(ball, closed=is_cleared and ball.lower is not None and not ball.attained)
+    if not (outcome.graph and ball.lower):
+        return ball
+    return replace(ball, certified=ball.lower if ball.closed else shortened(_JUST_UNDER * ball.lower))
+
+
+def _entry(ball: SampleRadius, outcome: Outcome) -> Fields:
+    upper = {"witness": ball.witness, "nearest": ball.nearest if ball.nearest != ball.witness else None}
+    if outcome.graph is None or not (ball.closed or ball.lower != 0):
+        return upper
+    lower = "inf" if ball.lower is None else ball.lower
+    return {"lower": lower, "closed": ball.closed or None, "steps": outcome.steps, **upper}

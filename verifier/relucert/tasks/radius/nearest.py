@@ -1,0 +1,148 @@
+"""From one failing point to a nearer one, by cutting planes and an exact LP.
+
+A cut is a linear stand-in for the failing piece of the margin. Each maximum that lowers the piece
+takes the side that wins at the known failing point, and each one that raises it takes the side that
+wins at a trial point. So the cut keeps every failing point of the first one's linear region, and
+excludes the trial point unless that fails too.
+"""
+
+import heapq
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
+
+from gmpy2 import mpq
+
+from relucert.model.balls import Space
+from relucert.model.deadline import Deadline
+from relucert.model.form import Form, Inequality
+from relucert.model.network import Network
+from relucert.model.query import Box, Point
+from relucert.model.rationals import HALF, ONE, ZERO
+from relucert.prover.prover import Prover
+from relucert.prover.simplex import minimise
+
+# Where the failing set is open, the witness lies at most this share of the way from its edge.
+_STEP_INSIDE = mpq(1, 10**6)
+
+
+class Failure(NamedTuple):
+    """`witness` fails. So does every point of the segment to `nearest`, except perhaps that end."""
+
+    distance: mpq
+    nearest: Point
+    witness: Point
+
+
+class Spot:
+    """The graph's exact values at a point. It lasts until the next one with the same purpose."""
+
+    def __init__(self, prover: Prover, point: Point, purpose: str) -> None:
+        (self._ranges,) = prover.ranges([Box(point, point)], purpose)
+        self.point, self._value = point, cache(self._variable)
+
+    def value(self, form: Form) -> mpq:
+        terms = self._ranges.live_terms(form)
+        return sum((weight * self._value(v) for v, weight in terms), form.constant)
+
+    def side(self, node: int) -> Form:
+        return self._ranges.side(node) or max(self._ranges.graph.sides(node), key=self.value)
+
+    def _variable(self, variable: int) -> mpq:
+        if variable < len(self.point):
+            return self.point[variable]
+        return self.value(self._ranges.winner(variable, exactly=False) or self.side(variable))
+
+
+@dataclass(frozen=True)
+class Descent:
+    """Towards a centre that does not fail."""
+
+    prover: Prover
+    space: Space
+    centre: Point
+    deadline: Deadline
+
+    def nearer(self, start: Spot, goal: Inequality) -> Failure:
+        """`start` meets the goal. No point of its linear region that does is nearer than this."""
+        cuts: list[Form] = []
+        nearest = trial = self.centre
+        step = _STEP_INSIDE
+        while True:
+            self.deadline.check()
+            if goal.strict:
+                trial = _between(nearest, start.point, step)
+            spot = Spot(self.prover, trial, "trials")
+            if not goal.admits(spot.value(goal.form)):
+                cuts.append(self._cut(goal.form, start.side, spot.side))
+                nearest = trial = self._nearest_within(cuts, start.point)
+            elif trial != nearest and not _is_affine(self.prover.network, nearest, trial):
+                step *= step
+            elif trial != nearest and Spot(self.prover, nearest, "trials").value(goal.form) > 0:
+                step *= step
+            else:
+                return Failure(self.space.distance(nearest, self.centre), nearest, trial)
+
+    def _cut(self, form: Form, lowering: Callable[[int], Form], raising: Callable[[int], Form]) -> Form:
+        """From the newest node down, so that terms cancel before their sign counts."""
+        constant, terms, inputs = form.constant, dict(form.terms()), len(self.centre)
+        pending = [-v for v in reversed(form.variables) if v >= inputs]
+        while pending:
+            node = -heapq.heappop(pending)
+            if factor := terms.pop(node):
+                side = raising(node) if factor > ZERO else lowering(node)
+                constant += factor * side.constant
+                for variable, weight in side.terms():
+                    if variable >= inputs and variable not in terms:
+                        heapq.heappush(pending, -variable)
+                    terms[variable] = terms.get(variable, ZERO) + factor * weight
+        return Form.from_terms(constant, terms)
+
+    def _nearest_within(self, cuts: list[Form], known: Point) -> Point:
+        """With x = centre + e/s, the greatest s over e in the unit ball. It needs no row for a face.
+
+        `known` meets the cuts. They gain each face of the clip that gets in the way.
+        """
+        centre, scale = self.centre, len(self.centre)
+        unit = Space(units=self.space.units).ball((ZERO,) * scale, ONE)
+        while True:
+            at_centre = [cut.value(centre) for cut in cuts]
+            if max(at_centre) <= 0:
+                return centre
+            bounds = {j: (unit.lower[j], unit.upper[j]) for cut in cuts for j in cut.variables}
+            rows = [
+                Form.from_terms(ZERO, {**dict(cut.terms()), scale: value})
+                for cut, value in zip(cuts, at_centre, strict=True)
+            ]
+            most = min(
+                sum(abs(w) * unit.upper[j] for j, w in cut.terms()) / value
+                for cut, value in zip(cuts, at_centre, strict=True)
+                if value > 0
+            )
+            low, high = self.space.clip or (None, None)
+            for j, (least, greatest) in bounds.items():
+                bounds[j] = least * (centre[j] != low), greatest * (centre[j] != high)
+            bounds[scale] = ONE / self.space.distance(known, centre), most
+            best = minimise(-Form.of(scale), rows, bounds, self.deadline).point
+            assert best is not None
+            point = tuple(x + best.get(j, ZERO) / best[scale] for j, x in enumerate(centre))
+            faces = [
+                Form(-sign * end, (j,), (sign,))
+                for sign, end in zip((-ONE, ONE), self.space.clip or (), strict=False)
+                for j, x in enumerate(point)
+                if sign * x > sign * end
+            ]
+            if not faces:
+                return point
+            cuts += faces
+
+
+def _between(first: Point, second: Point, share: mpq) -> Point:
+    return tuple(a + share * (b - a) for a, b in zip(first, second, strict=True))
+
+
+def _is_affine(network: Network, first: Point, second: Point) -> bool:
+    """A ReLU whose sum changes sign lies under its chord at the middle."""
+    layers = map(network.activations, (first, second, _between(first, second, HALF)))
+    return all((a + b == 2 * middle).all() for a, b, middle in zip(*layers, strict=True))
