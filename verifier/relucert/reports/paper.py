@@ -140,7 +140,13 @@ def _stored(folder: Path, report: dict[str, Any]) -> _Stored:
         # Only whether the two points are the same matters here, so they stay text.
         radii = [
             SampleRadius(
-                0, "", _number(b["lower"]), _number(b["upper"]), b["nearest"], b["mislabelled"], closed=b.get("closed") is True
+                0,
+                "",
+                _number(b["lower"]),
+                _number(b["upper"]),
+                b["nearest"],
+                b["mislabelled"],
+                closed=b.get("closed") is True,
             )
             for b in entries
         ]

@@ -69,10 +69,14 @@ class RadiusJob(Job):
         if best := search.best:
             outputs = prover.network.evaluate(best.witness)
             if not Query(space.ball(centre, math.inf), cases).is_met(best.witness, outputs):
-                raise InternalError(f"the witness of sample {index} fails replay through the layers")
+                raise InternalError(
+                    f"the witness of sample {index} fails replay through the layers"
+                )
             if best.distance < search.lower:
                 raise InternalError(f"sample {index} has a failing point within its proved radius")
-            outcome = replace(outcome, worst_point=best.nearest, witness=best.witness, outputs=outputs)
+            outcome = replace(
+                outcome, worst_point=best.nearest, witness=best.witness, outputs=outputs
+            )
         return replace(outcome, seconds=search.deadline.elapsed)
 
     @np.errstate(all="ignore")

@@ -77,14 +77,14 @@ class Descent:
             if not goal.admits(spot.value(goal.form)):
                 cuts.append(self._cut(goal.form, start.side, spot.side))
                 nearest = trial = self._nearest_within(cuts, start.point)
-            elif trial != nearest and not _is_affine(self.prover.network, nearest, trial):
-                step *= step
-            elif trial != nearest and Spot(self.prover, nearest, "trials").value(goal.form) > 0:
+            elif (trial != nearest and not _is_affine(self.prover.network, nearest, trial)) or (trial != nearest and Spot(self.prover, nearest, "trials").value(goal.form) > 0):
                 step *= step
             else:
                 return Failure(self.space.distance(nearest, self.centre), nearest, trial)
 
-    def _cut(self, form: Form, lowering: Callable[[int], Form], raising: Callable[[int], Form]) -> Form:
+    def _cut(
+        self, form: Form, lowering: Callable[[int], Form], raising: Callable[[int], Form]
+    ) -> Form:
         """From the newest node down, so that terms cancel before their sign counts."""
         constant, terms, inputs = form.constant, dict(form.terms()), len(self.centre)
         pending = [-v for v in reversed(form.variables) if v >= inputs]
@@ -100,7 +100,7 @@ class Descent:
         return Form.from_terms(constant, terms)
 
     def _nearest_within(self, cuts: list[Form], known: Point) -> Point:
-        """With x = centre + e/s, the greatest s over e in the unit ball. It needs no row for a face.
+        """With x = centre + e/s, the greatest s over e in the unit ball, which needs no rows.
 
         `known` meets the cuts. They gain each face of the clip that gets in the way.
         """

@@ -30,7 +30,9 @@ class RadiusSearch:
     Each case is one piece of the margin. After an UndecidedError, the bounds still hold.
     """
 
-    def __init__(self, prover: Prover, space: Space, centre: Point, cases: tuple[Case, ...]) -> None:
+    def __init__(
+        self, prover: Prover, space: Space, centre: Point, cases: tuple[Case, ...]
+    ) -> None:
         self._prover, self._space, self._centre, self._cases = prover, space, centre, cases
         self._goals = [prover.graph.conjunction(case)[0] for case in cases]
         self.deadline = Deadline(prover.settings.timeout)

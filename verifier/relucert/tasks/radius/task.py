@@ -134,7 +134,9 @@ def _search(
     }
     earlier = {i: o.witness for i, o in stored.items() if o.witness and i not in journal.results}
     job = RadiusJob(prover, problem, at, earlier)
-    runner.finish(job, indices, "deciding balls" if at else "finding radii", journal, problem.settings.timeout)
+    runner.finish(
+        job, indices, "deciding balls" if at else "finding radii", journal, problem.settings.timeout
+    )
     return prover.graph.rewrites
 
 
@@ -154,11 +156,16 @@ def _result(problem: BallProblem, index: int, outcome: Outcome) -> SampleRadius:
     ball = replace(ball, closed=is_cleared and ball.lower is not None and not ball.attained)
     if not (outcome.graph and ball.lower):
         return ball
-    return replace(ball, certified=ball.lower if ball.closed else shortened(_JUST_UNDER * ball.lower))
+    return replace(
+        ball, certified=ball.lower if ball.closed else shortened(_JUST_UNDER * ball.lower)
+    )
 
 
 def _entry(ball: SampleRadius, outcome: Outcome) -> Fields:
-    upper = {"witness": ball.witness, "nearest": ball.nearest if ball.nearest != ball.witness else None}
+    upper = {
+        "witness": ball.witness,
+        "nearest": ball.nearest if ball.nearest != ball.witness else None,
+    }
     if outcome.graph is None or not (ball.closed or ball.lower != 0):
         return upper
     lower = "inf" if ball.lower is None else ball.lower
