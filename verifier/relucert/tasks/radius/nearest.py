@@ -17,7 +17,6 @@ from gmpy2 import mpq
 from relucert.model.balls import Space
 from relucert.model.deadline import Deadline
 from relucert.model.form import Form, Inequality
-from relucert.model.network import Network
 from relucert.model.query import Box, Point
 from relucert.model.rationals import HALF, ONE, ZERO
 from relucert.prover.prover import Prover
@@ -77,10 +76,18 @@ class Descent:
             if not goal.admits(spot.value(goal.form)):
                 cuts.append(self._cut(goal.form, start.side, spot.side))
                 nearest = trial = self._nearest_within(cuts, start.point)
-            elif (trial != nearest and not _is_affine(self.prover.network, nearest, trial)) or (trial != nearest and Spot(self.prover, nearest, "trials").value(goal.form) > 0):
-                step *= step
-            else:
+            elif trial == nearest or self._is_edge(nearest, trial, goal.form):
                 return Failure(self.space.distance(nearest, self.centre), nearest, trial)
+            else:
+                step *= step
+
+    def _is_edge(self, point: Point, inside: Point, form: Form) -> bool:
+        """Whether the form is at most 0 at the point, and the network affine from there inwards."""
+        # A ReLU whose sum changes sign lies under its chord at the middle.
+        points = point, inside, _between(point, inside, HALF)
+        layers = zip(*map(self.prover.network.activations, points), strict=True)
+        is_affine = all((a + b == 2 * middle).all() for a, b, middle in layers)
+        return is_affine and Spot(self.prover, point, "trials").value(form) <= 0
 
     def _cut(
         self, form: Form, lowering: Callable[[int], Form], raising: Callable[[int], Form]
@@ -140,9 +147,3 @@ class Descent:
 
 def _between(first: Point, second: Point, share: mpq) -> Point:
     return tuple(a + share * (b - a) for a, b in zip(first, second, strict=True))
-
-
-def _is_affine(network: Network, first: Point, second: Point) -> bool:
-    """A ReLU whose sum changes sign lies under its chord at the middle."""
-    layers = map(network.activations, (first, second, _between(first, second, HALF)))
-    return all((a + b == 2 * middle).all() for a, b, middle in zip(*layers, strict=True))
