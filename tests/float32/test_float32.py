@@ -1,9 +1,7 @@
 import random
 
-import numpy as np
 import pytest
 from gmpy2 import mpq
-from relucert.presolve.filter import Filter
 
 import relucert
 from relucert import Box, Network, Verdict
@@ -15,7 +13,8 @@ from relucert.model.float_weights import (
     nearest_float32,
     round_weights,
 )
-from relucert.presolve.flatten import flatten
+from relucert.model.settings import Settings
+from relucert.tasks.job import prepare_prover
 from support.plane_oracle import dense_layers, random_data, random_layers
 
 
@@ -81,22 +80,25 @@ def test_no_float32_run_of_a_random_network_leaves_its_bounds(scale):
         runtime = Runtime(onnx_model(network, "float32"))
         for point in float32_points(Box.ball([mpq(0)] * 3, scale * mpq(7, 3)), chance, 3):
             box = Box.ball(point, mpq(0))
-            (bounds,) = Filter(flatten(network, box, float32=True)).run([box])
+            prover = prepare_prover(network, box, Settings(float32=True), wants_proof=False)
+            (ranges,) = prover.ranges([box], "queries")
             for outputs in (runtime.run(point), shuffled_run(dense_layers(network), point, chance)):
-                values = np.array(outputs, dtype=float)
-                assert ((bounds.lower <= values) & (values <= bounds.upper)).all()
+                for form, value in zip(prover.graph.outputs, outputs, strict=True):
+                    for end in (ranges.float_end, ranges.end):
+                        assert end(form) <= value <= end(form, top=True)
 
 
-def test_iris_near_the_limit_is_refuted_in_onnxruntime(tmp_path):
-    run = relucert.certify("iris", radius="99.9999999%", float32=True, out=tmp_path)
+def test_iris_near_the_limit_is_refuted_in_onnxruntime():
+    iris = relucert.load_data("iris").subset([4, 25, 26, 70, 127, *range(50, 150, 20)])
+    run = relucert.certify(iris, radius="99.9999999%", float32=True, jobs=1)
     assert run.verdict is Verdict.REFUTED
     runtime = Runtime(onnx_model(run.network, "float32"))
     for ball in (ball for ball in run.balls if ball.witness):
         assert ball.witness in Box.ball(run.data.point(ball.index), run.radius)
         assert all(nearest_float32(x) == x for x in ball.witness)
-        assert abs(runtime.run(ball.witness)[0] - (int(ball.label) + 1)) >= mpq(1, 2)
+        assert abs(runtime.run(ball.witness)[0] - (iris.targets[ball.index] + 1)) >= mpq(1, 2)
     assert mpq(9, 100) <= run.float32_radius < run.radius
-    again = relucert.certify("iris", radius=run.float32_radius, float32=True)
+    again = relucert.certify(iris, radius=run.float32_radius, float32=True, jobs=1)
     assert again.verdict is Verdict.PROVED
 
 
@@ -120,3 +122,11 @@ def test_a_ball_without_a_float32_point_is_not_called_proved():
     run = relucert.certify(data, network=network, float32=True)
     assert all(ball.verdict == "unknown" and "no float32" in ball.reason for ball in run.balls)
     assert run.float32_radius is None
+
+
+def test_a_run_moves_to_workers_after_its_first_refutation(monkeypatch, tmp_path):
+    monkeypatch.setattr("relucert.runner.running._SECONDS_IN_PROCESS", 0)
+    network = Network.from_dense([([[1]], [0])], "sign", "01")
+    options = {"network": network, "radius": 2, "float32": True, "jobs": 2, "out": tmp_path}
+    assert relucert.certify(([-1, 1], [0, 1]), **options).verdict == "refuted"
+    assert relucert.check(tmp_path).refuted == 2

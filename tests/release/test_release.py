@@ -1,6 +1,7 @@
 """What the release ce06553 wrote and offered still works. `pin.py` made the files."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -57,16 +58,30 @@ def test_a_command_keeps_its_status_and_json_keys(copy, command):
             assert established[key] == ESTABLISHED[name][key], key
 
 
-def test_a_half_finished_run_keeps_its_results_and_says_so(copy, capsys):
+def stored_results(folder):
+    lines = (folder / "results.jsonl").read_text().splitlines(keepends=True)
+    return [json.loads(line.partition(" ")[2]) for line in lines if line.endswith("\n")]
+
+
+def test_a_half_finished_run_resumes_and_says_which_proofs_it_makes_again(copy, capsys):
+    """The steps of a version 1 certificate cannot stand in one of version 2."""
     folder = copy / "runs" / "half-finished"
-    *whole, _ = (folder / "results.jsonl").read_text().splitlines()
-    kept = [json.loads(line.partition(" ")[2]) for line in whole]
+    stored = stored_results(folder)
     with pytest.raises(relucert.CheckError):
         relucert.check(folder)
     run = relucert.certify("points.csv", radius="0.5", out=folder)
-    assert [run.balls[each["index"]].seconds for each in kept] == [e["seconds"] for e in kept]
-    assert "resuming" in capsys.readouterr().err
+    assert [str(run.balls[each["index"]].margin) for each in stored] == ["1/2", "1/2"]
+    assert re.search(r"resuming .*: 2\n.*proved again.*: 2\n", capsys.readouterr().err)
     assert relucert.check(folder).proved == 4
+    assert relucert.certify("points.csv", radius="0.5", out=folder).balls == run.balls
+    assert "proved again" not in capsys.readouterr().err
+
+
+def test_stored_witnesses_are_kept(copy):
+    folder = copy / "runs" / "refuted"
+    kept = {each["index"]: each["seconds"] for each in stored_results(folder) if each["witness"]}
+    run = relucert.certify("points.csv", network="network.npz", radius=2, out=folder)
+    assert {ball.index: ball.seconds for ball in run.balls if ball.witness} == kept != {}
 
 
 @pytest.mark.parametrize("suffix", ["json", "npz", "onnx"])

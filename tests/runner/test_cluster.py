@@ -1,8 +1,10 @@
 """A real Dask cluster on loopback."""
 
+import os
 import socket
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
@@ -12,23 +14,22 @@ import relucert
 from support.staged_runs import Stage
 
 
-def test_a_run_survives_the_loss_of_a_dask_worker(tmp_path):
-    stage = Stage(tmp_path)
-    _, expected, _ = stage.run(out=tmp_path / "local")
+def test_a_run_survives_the_loss_of_a_dask_worker(tmp_path, monkeypatch):
+    stage = Stage(tmp_path, monkeypatch)
+    expected = stage.run(out=tmp_path / "local")
     for marker in tmp_path.glob("reached-*"):
         marker.unlink()
     stage.cue("stall")
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
-    with pytest.MonkeyPatch.context() as patch:
-        patch.syspath_prepend(tmp_path)
-        with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:
-            process = stage.start("--scheduler", cluster.scheduler_address)
-            dask_worker = psutil.Process(stage.stalled_worker()).parent()
-            assert dask_worker.pid != process.pid
-            dask_worker.kill()
-            stage.clear("stall")
-            assert stage.finish(process)[:2] == (0, expected)
-            assert not [name for name in cluster.scheduler.worker_plugins if "relucert" in name]
+    cluster = LocalCluster(n_workers=1, threads_per_worker=1, **options)
+    with ThreadPoolExecutor() as threads, cluster:
+        report = threads.submit(stage.run, scheduler=cluster.scheduler_address)
+        dask_worker = psutil.Process(stage.stalled_worker()).parent()
+        assert dask_worker.pid != os.getpid()
+        dask_worker.kill()
+        stage.clear("stall")
+        assert report.result() == expected
+        assert not [name for name in cluster.scheduler.worker_plugins if "relucert" in name]
     assert relucert.check(stage.out).verdict == "proved"
 
 

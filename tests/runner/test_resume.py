@@ -3,23 +3,26 @@
 import os
 import resource
 import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
 
 import relucert
+from relucert.cli.main import main
 from support.staged_runs import SAMPLES, Stage, wait_until
 
 
 @pytest.fixture
-def stage(tmp_path):
-    return Stage(tmp_path)
+def stage(tmp_path, monkeypatch):
+    return Stage(tmp_path, monkeypatch)
 
 
 @pytest.fixture(scope="module")
 def undisturbed(tmp_path_factory):
-    status, report, _ = Stage(tmp_path_factory.mktemp("undisturbed")).run()
-    assert (status, report["verdict"]) == (0, "proved")
+    with pytest.MonkeyPatch.context() as patch:
+        report = Stage(tmp_path_factory.mktemp("undisturbed"), patch).run()
+    assert report["verdict"] == "proved"
     return report
 
 
@@ -30,81 +33,80 @@ def is_gone(pid):
         return True
 
 
-@pytest.mark.parametrize(("blow", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
-def test_a_stopped_run_goes_on_where_it_was(stage, undisturbed, blow, status):
+@pytest.mark.parametrize(
+    ("blow", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGKILL, -9)]
+)
+def test_a_stopped_run_leaves_no_worker_and_goes_on_where_it_was(stage, undisturbed, blow, status):
     stage.cue("stall")
     process = stage.start(preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
     worker = stage.stalled_worker()
     wait_until(lambda: stage.results_kept() == 20)
+    with pytest.raises(relucert.InputError, match="another run is writing"):
+        stage.run()
     process.send_signal(blow)
-    assert stage.finish(process)[:2] == (status, "")
+    assert (process.communicate()[0], process.returncode) == ("", status)
     wait_until(lambda: is_gone(worker))
     stage.clear("stall")
     stage.balls_asked()
-    assert stage.run()[:2] == (0, undisturbed)
+    assert stage.run() == undisturbed
     assert stage.balls_asked() == set(range(20, SAMPLES))
     assert relucert.check(stage.out).verdict == "proved"
 
 
 def test_a_killed_worker_is_replaced(stage, undisturbed):
     stage.cue("stall")
-    process = stage.start()
-    os.kill(stage.stalled_worker(), signal.SIGKILL)
-    stage.clear("stall")
-    assert stage.finish(process)[:2] == (0, undisturbed)
+    with ThreadPoolExecutor() as threads:
+        report = threads.submit(stage.run, timeout=60)
+        os.kill(stage.stalled_worker(), signal.SIGKILL)
+        stage.clear("stall")
+    assert report.result() == undisturbed
 
 
 @pytest.mark.parametrize(
-    ("cue", "reason"),
-    [("stall", "timed out after 2 s"), ("die", "died twice"), ("raise", "on cue")],
+    ("cue", "timeout", "reason"),
+    [("stall", 1, "timed out after 1 s"), ("die", 60, "died twice"), ("raise", None, "on cue")],
 )
-def test_one_bad_ball_is_unknown_and_is_tried_again(stage, undisturbed, cue, reason):
+def test_one_bad_ball_is_unknown_and_is_tried_again(stage, undisturbed, cue, timeout, reason):
     stage.cue(cue)
-    status, report, _ = stage.run("--timeout", "2")
+    report = stage.run(timeout=timeout)
     (failed,) = [ball for ball in report["balls"] if ball["verdict"] != "proved"]
-    assert (status, failed["index"], failed["verdict"]) == (3, 20, "unknown")
+    assert (report["verdict"], failed["index"], failed["verdict"]) == ("unknown", 20, "unknown")
     assert reason in failed["reason"]
     with pytest.raises(relucert.CheckError):
         relucert.check(stage.out)
     stage.clear(cue)
     stage.balls_asked()
-    assert stage.run()[:2] == (0, undisturbed)
+    assert stage.run() == undisturbed
     assert stage.balls_asked() == {20}
 
 
 @pytest.mark.parametrize("room", [200, 5000])
 def test_a_full_disk_loses_nothing(stage, undisturbed, room):
     """The kernel cuts a write short at the limit, as it does on a full disk."""
-    limit = resource.RLIMIT_FSIZE
-    status, report, errors = stage.run(preexec_fn=lambda: resource.setrlimit(limit, (room, room)))
-    assert (status, report) == (2, "")
-    assert "too large" in errors
-    assert str(stage.out) in errors
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    with pytest.raises(relucert.InputError, match="too large") as refusal:
+        resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+        try:
+            stage.run()
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert str(stage.out) in str(refusal.value)
     if room > 1000:
         kept = stage.results_kept()
         assert 0 < kept < SAMPLES
         stage.balls_asked()
-    assert stage.run()[:2] == (0, undisturbed)
+    assert stage.run() == undisturbed
     assert stage.balls_asked() == set(range(kept if room > 1000 else 0, SAMPLES))
 
 
-def test_two_runs_cannot_share_a_folder(stage, undisturbed):
-    stage.cue("stall")
-    first = stage.start()
-    stage.stalled_worker()
-    status, _, errors = stage.run()
-    assert (status, "another run is writing" in errors) == (2, True)
-    stage.clear("stall")
-    assert stage.finish(first)[:2] == (0, undisturbed)
-
-
-def test_a_solver_that_lies_is_an_internal_error(stage):
+def test_a_solver_that_lies_is_an_internal_error(stage, capsys):
     """On the ball around 20 the label is wrong in a sliver that no probe hits."""
     hat = [([[1], [-1]], ["-20.01", "20.01"]), ([[-1000, -1000]], [1]), ([[2]], [-1])]
     relucert.save_network(relucert.Network.from_dense(hat, "sign", "01"), stage.folder / "hat.json")
     stage.cue("lie")
-    status, report, errors = stage.run("--network", stage.folder / "hat.json")
-    assert (status, report, "disagree" in errors) == (70, "", True)
+    status = main([*stage.words, "--network", str(stage.folder / "hat.json")])
+    output, errors = capsys.readouterr()
+    assert (status, output, "disagree" in errors) == (70, "", True)
 
 
 DATA = [[0], [1], [2]], [0, 1, 0]

@@ -1,25 +1,24 @@
-"""Real `relucert` processes with a back end that stalls, dies or lies on cue."""
+"""Runs with a back end that stalls, dies or lies on cue."""
 
 import json
 import os
-import shutil
 import subprocess
 import sys
 import time
-
-from support.surface import PINNED
-
-BACKEND = '''
-import os, time
 from pathlib import Path
-from staged_terms import Terms
 
-class Staged(Terms):
-    """Z3, except on the ball around 20, where it follows the cue files beside this one."""
+import relucert
+from relucert_encodings.solvers.z3 import Z3
+from support.fake_plugins import add_plugin
 
-    def find(self, part, case, seconds):
-        here = Path(__file__).parent
-        centre = (part.lower[0] + part.upper[0]) / 2
+SAMPLES = 40
+
+
+class Staged(Z3):
+    """Z3, except on the ball around 20, where it follows the cue files in the stage's folder."""
+
+    def satisfy(self, formula, case, seconds):
+        here, centre = Path(os.environ["STAGE"]), sum(formula.bounds[0]) / 2
         with (here / "asked").open("a") as log:
             print(centre, file=log)
         if centre == 20:
@@ -32,9 +31,7 @@ class Staged(Terms):
                 raise ValueError("on cue")
             if (here / "lie").exists():
                 return None
-        return super().find(part, case, seconds)
-'''
-SAMPLES = 40
+        return super().satisfy(formula, case, seconds)
 
 
 def wait_until(condition):
@@ -54,15 +51,15 @@ def without_timings(document):
 
 
 class Stage:
-    def __init__(self, folder):
+    def __init__(self, folder, monkeypatch):
         self.folder, self.out, self.data = folder, folder / "out", folder / "line.csv"
         self.data.write_text("".join(f"{x},{x % 2}\n" for x in range(SAMPLES)))
-        (folder / "staged.py").write_text(BACKEND)
-        shutil.copy(PINNED / "example-plugin" / "relucert_terms.py", folder / "staged_terms.py")
-        (info := folder / "staged-1.dist-info").mkdir()
-        (info / "METADATA").write_text("Name: staged\nVersion: 1\n")
-        (info / "entry_points.txt").write_text("[relucert.backends]\nstaged = staged:Staged\n")
-        self.env = os.environ | {"PYTHONPATH": str(folder)}
+        source = "from support.staged_runs import Staged as plugin"
+        add_plugin(monkeypatch, folder, "backends", "staged", source)
+        monkeypatch.setenv("STAGE", str(folder))
+        monkeypatch.setenv("PYTHONPATH", os.pathsep.join(sys.path))
+        self.words = ["certify", str(self.data), "--backend", "staged", "--presolve", "slice"]
+        self.words += ["--jobs", "1", "--out", str(self.out)]
 
     def cue(self, name):
         (self.folder / name).touch()
@@ -70,29 +67,16 @@ class Stage:
     def clear(self, name):
         (self.folder / name).unlink()
 
-    def start(self, *words, out=None, **options):
-        command = [
-            sys.executable,
-            "-P",
-            "-m",
-            "relucert",
-            "certify",
-            self.data,
-            "--json",
-            "--jobs",
-            "1",
-        ]
-        command += ["--backend", "staged", "--out", out or self.out, *words]
-        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        return subprocess.Popen(command, env=self.env, text=True, **pipes, **options)
+    def start(self, **options):
+        """The command in a process of its own."""
+        command = [sys.executable, "-m", "relucert", *self.words]
+        return subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **options)
 
-    def run(self, *words, **options):
-        """The exit status, the report without timings, and standard error."""
-        return self.finish(self.start(*words, **options))
-
-    def finish(self, process):
-        output, errors = process.communicate(timeout=120)
-        return process.returncode, output and without_timings(json.loads(output)), errors
+    def run(self, **options):
+        """The same run in this process. Gives its report without the timings."""
+        options = {"backend": "staged", "presolve": "slice", "out": self.out, **options}
+        relucert.certify(self.data, jobs=1, **options)
+        return without_timings(json.loads((options["out"] / "report.json").read_bytes()))
 
     def stalled_worker(self):
         return int(wait_until(lambda: list(self.folder.glob("reached-*")))[0].name.split("-")[1])

@@ -135,6 +135,10 @@ class Property(Brief):
     def _box(self, box: Box) -> Box:
         if not len(box.lower) == len(box.upper) == self.inputs:
             raise InputError(f"the box must have a lower and an upper end for {self.inputs} inputs")
+        if box.open_faces:
+            raise InputError(
+                "a property's box is closed; state an open face as a strict constraint"
+            )
         box = Box(_exact_ends(box.lower, -math.inf), _exact_ends(box.upper, math.inf))
         for index, (low, high) in enumerate(zip(box.lower, box.upper, strict=True)):
             if low > high:
@@ -156,7 +160,8 @@ def _in_full(value: object) -> str:
         return f"({', '.join(map(_in_full, value))}{',' * (len(value) == 1)})"
     if not is_dataclass(value):
         return repr(value)
-    parts = (f"{part.name}={_in_full(getattr(value, part.name))}" for part in fields(value))
+    names = (part.name for part in fields(value) if part.repr)
+    parts = (f"{name}={_in_full(getattr(value, name))}" for name in names)
     return f"{type(value).__name__}({', '.join(parts)})"
 
 

@@ -9,13 +9,16 @@ from typing import Any
 import numpy as np
 
 from relucert.model.compiled import compiled
+from relucert.presolve.enclosure_constants import (
+    CLOSE_CALL,
+    ERROR,
+    FIRST,
+    LANES,
+    OPEN,
+    SECOND,
+    TINY,
+)
 
-LANES = 16
-TINY = 1e-140
-#: A node's state: one side wins, or it is plainly open, or floats cannot tell.
-FIRST, SECOND, OPEN, CLOSE_CALL = 0, 1, 2, 3
-#: Per term, four times what rounding the weight, the product and the sum can lose.
-ERROR = 2.0**-50
 _PLAINLY = 1e-6
 _TERMS_BETWEEN_LOOKS = 4
 

@@ -10,7 +10,7 @@ from gmpy2 import mpq
 from relucert.model.float_network import doubles
 from relucert.model.query import Box
 from relucert.model.values import Floats
-from relucert.presolve.enclosure_loop import ERROR, LANES, OPEN, TINY, enclose
+from relucert.presolve.enclosure_constants import ERROR, LANES, OPEN, TINY
 from relucert.presolve.graph import Graph
 
 # A shorter sum is bounded whole, and a longer one is no link of a chain.
@@ -47,6 +47,8 @@ class Encloser:
 
     def run(self, boxes: Sequence[Box], into: Enclosure) -> list[Enclosure]:
         """At most LANES boxes. Spare lanes repeat the last one."""
+        from relucert.presolve.enclosure_loop import enclose
+
         inputs = self.graph.inputs
         for lane, box in enumerate(boxes):
             for top, (ends, own) in enumerate(((into.low, box.lower), (into.high, box.upper))):

@@ -12,7 +12,7 @@ from relucert.model.form import Form, Inequality
 from relucert.model.query import Box
 from relucert.model.rationals import ONE, ZERO, nearest_float
 from relucert.model.work import Work
-from relucert.presolve.enclosure_loop import CLOSE_CALL, FIRST, OPEN, SECOND
+from relucert.presolve.enclosure_constants import CLOSE_CALL, FIRST, OPEN, SECOND
 from relucert.presolve.enclosures import Encloser, Enclosure
 
 # A float bound this near to what is wanted may have missed it by rounding alone.

@@ -9,7 +9,7 @@ from relucert.model.float_network import doubles
 from relucert.model.form import Form
 from relucert.model.rationals import ONE, ZERO
 from relucert.model.values import Codes, Floats
-from relucert.presolve.enclosure_loop import ERROR
+from relucert.presolve.enclosure_constants import ERROR
 from relucert.presolve.enclosures import trusted
 from relucert.presolve.graph import Graph
 from relucert.presolve.ranges import Ranges

@@ -12,7 +12,7 @@ from relucert.model.outcome import Outcome
 from relucert.model.query import Box, Point, Query
 from relucert.model.settings import Settings
 from relucert.model.work import Work
-from relucert.presolve.enclosure_loop import LANES
+from relucert.presolve.enclosure_constants import LANES
 from relucert.presolve.enclosures import Encloser, Enclosure
 from relucert.presolve.graph import Graph
 from relucert.presolve.ranges import Ranges

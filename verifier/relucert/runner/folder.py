@@ -2,8 +2,9 @@
 
 import hashlib
 import json
+import sys
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import BinaryIO, Generic
@@ -48,6 +49,14 @@ class Journal(Generic[R]):
             record = json.dumps({"index": index, **content}, default=str).encode() + b"\n"
             self._stream.write(self._checksum(record) + b" " + record)
             self._stream.flush()
+
+    def forget(self, is_stale: Callable[[R], bool]) -> None:
+        stale = [index for index, result in self.results.items() if is_stale(result)]
+        for index in stale:
+            del self.results[index]
+        if stale and self._stream is not None:
+            notice = f"of those, proved again because another release wrote them: {len(stale):,}"
+            print(f"relucert: {notice}", file=sys.stderr)
 
     def _checksum(self, record: bytes) -> bytes:
         """It covers the run's key too, so that a line from another run is never taken."""

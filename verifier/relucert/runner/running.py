@@ -96,7 +96,7 @@ class Runner(ExitStack):
         journal = self.enter_context(open_run(Path(folder), identity, records))
         if journal.results:
             kept = len(journal.results)
-            print(f"relucert: resuming {folder}; results kept: {kept:,}", file=sys.stderr)
+            print(f"relucert: resuming {folder}; results found: {kept:,}", file=sys.stderr)
         return journal
 
     def run(

@@ -81,9 +81,8 @@ class Job:
 
     def drop_stale(self, journal: Journal[Outcome]) -> None:
         """Steps name a graph's nodes, so those that an earlier release stored are made again."""
-        for index, outcome in list(journal.results.items()):
-            if outcome.steps and outcome.graph != self.prover.graph.fingerprint:
-                del journal.results[index]
+        graph = self.prover.graph
+        journal.forget(lambda outcome: bool(outcome.steps) and outcome.graph != graph.fingerprint)
 
 
 def _outcome(box: BoxProver, task: Task) -> Outcome:

@@ -23,6 +23,10 @@ class Float32Refuter:
     def __init__(self, network: Network, onnx_file: bytes | None) -> None:
         self._network, self._onnx_file = network, onnx_file
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """A session of onnxruntime cannot go to a worker."""
+        return Float32Refuter, (self._network, self._onnx_file)
+
     @cached_property
     def _runtime(self) -> Runtime:
         import onnx

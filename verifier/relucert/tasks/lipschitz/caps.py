@@ -11,7 +11,7 @@ from relucert.model.deadline import watched
 from relucert.model.form import Form
 from relucert.model.query import Box
 from relucert.model.rationals import ZERO
-from relucert.presolve.enclosure_loop import LANES
+from relucert.presolve.enclosure_constants import LANES
 from relucert.presolve.ranges import Ranges
 from relucert.prover.prover import Prover
 from relucert.tasks.lipschitz.slopes import caps_within, in_play, near_slope, steep

@@ -1,0 +1,8 @@
+"""What the compiled pass shares with its readers, which need not load numba for it."""
+
+LANES = 16
+TINY = 1e-140
+#: A node's state: one side wins, or it is plainly open, or floats cannot tell.
+FIRST, SECOND, OPEN, CLOSE_CALL = 0, 1, 2, 3
+#: Per term, four times what rounding the weight, the product and the sum can lose.
+ERROR = 2.0**-50
