@@ -4,7 +4,7 @@ import hashlib
 import inspect
 import sys
 from collections.abc import Callable
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from importlib.metadata import EntryPoint, entry_points
@@ -15,6 +15,7 @@ from typing import Any, cast
 from gmpy2 import mpq
 
 from relucert.builder.construction import Construction, Promise
+from relucert.formats.files import file_sha256
 from relucert.model.dataset import DataSet
 from relucert.model.errors import InputError
 from relucert.model.network import Network
@@ -114,6 +115,15 @@ def require_installed(kind: str, name: str) -> None:
 def construction_name(source: object) -> str:
     """What a report calls the construction."""
     return source if isinstance(source, str) else getattr(source, "__name__", type(source).__name__)
+
+
+def construction_sha256(construction: Construction) -> str | None:
+    """Of the file that defines it, without what that imports. None if it has no file."""
+    is_function = isinstance(construction, _FunctionConstruction)
+    with suppress(TypeError, OSError):
+        code = vars(construction)["function"] if is_function else type(construction)
+        return file_sha256(Path(inspect.getfile(code)))
+    return None
 
 
 def split_file_reference(text: str) -> tuple[Path, str] | None:

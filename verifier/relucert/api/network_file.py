@@ -9,21 +9,16 @@ from gmpy2 import mpq
 from relucert.formats.data.loading import DataSource, load_data
 from relucert.formats.network.loading import save_network
 from relucert.formats.onnx.writing import loading_warnings, write_onnx
+from relucert.model.balls import Space
 from relucert.model.display import Result
 from relucert.model.errors import InputError
 from relucert.model.float_weights import FloatType, round_weights
 from relucert.model.network import Network
 from relucert.model.results import Run
-from relucert.plugins import construction_name
-from relucert.reports.document import run_document
-from relucert.tasks.build import (
-    DEFAULT_CONSTRUCTION,
-    DEFAULT_RADIUS,
-    chosen_construction,
-    construct,
-    resolve_radius,
-)
+from relucert.reports.document import describe_balls, run_document
+from relucert.tasks.build import DEFAULT_RADIUS, Subject
 from relucert.tasks.certify import certify
+from relucert.tasks.space import Clip, Scale, checked_space
 
 _EXACT_SUFFIXES = (".json", ".npz")
 _ROUNDED_SUFFIX = ".onnx"
@@ -41,6 +36,8 @@ class BuiltFile(Result):
     dtype: FloatType | None = None
     #: The certification of the rounded weights, in real arithmetic.
     run: Run | None = None
+    space: Space = Space()  # noqa: RUF009
+    is_open: bool = False
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -54,7 +51,7 @@ class BuiltFile(Result):
             "file": str(self.path),
             "construction": self.construction,
             "separation": str(self.separation),
-            "radius": str(self.radius),
+            **describe_balls(self.radius, self.space, self.is_open),
             "network": {"depth": size.depth, "width": size.width, "parameters": size.parameters},
             "dtype": self.dtype,
             "warnings": list(self.warnings),
@@ -69,6 +66,8 @@ def build_file(
     *,
     construction: object = None,
     radius: object = DEFAULT_RADIUS,
+    clip: Clip = None,
+    scale: Scale = None,
     dtype: FloatType | None = None,
     jobs: int | None = None,
     timeout: float | None = None,
@@ -82,20 +81,28 @@ def build_file(
     dtype = _weight_type(path, dtype)
     _check_place(path)
     samples = load_data(data)
-    plugin = chosen_construction(construction)
-    mu = resolve_radius(radius, samples, plugin)
-    network = construct(plugin, samples, mu, progress)
-    name = construction_name(DEFAULT_CONSTRUCTION if construction is None else construction)
-    run = None
+    space = checked_space(samples, clip, scale)
+    subject = Subject.of(samples, space, construction, None, radius, progress)
+    network, mu, run = subject.network, subject.radius, None
     if dtype is None:
         save_network(network, path)
     else:
         network = round_weights(network, dtype)
         write_onnx(network, path, dtype)
         run = certify(
-            samples, network=network, radius=mu, jobs=jobs, timeout=timeout, progress=progress
+            samples,
+            network=network,
+            radius=radius if subject.is_open else mu,
+            clip=space.clip,
+            scale=space.units,
+            jobs=jobs,
+            timeout=timeout,
+            progress=progress,
         )
-    return BuiltFile(path, name, samples.separation.distance, mu, network, dtype, run)
+    separation = space.scaled(samples).separation.distance
+    return BuiltFile(
+        path, subject.source, separation, mu, network, dtype, run, space, subject.is_open
+    )
 
 
 def _weight_type(path: Path, dtype: FloatType | None) -> FloatType | None:

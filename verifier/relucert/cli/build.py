@@ -11,8 +11,8 @@ from relucert.cli import options, status
 from relucert.model.rationals import readable
 from relucert.model.results import Verdict
 from relucert.model.settings import DEFAULT_TIMEOUT
-from relucert.reports.summary import summary_text
-from relucert.reports.text import counted, printable, share_of_limit, short
+from relucert.reports import summary
+from relucert.reports.text import printable
 
 _FATE = {
     Verdict.PROVED: "The theorem survived rounding to {}",
@@ -24,7 +24,8 @@ _FATE = {
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_data(parser)
     options.add_source(parser, network=False)
-    options.add_radius(parser)
+    options.add_radius(parser, every=True)
+    options.add_space(parser)
     parser.add_argument(
         "--out", type=Path, required=True, metavar="FILE", help=".json or .npz (exact), or .onnx"
     )
@@ -40,6 +41,7 @@ def run(arguments: argparse.Namespace) -> int:
         arguments.out,
         construction=arguments.construction,
         radius=arguments.radius,
+        **options.space(arguments),
         dtype=arguments.dtype,
         timeout=DEFAULT_TIMEOUT,
         progress=True,
@@ -57,17 +59,17 @@ def _lines(built: BuiltFile, arguments: argparse.Namespace) -> list[str]:
     wrote = printable(f"Wrote {built.path} with {built.dtype or 'exact'} weights.")
     command = _certify_command(built, arguments)
     if built.run is None:
-        size, share = built.network.size, share_of_limit(built.radius, built.separation)
+        rows = [
+            *summary.ball_rows(built.radius, built.separation, built.space, built.is_open),
+            *summary.network_rows(built.construction, built.network),
+        ]
         return [
-            wrote,
-            f"  radius     μ = {short(built.radius)} in ℓ∞, {share}",
-            f"  network    {printable(built.construction)}: depth {size.depth:,}, "
-            f"width {size.width:,}, {counted(size.parameters, 'parameter')}",
+            summary.laid_out(wrote, rows),
             f"It is not certified yet. To certify it: {command}",
         ]
     lines = [
         wrote,
-        summary_text(replace(built.run, source=built.construction)),
+        summary.summary_text(replace(built.run, source=built.construction)),
         f"{_FATE[built.run.verdict].format(built.dtype)}, in real arithmetic on those weights.",
     ]
     if built.run.verdict is Verdict.REFUTED:
@@ -79,5 +81,7 @@ def _lines(built: BuiltFile, arguments: argparse.Namespace) -> list[str]:
 
 def _certify_command(built: BuiltFile, arguments: argparse.Namespace) -> str:
     words = ["relucert", "certify", *options.data_words(arguments)]
-    words += ["--network", str(built.path), "--radius", readable(built.radius)]
+    radius = arguments.radius if built.is_open else readable(built.radius)
+    words += ["--network", str(built.path), "--radius", radius]
+    words += [f"--{name}={given}" for name, given in options.space(arguments).items() if given]
     return printable(shlex.join(words))

@@ -12,7 +12,8 @@ from relucert.reports.summary import summary_text
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_data(parser)
     options.add_source(parser)
-    options.add_radius(parser)
+    options.add_radius(parser, every=True)
+    options.add_space(parser)
     solving.add_options(parser, DEFAULT_TIMEOUT, "for each ball")
     parser.add_argument(
         "--exact-margin", action="store_true", help="find each worst-case margin and its point"
@@ -30,6 +31,7 @@ def run(arguments: argparse.Namespace) -> int:
         construction=arguments.construction,
         network=arguments.network,
         radius=arguments.radius,
+        **options.space(arguments),
         backend=arguments.backend,
         encoding=arguments.encoding,
         presolve=arguments.presolve,

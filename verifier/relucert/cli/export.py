@@ -29,6 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_data(parser)
     options.add_source(parser)
     options.add_radius(parser)
+    options.add_space(parser)
     parser.add_argument("--format", required=True, type=str.lower, choices=[_BENCHMARK, *FORMATS])
     parser.add_argument(
         "--out", type=Path, required=True, metavar="DIR", help="new, empty, or an earlier export"
@@ -52,7 +53,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    chosen = _format_options(arguments)
+    chosen = _format_options(arguments) | options.space(arguments)
     chosen |= {name: getattr(arguments, name) for name in ("construction", "network", "radius")}
     data = options.read_data(arguments)
     if arguments.format == _BENCHMARK:

@@ -51,13 +51,13 @@ def add_source(parser: argparse.ArgumentParser, *, network: bool = True) -> None
         source.add_argument("--network", metavar="FILE", type=Path, help=".json, .npz or .onnx")
 
 
-def add_radius(parser: argparse.ArgumentParser) -> None:
+def add_radius(parser: argparse.ArgumentParser, *, every: bool = False) -> None:
     parser.add_argument(
         "--radius",
         metavar="R",
         default="99%",
-        help="absolute (0.099, 99/1000) or a share of λ/2, or of the construction's own limit "
-        "(default: 99%%)",
+        help="absolute (0.099, 99/1000) or a share of λ/2, or of the construction's own limit"
+        f"{'; or all, for every radius below it' * every} (default: 99%%)",
     )
 
 

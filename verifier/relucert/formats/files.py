@@ -1,5 +1,6 @@
 """Errors that name their place, and writes that happen wholly or not at all."""
 
+import hashlib
 import os
 import uuid
 import zipfile
@@ -31,6 +32,14 @@ def reading(path: Path) -> Iterator[None]:
             raise InputError(f"cannot be read: {error.strerror or error}") from None
         except (EOFError, zlib.error, zipfile.BadZipFile) as error:
             raise InputError(f"is damaged, or not what its name says: {error}") from None
+
+
+def file_sha256(path: Path) -> str | None:
+    """None unless it is a regular file: a pipe cannot be read twice."""
+    if not path.is_file():
+        return None
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 @contextmanager

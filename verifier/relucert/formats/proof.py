@@ -1,12 +1,11 @@
 """Writes proof.jsonl, as docs/certificate.md specifies it."""
 
-import hashlib
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 
-from relucert.formats.files import writing
+from relucert.formats.files import file_sha256, writing
 from relucert.model.outcome import Outcome, Step
 from relucert.model.query import Box
 from relucert.model.results import Verdict
@@ -23,7 +22,7 @@ def write_proof(
     folder: Path, claim: Fields, hull: Box, rewrites: Rewrites, entries: Mapping[int, Fields]
 ) -> None:
     """The network and the subject are in the folder already. A field that is None is left out."""
-    files = {name: _sha256(folder / name) for name in _SUBJECTS if (folder / name).exists()}
+    files = {name: file_sha256(folder / name) for name in _SUBJECTS if (folder / name).exists()}
     ends = [list(map(str, side)) for side in (hull.lower, hull.upper)]
     lines: Iterable[Fields] = chain(
         [{**_HEADER, **claim, "hull": ends, "files": files}],
@@ -56,8 +55,3 @@ def _entry(outcome: Outcome) -> Fields:
         "witness": outcome.witness,
         "steps": outcome.steps if has_steps else None,
     }
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()

@@ -1,5 +1,6 @@
 """What the suite gave when it was last accepted: one line of JSON for each case, sorted by name."""
 
+import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
@@ -24,6 +25,7 @@ from relucert.gate.trial import Status, Trial
 from relucert.model.errors import InputError
 from relucert.model.network import Size
 from relucert.model.rationals import ZERO
+from relucert.model.results import Verdict
 
 FORMAT = "relucert-baseline"
 SIZE_KEYS = ("depth", "width", "parameters")
@@ -35,7 +37,10 @@ _EVERY_CLASS = ""
 
 @dataclass(frozen=True)
 class Record:
-    """A proved case. `margins` has a proved margin for each class, and `data` is a digest."""
+    """A proved case. `margins` has a proved margin for each class, and `data` is a digest.
+
+    It also covers a clip, units, and that the balls are open.
+    """
 
     margins: Mapping[str, mpq]
     size: Size
@@ -63,17 +68,21 @@ def baseline_path(suite: Path) -> Path:
 def record_of(trial: Trial) -> Record | None:
     """None unless every ball is proved."""
     run = trial.run
-    if run is None or run.margin is None:
+    if run is None or run.verdict is not Verdict.PROVED:
         return None
     # Without exact margins, what a ball has beyond the least one is an accident of the prover.
-    margins = dict.fromkeys(run.data.classes, run.margin)
+    # On open balls, all that is known of the margin is that it is not negative.
+    margins = dict.fromkeys(run.data.classes, run.margin or ZERO)
     if run.settings.exact_margin:
         for label in margins:
             margins[label] = min(b.margin or ZERO for b in run.balls if b.label == label)
     promise = {check.name: mpq(check.promised) for check in run.promises}
     if trial.slope is not None:
         promise["lipschitz"] = trial.slope.promised
-    return Record(margins, run.network.size, promise, run.radius, run.data.digest[:_DIGEST_LENGTH])
+    digest = run.data.digest
+    if shape := run.space.fields | ({"open": []} if run.is_open else {}):
+        digest = hashlib.sha256(json.dumps([digest, shape]).encode()).hexdigest()
+    return Record(margins, run.network.size, promise, run.radius, digest[:_DIGEST_LENGTH])
 
 
 def write_baseline(baseline: Baseline, path: Path) -> None:

@@ -7,11 +7,14 @@ from relucert.formats.data.bundled import BUNDLED
 from relucert.formats.data.loading import DATA_OPTIONS, load_data
 from relucert.formats.documents import Document, as_integer, as_list
 from relucert.gate.random_data import random_data
+from relucert.model.balls import Space
 from relucert.model.dataset import DataSet
 from relucert.model.errors import InputError
+from relucert.tasks.space import checked_space
 
 _SOURCES = ("data", "rows", "random")
 DATA_KEYS = (*_SOURCES, *DATA_OPTIONS, "first")
+SPACE_KEYS = ("clip", "scale")
 
 
 def case_data(table: Document, name: str, folder: Path) -> DataSet:
@@ -19,8 +22,18 @@ def case_data(table: Document, name: str, folder: Path) -> DataSet:
     data = load_data(_source(table, name, folder), **options)
     if "first" in table:
         data = data.subset(range(as_integer(table["first"], "first", 2, len(data))))
-    _ = data.separation  # The gate needs λ, and a suite's faults show before any case runs.
     return data
+
+
+def case_space(table: Document, data: DataSet) -> Space:
+    clip, scale = (_numbers(table[key], key) if key in table else None for key in SPACE_KEYS)
+    return checked_space(data, clip, scale)
+
+
+def _numbers(value: object, key: str) -> Any:
+    return (
+        [as_text(item, key) for item in value] if isinstance(value, list) else as_text(value, key)
+    )
 
 
 def _option(table: Document, key: str, folder: Path) -> Any:

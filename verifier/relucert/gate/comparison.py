@@ -76,7 +76,7 @@ def _compare(trial: Trial, baseline: Baseline, *, declines_all: bool) -> Compari
 def _changes(before: Record, after: Record) -> Iterator[_Change]:
     # Other data or another radius could hide any regression, so the change needs a decision.
     if before.data != after.data:
-        yield _Change(True, "the data is not the baseline's")
+        yield _Change(True, "the data is not the baseline's, or the shape of its balls is not")
     elif before.radius != after.radius:
         radii = f"from {short(before.radius)} to {short(after.radius)}"
         yield _Change(True, f"the radius changed {radii}")

@@ -14,6 +14,7 @@ from relucert.gate.trial import Status, Trial, try_case
 from relucert.gate.witness import witness_lines
 from relucert.model.errors import InputError
 from relucert.reports.text import counted
+from relucert.tasks.build import EVERY_RADIUS
 
 # One fault usually fails most of a construction's cases, and a few examples of it are enough.
 MAX_FOR_EACH_SOURCE = 3
@@ -86,7 +87,11 @@ def _file_name(case_name: str) -> str:
 def _command(trial: Trial, file: Path) -> str:
     case = trial.case
     flag = "--network" if case.network is not None else "--construction"
-    problem = [str(file), flag, case.argument, "--radius", str(case.radius)]
+    problem = [str(file), flag, case.argument, "--radius"]
+    problem.append(EVERY_RADIUS if case.is_open else str(case.radius))
+    for name, flag, joint in (("clip", "--clip", ":"), ("units", "--scale", ",")):
+        if name in case.space.fields:
+            problem.append(f"{flag}={joint.join(case.space.fields[name])}")
     if trial.slope is not None:
         network = str(file.with_suffix(".json"))
         build = ["relucert", "build", *problem, "--out", network]

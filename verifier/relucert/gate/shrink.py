@@ -6,7 +6,6 @@ from dataclasses import replace
 from relucert.gate.suite import limit_of
 from relucert.gate.trial import Trial, try_case
 from relucert.model.deadline import Deadline
-from relucert.model.errors import InputError
 from relucert.model.results import Verdict
 from relucert.reports.findings import balls_with
 
@@ -46,16 +45,20 @@ class _Search:
         if self._deadline.elapsed > MAX_SECONDS or len(samples) < 2 or not features:
             return False
         case = self.best.case
-        try:
-            data = case.data.subset(samples, features)
-            _ = data.separation  # One class may be left, or points of two may become equal.
-        except InputError:
-            return False
-        radius = case.radius
-        if case.network is None:
-            radius *= limit_of(case.argument, data) / limit_of(case.argument, case.data)
+        units = case.space.units and tuple(case.space.units[j] for j in features)
+        space, radius = replace(case.space, units=units), case.radius
+        data = case.data.subset(samples, features)
+        if case.network is None or case.is_open:
+            # One class may be left, or points of two may become equal.
+            if space.separation(data) is None:
+                return False
+            radius *= limit_of(case.argument, space.scaled(data)) / limit_of(
+                case.argument, case.scaled
+            )
         # may_decline keeps "this data does not suit me" from passing for the fault.
-        smaller = try_case(replace(case, data=data, radius=radius, may_decline=True), jobs=1)
+        smaller = try_case(
+            replace(case, data=data, space=space, radius=radius, may_decline=True), jobs=1
+        )
         if smaller.status is not self.best.status:
             return False
         if self.best.broken_promises and not self.best.broken_promises & smaller.broken_promises:
@@ -69,7 +72,8 @@ def _suspects(trial: Trial) -> list[list[int]]:
     if trial.run is None:
         return []
     refuted = [ball.index for ball in balls_with(trial.run, Verdict.REFUTED)[:3]]
-    pair = trial.case.data.separation.pair
+    closest = trial.case.space.separation(trial.case.data)
+    pair = closest.pair if closest else ()
     return [sorted({*pair, index}) for index in refuted or pair[:1]]
 
 

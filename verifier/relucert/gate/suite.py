@@ -18,8 +18,9 @@ from relucert.formats.documents import VERSION, Document, as_list, as_number, as
 from relucert.formats.files import located, reading
 from relucert.formats.network.loading import load_classifier
 from relucert.formats.text import read_text
-from relucert.gate.case_data import DATA_KEYS, as_text, case_data, switch
+from relucert.gate.case_data import DATA_KEYS, SPACE_KEYS, as_text, case_data, case_space, switch
 from relucert.gate.slope import checked_by_default
+from relucert.model.balls import Space
 from relucert.model.dataset import DataSet
 from relucert.model.errors import InputError
 from relucert.model.network import Network
@@ -32,14 +33,20 @@ from relucert.plugins import (
     require_installed,
     split_file_reference,
 )
-from relucert.tasks.build import DEFAULT_CONSTRUCTION, DEFAULT_RADIUS, resolve_radius
+from relucert.tasks.build import (
+    DEFAULT_CONSTRUCTION,
+    DEFAULT_RADIUS,
+    given_radius,
+    is_every_radius,
+    resolve_radius,
+)
 from relucert.tasks.settings import checked_settings
 
 FORMAT = "relucert-suite"
 EVERY_CONSTRUCTION = "*"
 MOST_COORDINATES_FOR_EXACT_MARGINS = 1000
 _CASE_KEYS = (
-    *("name", *DATA_KEYS, "construction", "network", "radius"),
+    *("name", *DATA_KEYS, *SPACE_KEYS, "construction", "network", "radius"),
     *("backend", "encoding", "presolve", "exact_margin", "lipschitz", "timeout"),
 )
 
@@ -62,6 +69,12 @@ class Case:
     may_decline: bool = False
     #: Whether to prove the Lipschitz constant, if the construction promises one.
     lipschitz: bool = False
+    space: Space = Space()  # noqa: RUF009
+    is_open: bool = False
+
+    @property
+    def scaled(self) -> DataSet:
+        return self.space.scaled(self.data)
 
 
 def read_suite(path: Path) -> tuple[Case, ...]:
@@ -96,6 +109,7 @@ def _expand(table: Document, folder: Path) -> Iterator[Case]:
     """Each construction and radius of a list is a case, named "name/construction/radius"."""
     name = as_text(field(table, "name"), "name")
     data = case_data(table, name, folder)
+    space = case_space(table, data)
     options, lipschitz = _options(table, data), _checks_lipschitz(table, data)
     wanted, radii = table.get("construction"), table.get("radius", DEFAULT_RADIUS)
     every = wanted == EVERY_CONSTRUCTION
@@ -104,11 +118,19 @@ def _expand(table: Document, folder: Path) -> Iterator[Case]:
             parts = [name]
             parts += [title] * (every or isinstance(wanted, list))
             parts += [text] * isinstance(radii, list)
+            scaled, is_open = space.scaled(data), is_every_radius(text)
+            if is_open and table.get("exact_margin"):
+                raise InputError("exact_margin needs closed balls; drop it, or the radius all")
             radius = (
-                _radius(text, data, argument) if network is None else resolve_radius(text, data)
+                _radius(text, scaled, argument) if network is None else given_radius(text, scaled)
             )
-            source = (title, argument, network)
-            yield Case("/".join(parts), data, radius, *source, options, every, lipschitz)
+            source = (
+                title,
+                argument,
+                network,
+                options | ({"exact_margin": False} if is_open else {}),
+            )
+            yield Case("/".join(parts), data, radius, *source, every, lipschitz, space, is_open)
 
 
 def _sources(table: Document, data: DataSet, folder: Path) -> list[tuple[str, str, Network | None]]:
@@ -146,6 +168,9 @@ def limit_of(construction: str, data: DataSet) -> mpq:
 
 
 def _radius(text: str, data: DataSet, construction: str) -> mpq:
+    _ = data.separation  # A suite's faults show before any case runs.
+    if is_every_radius(text):
+        return limit_of(construction, data)
     radius = resolve_radius(text, data)
     if text.strip().endswith("%"):
         radius *= limit_of(construction, data) / radius_limit(None, data)

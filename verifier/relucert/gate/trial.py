@@ -13,7 +13,7 @@ from typing import Any
 from gmpy2 import mpq
 
 from relucert.api import certify
-from relucert.builder.construction import RATIONAL_PROMISES, Promise
+from relucert.builder.construction import RATIONAL_PROMISES, Promise, radius_limit
 from relucert.gate.slope import SlopeCheck, check_slope
 from relucert.gate.suite import Case
 from relucert.model.dataset import DataSet
@@ -23,7 +23,7 @@ from relucert.model.results import Run, Verdict
 from relucert.plugins import describe_error, load_construction
 from relucert.reports.findings import balls_with, headline, promised_bound, unknown_reasons
 from relucert.reports.text import short
-from relucert.tasks.build import check_radius
+from relucert.tasks.build import EVERY_RADIUS, built_for, check_radius, require_one_network
 
 
 class Status(StrEnum):
@@ -62,6 +62,11 @@ class Built:
 
     network: Network
     promised: Promise
+    limit: mpq
+    depends_on_radius = False
+
+    def radius_limit(self, data: DataSet) -> mpq:
+        return self.limit
 
     def build(self, data: DataSet, radius: mpq) -> Network:
         return self.network
@@ -105,16 +110,22 @@ def status_of_slope(slope: SlopeCheck) -> tuple[Status, str]:
 
 
 def _certify(case: Case, jobs: int | None) -> Run:
-    arguments: dict[str, Any] = {"radius": case.radius, "jobs": jobs, **case.options}
+    arguments: dict[str, Any] = {"jobs": jobs, **case.options}
+    arguments |= {"clip": case.space.clip, "scale": case.space.units}
+    arguments["radius"] = EVERY_RADIUS if case.is_open else case.radius
     if case.network is not None:
         return certify(case.data, network=case.network, **arguments)
     # A plug-in's own printing must not end up in the gate's JSON.
     with contextlib.redirect_stdout(sys.stderr):
         construction = load_construction(case.argument)
-        check_radius(construction, case.data, case.radius)
-        network = construction.build(case.data.copy(), case.radius)
-        promise = construction.promise(case.data.copy(), case.radius)
-    return certify(case.data, construction=Built(network, _checked(promise)), **arguments)
+        if case.is_open:
+            require_one_network(construction, case.title)
+        data, radius = case.scaled, built_for(case.radius, case.is_open)
+        check_radius(construction, data, radius)
+        network = construction.build(data.copy(), radius)
+        promise = construction.promise(data.copy(), radius)
+        built = Built(network, _checked(promise), radius_limit(construction, data))
+    return certify(case.data, construction=built, **arguments)
 
 
 def _checked(promise: object) -> Promise:

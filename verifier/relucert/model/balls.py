@@ -1,16 +1,21 @@
 """The regions around a data set's samples."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
 
+import numpy as np
 from gmpy2 import mpq
 
 from relucert.model.dataset import DataSet
 from relucert.model.errors import InputError
+from relucert.model.float_weights import recoded
 from relucert.model.form import Interval
+from relucert.model.network import Matrix, Network
 from relucert.model.query import Box, Point
 from relucert.model.rationals import ONE, ZERO
 from relucert.model.separation import Separation
+from relucert.model.values import ValueTable
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,21 @@ class Space:
         """The data in these units, where a distance is plain ℓ∞. Its λ is the data's λ here."""
         return data if self.units is None else data.in_units(self.units)
 
+    def on_own_numbers(self, network: Network) -> Network:
+        """From a network for the scaled data, by dividing its first layer's columns."""
+        if self.units is None:
+            return network
+        table = ValueTable()
+        first, *rest = recoded(network.layers, table.codes(network.values))
+        matrix, units = first.matrix, self.units
+        pairs = zip(matrix.entries.tolist(), matrix.indices.tolist(), strict=True)
+        entries = table.codes(units[j] and table.values[code] / units[j] for code, j in pairs)
+        rows = np.repeat(np.arange(matrix.rows), np.diff(matrix.indptr))
+        divided = Matrix.from_triples((matrix.rows, matrix.columns), rows, matrix.indices, entries)
+        layers = replace(first, matrix=divided), *rest
+        return replace(network, values=tuple(table.values), layers=layers)
+
+    @lru_cache(maxsize=1)  # noqa: B019
     def separation(self, data: DataSet) -> Separation | None:
         """None for one class only, or for equal points with different labels."""
         try:

@@ -7,6 +7,7 @@ from enum import StrEnum
 
 from gmpy2 import mpq
 
+from relucert.model.balls import Space
 from relucert.model.dataset import DataSet
 from relucert.model.display import Brief, Result
 from relucert.model.network import Network
@@ -80,20 +81,36 @@ class Run(Result):
     command: tuple[str, ...] = ()
     #: The Lipschitz constant that the construction promised. The run does not check it.
     promised_lipschitz: mpq | None = None
+    #: Its `clip` and `units`. The radius and λ are in those units.
+    space: Space = Space()  # noqa: RUF009
+    #: The balls are open, so the run is about every radius below `radius`, and has no margin.
+    is_open: bool = False
+    #: SHA-256 of the file that defines the construction, or of the network's file.
+    source_sha256: str | None = None
 
     @property
     def verdict(self) -> Verdict:
         return Verdict.of_all(ball.verdict for ball in self.balls)
 
     @property
-    def separation(self) -> mpq:
-        return self.data.separation.distance
+    def separation(self) -> mpq | None:
+        """None for one class only, or for equal points with different labels."""
+        closest = self.space.separation(self.data)
+        return closest and closest.distance
+
+    @property
+    def mislabelled(self) -> tuple[int, ...] | None:
+        """The refuted samples that miss their label with no change. Not counted in float32."""
+        if self.settings.float32:
+            return None
+        refuted = (ball for ball in self.balls if ball.witness is not None)
+        return tuple(b.index for b in refuted if b.witness == self.data.point(b.index))
 
     @property
     def margin(self) -> mpq | None:
         """The least proved margin, when every ball is proved."""
         margins = [ball.margin for ball in self.balls if ball.margin is not None]
-        return min(margins) if self.verdict is Verdict.PROVED else None
+        return min(margins, default=None) if self.verdict is Verdict.PROVED else None
 
     @property
     def broken_promises(self) -> tuple[PromiseCheck, ...]:
@@ -105,13 +122,22 @@ class Run(Result):
             "data": self.data.name,
             "source": self.source,
             "radius": self.radius,
+            "open": self.is_open or None,
+            **vars(self.space),
             "margin": self.margin,
             **Counter(ball.verdict.value for ball in self.balls),
+            "mislabelled": len(self.mislabelled or ()) or None,
             "broken_promises": [promise.name for promise in self.broken_promises] or None,
         }
 
     def _records(self) -> list[Mapping[str, object]]:
-        return [sample_record(self.data, ball.index) | vars(ball) for ball in self.balls]
+        wrong = None if self.mislabelled is None else set(self.mislabelled)
+        return [
+            sample_record(self.data, ball.index)
+            | vars(ball)
+            | {"mislabelled": None if wrong is None else ball.index in wrong}
+            for ball in self.balls
+        ]
 
 
 def sample_record(data: DataSet, index: int) -> dict[str, object]:

@@ -1,6 +1,5 @@
 """A run as plain JSON values. docs/report.schema.json describes every key."""
 
-import hashlib
 import platform
 from importlib import metadata
 from pathlib import Path
@@ -8,13 +7,25 @@ from typing import Any
 
 from gmpy2 import mpq
 
+from relucert.formats.files import file_sha256
+from relucert.model.balls import Space
 from relucert.model.dataset import DataSet
 from relucert.model.query import Point
 from relucert.model.results import BallResult, PromiseCheck, Run
-from relucert.reports.findings import closers, least_margin, separation, verdict_counts
+from relucert.reports.findings import closers, least_margin, verdict_counts
 
 FORMAT = "relucert-report"
-VERSION = 1
+#: Plain closed balls are written as version 1, whose readers would misread any others.
+VERSIONS = (1, 2)
+
+#: What `check` cannot confirm. A dot leads into an object, or into each object of a list.
+UNCHECKED = (
+    "float32_radius", "closed_by", "settings", "command", "versions", "seconds",
+    "data.name", "data.class_names", "data.left_out", "data.digest", "data.source_sha256",
+    "network.source", "network.source_sha256", "network.digest", "network.rounding",
+    "balls.row", "balls.open_units", "balls.closed_by", "balls.confirmed_by", "balls.reason",
+    "balls.seconds",
+)  # fmt: skip
 
 CERTIFICATE_FILES = ("network.*", "data.npz", "property.json", "proof.jsonl")
 LIBRARIES = (
@@ -24,19 +35,21 @@ LIBRARIES = (
 
 def run_document(run: Run, folder: Path | str | None = None) -> dict[str, Any]:
     """What `certify --json` prints. With the run's folder, `files` holds its files' hashes."""
-    margin, closest = least_margin(run), separation(run.data)
+    margin, closest = least_margin(run), run.space.separation(run.data)
+    mislabelled = run.mislabelled
     return {
         "format": FORMAT,
-        "version": VERSION,
+        "version": VERSIONS[run.is_open or run.space != Space()],
         "verdict": run.verdict.value,
         "covers": "float32" if run.settings.float32 else "real",
         "separation": number(closest and closest.distance),
         "closest_pair": closest and list(map(int, closest.pair)),
-        "radius": str(run.radius),
+        **describe_balls(run.radius, run.space, run.is_open),
         "float32_radius": number(run.float32_radius),
         "margin": None if margin is None else str(margin.value),
         "margin_is_exact": margin is not None and margin.exact,
         "counts": verdict_counts(run),
+        "mislabelled": None if mislabelled is None else len(mislabelled),
         "closed_by": dict(closers(run)),
         "data": describe_data(run.data),
         "network": _network(run),
@@ -46,8 +59,13 @@ def run_document(run: Run, folder: Path | str | None = None) -> dict[str, Any]:
         "versions": versions(),
         "files": None if folder is None else file_hashes(Path(folder)),
         "seconds": run.seconds,
+        "unchecked": list(UNCHECKED),
         "balls": [_ball(run.data, ball) for ball in run.balls],
     }
+
+
+def describe_balls(radius: mpq, space: Space, is_open: bool) -> dict[str, Any]:
+    return {"radius": str(radius), "open": is_open, **dict.fromkeys(vars(space)), **space.fields}
 
 
 def versions() -> dict[str, str | None]:
@@ -63,13 +81,8 @@ def _installed(name: str) -> str | None:
 
 
 def file_hashes(folder: Path) -> list[dict[str, str]]:
-    hashes = []
-    for pattern in CERTIFICATE_FILES:
-        for path in filter(Path.is_file, sorted(folder.glob(pattern))):
-            with path.open("rb") as file:
-                digest = hashlib.file_digest(file, "sha256")
-            hashes.append({"name": path.name, "sha256": digest.hexdigest()})
-    return hashes
+    paths = (path for pattern in CERTIFICATE_FILES for path in sorted(folder.glob(pattern)))
+    return [{"name": path.name, "sha256": sha} for path in paths if (sha := file_sha256(path))]
 
 
 def number(value: mpq | int | None) -> str | None:
@@ -100,6 +113,7 @@ def _network(run: Run) -> dict[str, Any]:
     network = run.network
     return {
         "source": run.source,
+        "source_sha256": run.source_sha256,
         "depth": network.size.depth,
         "width": network.size.width,
         "parameters": network.size.parameters,

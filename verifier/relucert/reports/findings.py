@@ -1,19 +1,20 @@
 """What the summary, the JSON document and the page all say of a run."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 
 from gmpy2 import mpq
 
+from relucert.model.balls import Space
 from relucert.model.dataset import DataSet
-from relucert.model.errors import InputError
 from relucert.model.results import BallResult, PromiseCheck, Run, Verdict
 from relucert.model.separation import Separation
 from relucert.reports.text import counted, printable, share_of_limit, short
 
 NAME_LENGTH = 60
+PLAIN = Space()
 
 
 @dataclass(frozen=True)
@@ -31,22 +32,36 @@ def least_margin(run: Run) -> LeastMargin | None:
     return LeastMargin(least, attained)
 
 
-@lru_cache(maxsize=1)
-def separation(data: DataSet) -> Separation | None:
-    """None for one class only, or for equal points with different labels."""
-    try:
-        return data.separation
-    except InputError:
+def separation(data: DataSet, space: Space = PLAIN) -> Separation | None:
+    return space.separation(data)
+
+
+def half_separation(data: DataSet, space: Space = PLAIN) -> mpq | None:
+    return None if (found := space.separation(data)) is None else found.distance / 2
+
+
+def share(data: DataSet, radius: mpq, space: Space = PLAIN) -> str:
+    found = space.separation(data)
+    return share_of_limit(radius, found and found.distance)
+
+
+def clip_text(space: Space) -> str | None:
+    if space.clip is None:
         return None
+    low, high = space.clip
+    if high == math.inf:
+        return f"at least {short(low)}"
+    return f"at most {short(high)}" if low == -math.inf else f"from {short(low)} to {short(high)}"
 
 
-def half_separation(data: DataSet) -> mpq | None:
-    return None if (found := separation(data)) is None else found.distance / 2
-
-
-def share(data: DataSet, radius: mpq) -> str:
-    found = separation(data)
-    return "the data has no λ" if found is None else share_of_limit(radius, found.distance)
+def units_text(space: Space, limit: int = 6) -> str | None:
+    if space.units is None:
+        return None
+    if len(set(space.units)) == 1:
+        return f"{short(space.units[0])} for every feature"
+    fixed = space.units.count(0)
+    still = f"; a unit of 0 keeps {counted(fixed, 'constant feature')} fixed" * bool(fixed)
+    return ", ".join(map(short, space.units[:limit])) + ", …" * (len(space.units) > limit) + still
 
 
 def balls_with(run: Run, verdict: Verdict) -> list[BallResult]:
@@ -69,6 +84,10 @@ def unknown_reasons(run: Run) -> dict[str, list[int]]:
     for ball in balls_with(run, Verdict.UNKNOWN):
         samples.setdefault(ball.reason or "no reason was given", []).append(ball.index)
     return samples
+
+
+def class_count(data: DataSet) -> str:
+    return "1 class" if len(data.classes) == 1 else f"{len(data.classes):,} classes"
 
 
 def feature_name(data: DataSet, feature: int) -> str:
@@ -105,7 +124,7 @@ def left_out(data: DataSet, limit: int = 5) -> Iterator[str]:
 
 
 def headline(run: Run) -> str:
-    balls = counted(len(run.balls), "ball")
+    balls = counted(len(run.balls), "open ball" if run.is_open else "ball")
     if run.verdict is Verdict.PROVED:
         return f"the label holds everywhere in each of the {balls}"
     failing = len(balls_with(run, run.verdict))
@@ -113,6 +132,15 @@ def headline(run: Run) -> str:
         at_least = "at least " if balls_with(run, Verdict.UNKNOWN) else ""
         return f"the label fails somewhere in {at_least}{failing:,} of the {balls}"
     return f"no counterexample was found, but {failing:,} of the {balls} stayed undecided"
+
+
+def refutations(run: Run) -> str | None:
+    """How the refuted samples divide into those that were wrong already and the others."""
+    refuted, mislabelled = len(balls_with(run, Verdict.REFUTED)), run.mislabelled
+    if not refuted or mislabelled is None:
+        return None
+    flipped = refuted - len(mislabelled)
+    return f"{len(mislabelled):,} wrong at the sample itself, {flipped:,} flipped by a change"
 
 
 def coverage(run: Run) -> str:

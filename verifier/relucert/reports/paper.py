@@ -9,7 +9,7 @@ from typing import Any
 from gmpy2 import mpq
 
 from relucert.formats.data.loading import load_data
-from relucert.formats.documents import VERSION, as_number
+from relucert.formats.documents import as_number
 from relucert.formats.files import located, reading
 from relucert.formats.network.loading import load_network
 from relucert.model.errors import InputError
@@ -18,6 +18,7 @@ from relucert.model.rationals import exact
 from relucert.model.results import BallResult, Verdict
 from relucert.reports import figures
 from relucert.reports.canvas import Chart, colour
+from relucert.reports.document import VERSIONS
 from relucert.reports.files import replace_file
 from relucert.reports.regions import region_pictures
 from relucert.reports.typeset import Cell, Number, csv_table, latex_table
@@ -89,8 +90,8 @@ def _read(folder: Path) -> _Stored:
             report = json.loads(path.read_bytes())
             if report["format"] not in ("relucert-report", "relucert-radii"):
                 raise KeyError("format")
-            if report["version"] != VERSION:
-                raise InputError(f"has version {report['version']!r}, but only {VERSION} is read")
+            if report["version"] not in VERSIONS:
+                raise InputError(f"has version {report['version']!r}, but only 1 and 2 are read")
             return _stored(path.parent, report)
         except InputError:
             raise

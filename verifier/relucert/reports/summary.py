@@ -2,12 +2,15 @@
 
 from collections.abc import Iterable, Iterator
 
+from gmpy2 import mpq
+
+from relucert.model.balls import Space
 from relucert.model.dataset import DataSet
 from relucert.model.network import Network
 from relucert.model.query import Point
 from relucert.model.results import Run, Verdict
 from relucert.reports import findings
-from relucert.reports.text import counted, duration, printable, short
+from relucert.reports.text import counted, duration, printable, share_of_limit, short
 
 SHOWN_FAILURES = 3
 SHOWN_COORDINATES = 6
@@ -36,13 +39,26 @@ def point_text(point: Point) -> str:
     return f"({', '.join(shown)})"
 
 
-def data_rows(data: DataSet) -> Rows:
+def data_rows(data: DataSet, space: Space = findings.PLAIN) -> Rows:
     shape = f"{counted(len(data), 'sample')}, {counted(data.features, 'feature')}"
-    yield "data", f"{_name(data.name)}: {shape}, {len(data.classes):,} classes"
+    yield "data", f"{_name(data.name)}: {shape}, {findings.class_count(data)}"
     yield from (("left out", printable(text, REASON_LENGTH)) for text in findings.left_out(data))
-    if closest := findings.separation(data):
+    if closest := space.separation(data):
         pair = " and ".join(findings.sample_name(data, i) for i in closest.pair)
         yield "separation", f"λ = {short(closest.distance)}, between samples {pair}"
+
+
+def space_rows(space: Space) -> Rows:
+    if units := findings.units_text(space):
+        yield "units", units
+    if clip := findings.clip_text(space):
+        yield "clip", f"only inputs with every feature {clip}"
+
+
+def ball_rows(radius: mpq, separation: mpq | None, space: Space, is_open: bool) -> Rows:
+    size = f"every μ < {short(radius)}" if is_open else f"μ = {short(radius)}"
+    yield "radius", f"{size} in ℓ∞, {share_of_limit(radius, separation)}"
+    yield from space_rows(space)
 
 
 def network_rows(source: str, network: Network) -> Rows:
@@ -55,8 +71,8 @@ def network_rows(source: str, network: Network) -> Rows:
 
 def _problem(run: Run) -> Rows:
     yield "covers", findings.coverage(run)
-    yield from data_rows(run.data)
-    yield "radius", f"μ = {short(run.radius)} in ℓ∞, {findings.share(run.data, run.radius)}"
+    yield from data_rows(run.data, run.space)
+    yield from ball_rows(run.radius, run.separation, run.space, run.is_open)
     yield from network_rows(run.source, run.network)
 
 
@@ -66,11 +82,13 @@ def _result(run: Run) -> Rows:
         yield "margin", f"{value}, the exact least" if margin.exact else f"≥ {value}, a lower bound"
     yield from _promises(run)
     if run.float32_radius is not None:
-        share = findings.share(run.data, run.float32_radius)
+        share = findings.share(run.data, run.float32_radius, run.space)
         yield "float32", f"proved at radius {short(run.float32_radius)}, {share}"
     counts = findings.verdict_counts(run).items()
     verdicts = ", ".join(f"{count:,} {verdict}" for verdict, count in counts if count)
     yield "balls", f"{verdicts or 'none'} in {duration(run.seconds)}"
+    if refutations := findings.refutations(run):
+        yield "refuted", refutations
     if closers := findings.closers(run):
         yield "closed by", ", ".join(f"{_name(name)} {count:,}" for name, count in closers)
 

@@ -76,7 +76,9 @@ def number_style(values: Iterable[mpq], places: int = CUT_DIGITS) -> Callable[[m
     return show
 
 
-def share_of_limit(radius: mpq, separation: mpq) -> str:
+def share_of_limit(radius: mpq, separation: mpq | None) -> str:
+    if separation is None:
+        return "the data has no λ"
     return f"{short_decimal(200 * radius / separation)}% of λ/2"
 
 

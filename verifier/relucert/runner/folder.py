@@ -110,7 +110,8 @@ def _refuse_other_content(folder: Path, identity: Mapping[str, object]) -> None:
         stored = dict(json.loads((folder / _IDENTITY).read_bytes()))
     except (ValueError, TypeError):
         stored = {}
-    changed = [key for key, value in {**_FORMAT, **identity}.items() if stored.get(key) != value]
+    wanted = {**_FORMAT, **identity}
+    changed = [key for key in wanted | stored if stored.get(key) != wanted.get(key)]
     if changed:
         raise InputError(
             f"{folder} holds another run, with a different {', '.join(changed)}; "

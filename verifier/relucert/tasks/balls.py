@@ -1,6 +1,6 @@
 """The queries of a data set's balls, and their certificate."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -45,6 +45,8 @@ class BallProblem:
             "network": self.network.digest,
             "data": self.data.digest,
             "radius": str(self.radius),
+            **({"open": True} if self.is_open else {}),
+            **self.space.fields,
             "promised margin": str(self.promise.margin),
             **self.settings.solver_choice,
             "presolve": self.settings.presolve,
@@ -96,10 +98,28 @@ class BallProblem:
             rewrites = job.prover.graph.rewrites
             job.drop_stale(journal)
             runner.finish(job, indices, "proving balls", journal, self.settings.timeout)
+            if not self.settings.float32:
+                journal.results |= self._mislabelled(journal.results)
         if folder is not None:
             write_proof(folder, self._claim(), self.hull, rewrites, ball_entries(journal.results))
 
+    def _mislabelled(self, outcomes: dict[int, Outcome]) -> dict[int, Outcome]:
+        """A sample that misses its own label becomes its witness, so a checker can count them."""
+        refuted = [i for i, outcome in outcomes.items() if outcome.verdict is Verdict.REFUTED]
+        if not refuted:
+            return {}
+        labels = [self.network.labels[k] for k in match_labels(self.data, self.network)]
+        points = list(map(self.data.point, refuted))
+        return {
+            i: replace(outcomes[i], witness=point, outputs=self.network.evaluate(point))
+            for i, point, found in zip(
+                refuted, points, self.network.classify_all(points), strict=True
+            )
+            if found != labels[self.data.targets[i]]
+        }
+
     def _claim(self) -> dict[str, object]:
+        closest = self.space.separation(self.data)
         promise = asdict(self.promise) | {"lipschitz": None}
         return {
             "claim": "balls",
@@ -107,7 +127,7 @@ class BallProblem:
             "open": self.is_open or None,
             "float32": self.settings.float32 or None,
             **self.space.fields,
-            "separation": self.data.separation.distance,
+            "separation": closest and closest.distance,
             "promise": {key: value for key, value in promise.items() if value is not None} or None,
         }
 

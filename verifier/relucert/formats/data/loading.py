@@ -1,6 +1,5 @@
 """A checked data set from a name, a file, a data frame or arrays."""
 
-import hashlib
 import os
 from collections.abc import Iterable
 from contextlib import suppress
@@ -16,7 +15,7 @@ from relucert.formats.data.idx import is_idx, read_images
 from relucert.formats.data.labels import as_items, two_classes
 from relucert.formats.data.npz import read_data_npz, save_data
 from relucert.formats.data.table import Choices, Column
-from relucert.formats.files import located, reading
+from relucert.formats.files import file_sha256, located, reading
 from relucert.model.dataset import DataSet
 from relucert.model.errors import InputError
 
@@ -84,7 +83,4 @@ def _read_file(path: Path, choices: Choices) -> DataSet:
     if not (is_images := is_idx(path)):
         choices.refuse("labels")
     data = (read_images if is_images else reader)(path, choices)
-    if not path.is_file():  # A pipe cannot be read twice.
-        return data
-    with path.open("rb") as file:
-        return replace(data, source_sha256=hashlib.file_digest(file, "sha256").hexdigest())
+    return replace(data, source_sha256=file_sha256(path))

@@ -20,7 +20,8 @@ from relucert.model.rationals import exact
 from relucert.runner.progress import stage
 from relucert.tasks.build import DEFAULT_RADIUS
 from relucert.tasks.export.folder import Draft, Export, drafting, replaceable_files
-from relucert.tasks.export.subject import Subject
+from relucert.tasks.export.subject import Subject, require_closed
+from relucert.tasks.space import Clip, Scale, checked_space
 from relucert.tasks.verify import DEFAULT_SECONDS
 
 DEFAULT_INSTANCES = 20
@@ -39,6 +40,8 @@ def export_benchmark(
     construction: object = None,
     network: Network | str | Path | None = None,
     radius: object = DEFAULT_RADIUS,
+    clip: Clip = None,
+    scale: Scale = None,
     samples: int | None = None,
     instances: int | None = None,
     faults: int | None = None,
@@ -58,12 +61,14 @@ def export_benchmark(
         raise InputError(f"--timeout must be a positive number of seconds, not {timeout}")
     if samples is not None and network is not None:
         raise InputError("--samples sizes a construction; with a network, use --instances")
+    require_closed(radius)
     replaceable_files(folder)
     whole = load_data(data)
     rows = _choose_rows(whole, _count("samples", samples, len(whole), 2, len(whole)), random)
     instances = _count("instances", instances, min(DEFAULT_INSTANCES, len(rows)), 1, len(rows))
     faults = _count("faults", faults, instances // 2, 0, instances)
-    subject = Subject.of(_subset(whole, rows), construction, network, radius, progress)
+    part, space = whole.subset(rows), checked_space(whole, clip, scale)
+    subject = Subject.of(part, space, construction, network, radius, progress)
     if faults and not subject.radius:
         raise InputError("a ball of radius 0 has no room for a fault; give --faults 0")
     subject = replace(subject, network=round_weights(subject.network, "float32"))
@@ -108,17 +113,10 @@ def _count(option: str, given: int | None, default: int, least: int, most: int) 
 
 
 def _choose_rows(data: DataSet, count: int, random: Random) -> list[int]:
-    """Random samples, of two classes at least."""
+    """Random samples, of two classes at least if the data has them."""
     first, *others = random.sample(range(len(data)), len(data))
-    second = next(row for row in others if data.targets[row] != data.targets[first])
-    others.remove(second)
-    return sorted([first, second, *others[: count - 2]])
-
-
-def _subset(data: DataSet, rows: Sequence[int]) -> DataSet:
-    if len(rows) == len(data):
-        return data
-    return DataSet.from_points([*map(data.point, rows)], [*map(data.label, rows)], data.name)
+    second = [row for row in others if data.targets[row] != data.targets[first]][:1]
+    return sorted([first, *second, *(row for row in others if row not in second)][:count])
 
 
 def _write_instances(

@@ -22,7 +22,8 @@ from relucert.tasks.build import DEFAULT_RADIUS
 from relucert.tasks.export.folder import Export, drafting, replaceable_files
 from relucert.tasks.export.margin_model import margin_model
 from relucert.tasks.export.milp_files import WRITERS
-from relucert.tasks.export.subject import Subject, quoted
+from relucert.tasks.export.subject import Subject, quoted, require_closed
+from relucert.tasks.space import Clip, Scale, checked_space
 
 FORMATS = ("smt2", *WRITERS)
 LEVELS = (Presolve.NONE, Presolve.SLICE, Presolve.FULL)
@@ -53,6 +54,8 @@ def export_formulas(
     construction: object = None,
     network: Network | str | Path | None = None,
     radius: object = DEFAULT_RADIUS,
+    clip: Clip = None,
+    scale: Scale = None,
     presolve: str = "slice",
     balls: Iterable[int] | None = None,
     progress: bool = False,
@@ -76,10 +79,12 @@ def export_formulas(
             "use --encoding big-m or hull, or --format smt2"
         )
     folder, level = Path(out), Presolve(presolve)
+    require_closed(radius)
     replaceable_files(folder)
     samples = load_data(data)
     indices = _chosen(balls, len(samples))
-    subject = Subject.of(samples, construction, network, radius, progress)
+    space = checked_space(samples, clip, scale)
+    subject = Subject.of(samples, space, construction, network, radius, progress)
     if level is Presolve.NONE:
         _check_whole_size(len(indices), subject.network.size.parameters)
     suffix = "py" if format == "pyomo" else format

@@ -1,64 +1,24 @@
 """What an export is about: a network, the data and the radius."""
 
 import json
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-from gmpy2 import mpq
-
-from relucert.formats.data.labels import match_labels
-from relucert.formats.network.loading import load_classifier
-from relucert.model.dataset import DataSet
 from relucert.model.errors import InputError
-from relucert.model.network import Network
 from relucert.model.settings import Presolve, Settings
-from relucert.plugins import construction_name
+from relucert.tasks import build
 from relucert.tasks.balls import BallProblem
-from relucert.tasks.build import (
-    DEFAULT_CONSTRUCTION,
-    chosen_construction,
-    construct,
-    resolve_radius,
-)
 
 _LONGEST_QUOTE = 30
 
 
-@dataclass(frozen=True)
-class Subject:
-    data: DataSet
-    network: Network
-    #: The construction's name, or the network file's.
-    source: str
-    radius: mpq
-
-    @classmethod
-    def of(
-        cls,
-        data: DataSet,
-        construction: object,
-        network: Network | str | Path | None,
-        radius: object,
-        progress: bool = False,
-    ) -> "Subject":
-        if network is None:
-            plugin = chosen_construction(construction)
-            mu = resolve_radius(radius, data, plugin)
-            name = construction_name(DEFAULT_CONSTRUCTION if construction is None else construction)
-            return cls(data, construct(plugin, data, mu, progress), name, mu)
-        if construction is not None:
-            raise InputError("give a construction or a network, not both")
-        mu, model = resolve_radius(radius, data), load_classifier(network)
-        match_labels(data, model)
-        return cls(data, model, "network" if model is network else Path(str(network)).name, mu)
-
+class Subject(build.Subject):
     def problem(self, presolve: Presolve = Presolve.NONE) -> BallProblem:
         settings = Settings(presolve=presolve, timeout=float("inf"))
-        return BallProblem(self.network, self.data, self.radius, settings)
+        return BallProblem(self.network, self.data, self.radius, settings, space=self.space)
 
     def description(self) -> dict[str, Any]:
         data, size = self.data, self.network.size
+        closest = self.space.separation(data)
         return {
             "data": {"name": data.name, "samples": len(data), "digest": data.digest},
             "network": {
@@ -70,9 +30,15 @@ class Subject:
                 "labels": list(self.network.labels),
                 "digest": self.network.digest,
             },
-            "separation": str(data.separation.distance),
+            "separation": closest and str(closest.distance),
             "radius": str(self.radius),
+            **self.space.fields,
         }
+
+
+def require_closed(radius: object) -> None:
+    if build.is_every_radius(radius):
+        raise InputError("an export holds closed balls; give --radius a number or a share, not all")
 
 
 def quoted(text: str) -> str:

@@ -27,7 +27,10 @@ def largest_float32_radius(
 ) -> mpq | None:
     """A construction is built again for each radius. The run's own radius counts if proved."""
     proved = [problem.radius] if is_proved else []
-    ladder = [share * problem.data.separation.distance / 2 for share in _SHARES]
+    closest = problem.space.separation(problem.data)
+    # Without a λ there is no limit to approach, so only smaller radii are tried.
+    limit = problem.radius if closest is None else closest.distance / 2
+    ladder = [share * limit for share in _SHARES]
     ladder = [r for r in ladder if (r > problem.radius if is_proved else r < problem.radius)]
 
     with stage("searching the float32 radius", len(ladder).bit_length(), progress) as tick:
@@ -45,7 +48,7 @@ def largest_float32_radius(
 def _filter_proves(problem: BallProblem, construction: Construction | None) -> bool:
     try:
         if construction is not None:
-            network = construct(construction, problem.data, problem.radius)
+            network = construct(construction, problem.data, problem.radius, space=problem.space)
             problem = replace(problem, network=round_weights(network, "float32"))
         prover = problem.job().prover
     except (InputError, UndecidedError):
