@@ -18,6 +18,7 @@ from relucert.presolve.nodes import Nodes
 SHORT_FORM = 8
 _MOST_TERMS_TO_OPEN = 20_000
 _LONGEST_GAP_TO_LIFT = 64
+_FEW_TERMS = 3
 
 
 class Draft:
@@ -119,13 +120,15 @@ class Rewriter:
         return found
 
     def _cancelling(self, node: int, terms: dict[int, mpq]) -> dict[int, mpq]:
-        moved = {}
+        """Trained weights cancel in part, by chance. A lift would copy the node for each row."""
+        moved, is_meant = {}, len(terms) <= _FEW_TERMS
         for variable, weight in self._kinked_terms(node, ONE):
             inside = self._kinked_terms(variable, weight) if self._is_absolute(variable) else ()
             for other, slope in [(variable, weight), *inside]:
                 if other in terms and (share := terms[other] / terms[node]) * slope < ZERO:
                     moved[other] = share if abs(share) < abs(slope) else -slope
-        return moved
+                    is_meant = is_meant or share == -slope
+        return moved if is_meant else {}
 
     def _kinked_terms(self, node: int, factor: mpq) -> list[tuple[int, mpq]]:
         if node not in self._nodes.relus and not self._is_absolute(node):
