@@ -1,6 +1,8 @@
 """A budget that counts work and not seconds, so that a run repeats exactly."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from relucert.model.deadline import Deadline
 
@@ -18,6 +20,15 @@ class Work:
         self.deadline = deadline
         self.left = math.inf
         self._unclocked = 0.0
+
+    @contextmanager
+    def at_most(self, budget: float) -> Iterator[None]:
+        """A budget of its own, which is not charged to the one in force."""
+        before, self.left = self.left, budget
+        try:
+            yield
+        finally:
+            self.left = before
 
     def spend(self, amount: float) -> None:
         """Call it before the work. If the budget does not cover it, nothing is spent."""

@@ -46,11 +46,24 @@ class Ranges:
         return total
 
     def floor(self, form: Form, wanted: mpq = ZERO) -> tuple[mpq, bool]:
-        """A lower bound, and whether floats gave it. It is exact if that may reach `wanted`."""
+        """A lower bound, and whether floats gave it. It is only good if it reaches `wanted`."""
+        guess, size = self.guess(form)
+        if guess < nearest_float(wanted) - _NEAR * size:
+            return -math.inf, True
         bound = self.float_end(form)
-        if bound > wanted or bound < wanted - _NEAR * self._size(form):
-            return bound, True
-        return self.end(form), False
+        return (bound, True) if bound > wanted else (self.end(form), False)
+
+    def guess(self, form: Form) -> tuple[float, float]:
+        """The form's lower end in plain floats, and the size of its terms. It proves nothing."""
+        self.work.spend(len(form.weights) / 4)
+        (lows, highs), slots = self._floats, self._slots
+        total = nearest_float(form.constant)
+        size = abs(total)
+        for variable, weight in zip(form.variables, map(nearest_float, form.weights), strict=False):
+            low, high = weight * lows[slots[variable]], weight * highs[slots[variable]]
+            total += low if low < high else high
+            size += abs(low) + abs(high)
+        return total, size
 
     def room(self, goal: Inequality, bound: mpq) -> mpq | None:
         """The goal's floor, if that makes it impossible."""
@@ -171,13 +184,6 @@ class Ranges:
             if is_nearer and self.end(loser, True) <= self.end(winner):
                 return state
         return OPEN
-
-    def _size(self, form: Form) -> float:
-        ends = (max(map(abs, self.float_range(v))) for v in form.variables)
-        weights = map(abs, map(nearest_float, form.weights))
-        return abs(nearest_float(form.constant)) + math.fsum(
-            weight * end for weight, end in zip(weights, ends, strict=True) if end
-        )
 
     def _has_open_face(self, form: Form) -> bool:
         return any((v, weight < ZERO) in self.box.open_faces for v, weight in form.terms())

@@ -4,12 +4,13 @@ No choice here can make a proof wrong, and a checker knows none of them.
 """
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from itertools import groupby
 from statistics import median_low
 
 from gmpy2 import mpq
 
-from relucert.model.form import Form
+from relucert.model.form import NOTHING, Form
 from relucert.model.outcome import Step
 from relucert.model.rationals import ONE, ZERO
 from relucert.presolve.nodes import Nodes
@@ -45,6 +46,7 @@ class Rewriter:
     def __init__(self, nodes: Nodes) -> None:
         self._nodes = nodes
         self._lifts: dict[object, tuple[Step, Form]] = {}
+        self._raised = cache(self._raised_onto)
 
     def rewrite(
         self, form: Form, signals: Iterable[Form], wants_name: Callable[[Form], bool]
@@ -169,8 +171,24 @@ class Rewriter:
                 run, slope = [*run, Form.of(node)], slope + weight
                 if not slope:
                     for lower, upper in zip(run[-2::-1], run[::-1], strict=False):
-                        self._lift(upper.variables[0], -lower, draft)
+                        self._clip(lower, upper.variables[0], draft, lower is not line)
                     run = []
+
+    def _clip(self, lower: Form, upper: int, draft: Draft, is_relu: bool) -> None:
+        """With d > 0, relu(Q − d) is relu(relu(Q) − d), and so relu(Q) − min(relu(Q), d)."""
+        if is_relu:
+            step, raised = self._raised(lower.variables[0], upper)
+            draft.replace(upper, Form.of(raised))
+            draft.steps.append(step)
+            upper = raised
+        self._lift(upper, -lower, draft, inner=not is_relu)
+
+    def _raised_onto(self, lower: int, upper: int) -> tuple[Step, int]:
+        nodes = self._nodes
+        drop = Form(nodes.relus[upper].constant - nodes.relus[lower].constant)
+        side = Form.of(lower) + drop
+        step = "raise", upper, int(nodes[upper][0].is_zero), drop.spelled()
+        return step, nodes.maximum(NOTHING, side, side)
 
     def _open_sums(self, draft: Draft) -> None:
         """Names are dropped where their terms cancel, as in another basis."""

@@ -1,6 +1,7 @@
 """The questions about one box, each answered at the run's level of presolve."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, lru_cache, partial
 
@@ -119,13 +120,9 @@ class BoxProver:
 
     def simplified(self, query: Query, budget: float = float("inf")) -> Slice | None:
         """The slice after exact bounds, or None if it takes more work than this."""
-        self.ranges.work.left = budget
-        try:
+        with suppress(OutOfWorkError), self.ranges.work.at_most(budget):
             return self._slicer.cut(map(self.prover.graph.conjunction, query.cases))
-        except OutOfWorkError:
-            return None
-        finally:
-            self.ranges.work.left = float("inf")
+        return None
 
     def unsimplified(self, query: Query) -> Slice:
         """What a solver gets when nothing is simplified exactly."""

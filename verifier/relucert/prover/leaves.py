@@ -8,14 +8,15 @@ from gmpy2 import mpq
 from relucert.model.float_network import doubles
 from relucert.model.form import Form
 from relucert.model.rationals import ONE, ZERO
-from relucert.model.values import Codes, Floats
-from relucert.presolve.enclosure_constants import ERROR
+from relucert.model.values import Codes, Floats, Indices
 from relucert.presolve.enclosures import trusted
 from relucert.presolve.graph import Graph
 from relucert.presolve.ranges import Ranges
 
 #: A form's slots and weights. The last is the constant, whose slot is a filler.
 _Row = tuple[Codes, Floats]
+_ZERO_ROW: _Row = np.zeros(1, dtype=np.int32), np.zeros(1)
+_NO_ROW: _Row = np.zeros(1, dtype=np.int32), np.full(1, np.nan)
 
 
 class Leaves:
@@ -37,25 +38,34 @@ class Leaves:
             else:
                 self.forms.append(side)
         self._plain = _Rows([self._row(form) for form in self.forms])
-        self._opened: dict[int, _Row] = {}
+        self._opened = [_NO_ROW] * len(self.forms)
+        self._opened_rows = _Rows(self._opened)
+        self._winners: tuple[Ranges | None, list[int]] = None, []
 
-    def middles(self, ranges: Ranges) -> Floats:
-        """For a leaf that is affine on the box, its value at the centre."""
-        lows, negated_highs = (self._plain.floors(ranges, sign) for sign in (1.0, -1.0))
-        with np.errstate(all="ignore"):
-            return np.nan_to_num(lows - negated_highs, nan=0.0)
+    def winners(self, ranges: Ranges) -> list[int]:
+        """The leaves whose ranges have the highest middle. An affine one has it at the centre."""
+        if self._winners[0] is not ranges:
+            every = np.arange(len(self.forms))
+            lows, negated_highs = (self._plain.floors(ranges, every, s, _ZERO_ROW) for s in (1, -1))
+            with np.errstate(all="ignore"):
+                middles = np.nan_to_num(lows - negated_highs, nan=0.0)
+                tied = np.flatnonzero(middles >= middles.max() - 1e-12 * abs(middles.max()))
+            self._winners = ranges, tied.tolist() or [0]
+        return self._winners[1]
 
     def floors(self, ranges: Ranges, rest: Form, factor: mpq) -> Floats:
         """For each leaf L, a lower bound on rest + factor·L. Where needed, terms cancel first."""
-        weight = self._row(Form(factor))[1][0]
-        floors = self._plain.floors(ranges, weight, self._row(rest))
-        if weak := np.flatnonzero(floors <= 0).tolist():
-            for leaf in weak:
-                if leaf not in self._opened:
-                    self._opened[leaf] = self._row(ranges.settled(self.forms[leaf], sums_only=True))
-            opened = _Rows([self._opened[leaf] for leaf in weak])
-            base = self._row(ranges.settled(rest, sums_only=True))
-            floors[weak] = np.maximum(floors[weak], opened.floors(ranges, weight, base))
+        weight, base = self._row(Form(factor))[1][0], self._row(rest)
+        floors = self._plain.floors(ranges, np.arange(len(self.forms)), weight, base)
+        if len(weak := np.flatnonzero(floors <= 0)):
+            for leaf in (new := [leaf for leaf in weak.tolist() if self._opened[leaf] is _NO_ROW]):
+                self._opened[leaf] = self._row(ranges.settled(self.forms[leaf], sums_only=True))
+            if new:
+                self._opened_rows = _Rows(self._opened)
+            if rest.weights and rest.variables[-1] >= self._graph.inputs:
+                base = self._row(ranges.settled(rest, sums_only=True))
+            opened = self._opened_rows.floors(ranges, weak, weight, base)
+            floors[weak] = np.maximum(floors[weak], opened)
         return floors
 
     def _row(self, form: Form) -> _Row:
@@ -67,34 +77,15 @@ class Leaves:
 class _Rows:
     def __init__(self, rows: Sequence[_Row]) -> None:
         self._slots, self._weights = map(np.concatenate, zip(*rows, strict=True))
-        lengths = np.array([len(slots) for slots, _ in rows])
-        self._ends, self._longest = np.cumsum(lengths), int(lengths.max())
-        self._starts = self._ends - lengths
+        self._starts = np.cumsum([0, *(len(slots) for slots, _ in rows)])
 
-    @np.errstate(all="ignore")
-    def floors(self, ranges: Ranges, factor: float, base: _Row | None = None) -> Floats:
-        """The floor of base + factor·row is the base's, plus what each term of the row changes."""
-        ranges.work.spend(100 + len(self._slots) / 20)
-        slots, weights = base or (np.zeros(1, dtype=np.int32), np.zeros(1))
-        low, high = ranges.floats.low[slots], ranges.floats.high[slots]
-        low[-1] = high[-1] = 1.0
-        own = _least(weights, low, high)
-        by_slot = np.zeros(len(ranges.floats.low))
-        by_slot[slots[:-1]] = weights[:-1]
-        old, added = by_slot[self._slots], factor * self._weights
-        low, high = ranges.floats.low[self._slots], ranges.floats.high[self._slots]
-        last = self._ends - 1
-        old[last], low[last], high[last] = 0.0, 1.0, 1.0
-        changes = _least(old + added, low, high) - _least(old, low, high)
-        sizes = (abs(old) + abs(added)) * np.maximum(-low, high)
-        size = np.add.reduceat(sizes, self._starts) + abs(own).sum()
-        error = 2 * (self._longest + len(slots) + 8) * ERROR * size + 1e-250
-        floors = own.sum() + np.add.reduceat(changes, self._starts) - error
-        return np.where(np.isfinite(floors), floors, -np.inf)
+    def floors(self, ranges: Ranges, chosen: Indices, factor: float, base: _Row) -> Floats:
+        """Of base + factor·row, for the chosen rows."""
+        from relucert.prover.leaves_loop import row_floors
 
-
-def _least(weights: Floats, low: Floats, high: Floats) -> Floats:
-    return np.minimum(weights * low, weights * high)
+        ranges.work.spend(30 + len(self._slots) / 100)
+        rows, ends = (self._starts, self._slots, self._weights), ranges.floats
+        return row_floors(rows, chosen, float(factor), base, ends.low, ends.high)
 
 
 def replaced(form: Form, node: int, by: Form) -> Form:

@@ -1,6 +1,7 @@
 """A proved lower bound on a ball's margin, or its exact worst case, from yes-or-no questions."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from operator import itemgetter
 from typing import NamedTuple
@@ -14,6 +15,7 @@ from relucert.model.query import Query
 from relucert.model.rationals import ZERO, nearest_float
 from relucert.model.results import Verdict
 from relucert.model.settings import Presolve
+from relucert.model.work import OutOfWorkError
 from relucert.presolve.slice import Slice
 from relucert.prover.box_prover import BoxProver
 from relucert.prover.descent import probes, region_minimum
@@ -26,6 +28,7 @@ _MODEST_SHARE = mpq(1, 1000)
 # On a graph of so few terms, an exact bound costs no more than a rounded one, and reads better.
 _SMALL_GRAPH = 20_000
 _WORK_FOR_A_SLICE = 20_000
+_WORK_FOR_AN_EXACT_BOUND = 500
 
 
 @dataclass(frozen=True)
@@ -75,10 +78,10 @@ def interval_margin(box: BoxProver, query: Query, goal: Goal) -> tuple[mpq, tupl
     for bound, piece in sorted(((ranges.float_end(p), p) for p in pieces), key=itemgetter(0)):
         if bound > least:
             break
-        if is_small and bound > wanted:
-            bound = max(ranges.end(piece), _rounded(bound, wanted))
-        elif bound > wanted:
+        if bound > wanted:
             bound = _rounded(bound, wanted)
+            with suppress(OutOfWorkError), ranges.work.at_most(_WORK_FOR_AN_EXACT_BOUND * is_small):
+                bound = max(bound, ranges.end(piece))
         else:
             bound, credit = ranges.floor(piece, wanted)[0], PRESOLVE
         least = min(least, bound)
@@ -103,8 +106,11 @@ def _descend(box: BoxProver, query: Query, goal: Goal) -> Outcome:
         answer = box.decide(query if asks_verdict else query.below(level))
         tries += 1
         if isinstance(answer, Met):
+            found, best = answer, _improved(box, query, None, answer.point)
             part = part or box.simplified(query, _WORK_FOR_A_SLICE)
-            found, best = answer, _improved(box, query, part, answer.point)
+            # Any failing point will do, so a worse one is sought only where that is cheap.
+            if part and (goal.exact or goal.is_enough(best.value) or part.open_units <= FEW_UNITS):
+                best = _improved(box, query, part, answer.point)
         elif goal.exact:
             outcome = box.outcome(query, answer)
             if not goal.is_enough(level):

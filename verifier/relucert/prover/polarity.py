@@ -30,6 +30,8 @@ class Polarity:
     def __init__(self, ranges: Ranges, leaves: Callable[[int], Leaves], strict: bool) -> None:
         self._ranges, self._leaves, self._strict = ranges, leaves, strict
         self.steps: list[Step] = []
+        #: The goals of the leaves that are being worked on, outermost first.
+        self.suspects: list[Form] = []
 
     def close(self, form: Form, *, settle: bool = False) -> mpq:
         """The least floor among the ends of the subtree."""
@@ -63,11 +65,12 @@ class Polarity:
         if dict(form.terms()).get(node, ZERO) <= ZERO:
             return form
         leaves = self._leaves(node)
-        middles = leaves.middles(self._ranges)
-        tied = np.flatnonzero(middles >= middles.max() - 1e-12 * abs(middles.max())).tolist()
+        tied = leaves.winners(self._ranges)
         self._ranges.work.spend(len(tied) * (10 + len(form.weights)))
-        results = {leaf: replaced(form, node, leaves.forms[leaf]) for leaf in tied or [0]}
-        best = max(results, key=lambda leaf: self._ranges.float_end(results[leaf]))
+        results = {leaf: replaced(form, node, leaves.forms[leaf]) for leaf in tied}
+        best = next(iter(results))
+        if len(results) > 1:
+            best = max(results, key=lambda leaf: self._ranges.guess(results[leaf])[0])
         self.steps.append(("pick", node, best))
         return results[best]
 
@@ -82,7 +85,9 @@ class Polarity:
             goal = replaced(form, node, leaves.forms[leaf])
             if (found := self._room(goal)) is None:
                 listed.append(leaf)
+                self.suspects.append(goal)
                 found = self.close(goal, settle=True)
+                self.suspects.pop()
             room = min(room, found)
         return room
 

@@ -22,7 +22,7 @@ from relucert.presolve.slicing import Gaps, Slicer
 from relucert.prover.costs import relaxation_cost
 from relucert.prover.polarity import Polarity, StuckError
 from relucert.prover.prover import Prover
-from relucert.prover.solving import close_case
+from relucert.prover.solving import close_case, relaxed_point
 
 if TYPE_CHECKING:
     from relucert.prover.box_search import BoxSearch
@@ -32,6 +32,7 @@ FEW_UNITS = 16
 _FIRST_BUDGET = 2_000
 _FAVOURITE_SHARE = 32
 _WORK_IN_AN_LP = 1_000
+_MOST_SUSPECTS = 2
 
 #: Who closed a query and on what it rests, from the cheapest up.
 FILTER = "filter", "outward-rounded intervals"
@@ -68,6 +69,7 @@ class Routes:
         self._subtrees: dict[int, Sequence[Step]] = {}
         self._search: BoxSearch | None = None
         self._is_halving = False
+        self._suspects: list[Form] = []
         self._stuck: set[tuple[int, int]] = set()
 
     def by_intervals(self) -> Closed | None:
@@ -119,12 +121,28 @@ class Routes:
                     self._stuck.add((number, position))
                     if self._is_witness(corner := _lowest_corner(self._ranges.box, stuck.form)):
                         return Met(dict(enumerate(corner)))
+                    self._suspects += polarity.suspects[:_MOST_SUSPECTS]
                     continue
                 branches = any(step[0] == "each" for step in polarity.steps)
                 steps = [*_opening(number, position), *polarity.steps]
                 self._close([number], steps, room, SEARCH if branches else PRESOLVE)
                 break
+        while self._suspects:
+            if met := self._lowest_point(self._suspects[0]):
+                return met
+            del self._suspects[0]
         return None
+
+    def _lowest_point(self, goal: Form) -> Met | None:
+        """On one leaf of a maximum, a needle is a convex pit, and one LP finds its bottom."""
+        box = self._ranges.box
+        part = self._slicer.cut([with_faces((Inequality(goal),), box)])
+        self._work.spend(_WORK_IN_AN_LP + 10 * _size(part))
+        values = relaxed_point(part, part.cases[0], self._prover.lp, self._work.deadline)
+        if values is None:
+            return None
+        point = box.clamp([values.get(j, x) for j, x in enumerate(box.centre)])
+        return Met(dict(enumerate(point))) if self._is_witness(point) else None
 
     def _by_relaxation(self) -> Met | None:
         from relucert.prover.box_search import BoxSearch
@@ -188,8 +206,7 @@ class Routes:
             if number in subtrees:
                 continue
             part = whole.restricted([case])
-            size = sum(len(u.first.weights) + len(u.second.weights) + 20 for u in part.units)
-            spend(10 * size)
+            spend(10 * (size := _size(part)))
             each_node = partial(spend, _WORK_IN_AN_LP + 2 * size)
             answer = close_case(part, case, lambda: self._prover.lp, self._work.deadline, each_node)
             if isinstance(answer, Met):
@@ -226,6 +243,10 @@ def with_faces(case: Conjunction, box: Box) -> Conjunction:
         if not math.isinf(ends[top][j])
     )
     return (*case, *(Inequality(face, strict=True) for face in faces))
+
+
+def _size(part: Slice) -> int:
+    return sum(len(unit.first.weights) + len(unit.second.weights) + 20 for unit in part.units)
 
 
 def _opening(number: int, position: int) -> list[Step]:

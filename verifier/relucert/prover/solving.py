@@ -11,6 +11,7 @@ from relucert.model.form import Assignment, Conjunction
 from relucert.model.outcome import Answer, Closed, Met, Step
 from relucert.presolve.slice import Slice, meets
 from relucert.prover.branch_and_bound import TOO_LOOSE, BranchAndBound
+from relucert.prover.float_model import FloatModel
 from relucert.prover.proof_rows import ProofRows
 from relucert.prover.protocols import Backend, Encoding, ExactSolver, FloatSolver, FormulaSolver
 from relucert.prover.system import System
@@ -75,6 +76,18 @@ def interval_leaf(part: Slice, case: Conjunction) -> Step | None:
         if not inequality.admits(part.floor(inequality.form)):
             return "leaf", [("case", position, "1")]
     return None
+
+
+def relaxed_point(
+    part: Slice, case: Conjunction, lp: FloatSolver, deadline: Deadline
+) -> Assignment | None:
+    """Where one float LP of the relaxation meets the case best. It is only a candidate."""
+    try:
+        floats = FloatModel(ProofRows(part, case).system)
+    except ArithmeticError:
+        return None
+    solution = lp.relax(floats.without(set())).solve({}, deadline.check())
+    return None if not solution or solution.values is None else floats.point(solution.values)
 
 
 def close_case(
