@@ -3,8 +3,6 @@
 import reprlib
 import struct
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from decimal import Context
 
 from relucert_check.exact import Q
@@ -29,13 +27,18 @@ def require_default_float_mode() -> None:
     )
 
 
-@contextmanager
-def within(place: str) -> Iterator[None]:
+class within:
     """Names the place in any failure inside."""
-    try:
-        yield
-    except CheckError as error:
-        raise CheckError(f"{place}: {error}") from None
+
+    def __init__(self, place: str) -> None:
+        self.place = place
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        if isinstance(error, CheckError):
+            raise CheckError(f"{self.place}: {error}") from None
 
 
 class _Shortened(reprlib.Repr):

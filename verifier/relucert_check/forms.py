@@ -1,7 +1,9 @@
 """Affine forms, boxes and constraints."""
 
-from collections.abc import Callable, Iterable, Sequence
+from bisect import bisect_left
+from collections.abc import Callable, Collection, Iterable, Sequence
 from heapq import heapify, heappop, heappush
+from operator import le
 from typing import NamedTuple
 
 from relucert_check.exact import INF, ONE, ZERO, End, Q
@@ -17,10 +19,18 @@ class Form(NamedTuple):
     weights: tuple[Q, ...] = ()
 
     def terms(self) -> Iterable[tuple[int, Q]]:
-        return zip(self.variables, self.weights, strict=True)
+        return zip(self.variables, self.weights)  # noqa: B905 (a keyword doubles the time)
+
+    def position(self, v: int) -> int | None:
+        i = bisect_left(self.variables, v)
+        return i if self.variables[i : i + 1] == (v,) else None
 
     def weight(self, v: int) -> Q:
-        return self.weights[self.variables.index(v)] if v in self.variables else ZERO
+        return ZERO if (i := self.position(v)) is None else self.weights[i]
+
+    def without(self, listed: Collection[int]) -> "Form":
+        """The terms of the other variables."""
+        return from_terms(ZERO, {v: w for v, w in self.terms() if v not in listed})
 
     def times(self, k: Q) -> "Form":
         """For k other than 0."""
@@ -39,7 +49,10 @@ class Form(NamedTuple):
         return combine(ZERO, [(ONE, self), (-c, variable(z)), (c, by)])
 
     def lo(self, lower: Ends, upper: Ends) -> End:
-        return sum([w * (lower[v] if w > 0 else upper[v]) for v, w in self.terms()], self.constant)
+        total = self.constant
+        for v, w in self.terms():
+            total += w * (lower[v] if w > 0 else upper[v])
+        return total
 
     def hi(self, lower: Ends, upper: Ends) -> End:
         return self.lo(upper, lower)
@@ -56,8 +69,8 @@ def variable(v: int, weight: Q = ONE, constant: Q = ZERO) -> Form:
 
 
 def from_terms(constant: Q, terms: dict[int, Q]) -> Form:
-    variables = tuple(sorted([v for v, w in terms.items() if w]))
-    return Form(constant, variables, tuple([terms[v] for v in variables]))
+    variables = tuple(sorted(filter(terms.__getitem__, terms)))
+    return Form(constant, variables, tuple(map(terms.__getitem__, variables)))
 
 
 def combine(constant: Q, parts: Iterable[tuple[Q, Form]]) -> Form:
@@ -114,8 +127,7 @@ class Box(NamedTuple):
         return any(low > high or low is INF or high is -INF for low, high in ends)
 
     def lies_in(self, closed: "Box") -> bool:
-        ends = zip(closed.lower, self.lower, self.upper, closed.upper, strict=True)
-        return all(a <= low and high <= b for a, low, high, b in ends)
+        return all(map(le, closed.lower, self.lower)) and all(map(le, self.upper, closed.upper))
 
     def holds(self, point: Ends) -> bool:
         return (

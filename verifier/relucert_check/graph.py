@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from relucert_check.errors import require, within
-from relucert_check.exact import HALF, ONE, ZERO, End, Q
+from relucert_check.errors import CheckError, require, within
+from relucert_check.exact import HALF, ONE, End, Q
 from relucert_check.forms import NOTHING, Box, Form, combine, from_terms, substituted, variable
 from relucert_check.network import Network
 from relucert_check.parsing import index, items, number, require_moderate, rule_of
@@ -35,7 +35,7 @@ class Graph:
         self.lower, self.upper = list(hull.lower), list(hull.upper)
         self.nodes: list[Node | None] = [None] * self.inputs
         self.kept: dict[Form, Form] = {}
-        self.known: dict[frozenset[Form], int] = {}
+        self.known: dict[tuple[Form, Form], int] = {}
         self._leaves: dict[int, list[Form]] = {}
 
     def lo(self, form: Form) -> End:
@@ -52,20 +52,28 @@ class Graph:
 
     def node(self, z: Any) -> Node:
         node = self.nodes[index(z, len(self.nodes), "the node")]
-        require(node, f"the variable {z} is no node")
-        assert node
+        if not node:
+            raise CheckError(f"the variable {z} is no node")
         return node
 
     def maximum(self, a: Form, b: Form, gap: Form) -> int:
-        sides = frozenset((a, b))
-        if sides not in self.known:
-            node = Node(a, a, NOTHING) if len(sides) == 1 else Node(a, b, gap)
-            low = max(map(self.lo, sides))
-            # Unless the sides share a variable, the bound of their mean is the mean of theirs.
-            if not node.is_sum and not set(a.variables).isdisjoint(b.variables):
-                low = max(low, HALF * self.lo(a.plus(b)))
-            self.known[sides] = self.add(node, low, max(map(self.hi, sides)))
-        return self.known[sides]
+        z = self.known.get((b, a)) or self.known.setdefault((a, b), len(self.nodes))
+        if z < len(self.nodes):
+            return z
+        if a == b:
+            return self.add(Node(a, a, NOTHING), self.lo(a), self.hi(a))
+        low = max(self.lo(a), self.lo(b))
+        # Unless the sides share a variable, the bound of their mean is the mean of theirs.
+        if not set(a.variables).isdisjoint(b.variables):
+            low = max(low, HALF * self.lo(a.plus(b)))
+        return self.add(Node(a, b, gap), low, max(self.hi(a), self.hi(b)))
+
+    def lifted(self, z: int, shift: Form, k: Q, nesting: int, first: Any, second: Any) -> Form:
+        """A form that equals z, since max(A, B) + S = max(A + S, B + S)."""
+        node = self.node(z)
+        a = self.rewritten(node.a.plus(shift).times(k), first, nesting + 1)
+        b = self.rewritten(node.b.plus(shift).times(k), second, nesting + 1)
+        return variable(self.maximum(a, b, node.gap.times(k)), 1 / k).plus(shift, -ONE)
 
     def opened(self, form: Form) -> Form:
         return substituted(
@@ -165,24 +173,19 @@ class Graph:
 
 
 def _lift(graph: Graph, f: Form, nesting: int, z: Any, s: Any, k: Any, *steps: Any) -> Form:
-    """max(A, B) + S = max(A + S, B + S)."""
-    node, shift, k = graph.node(z), graph.read_form(s), number(k)
+    z, shift, k = index(z, len(graph.nodes), "the node"), graph.read_form(s), number(k)
     require(k > 0, "the factor must be positive")
-    a = graph.rewritten(node.a.plus(shift).times(k), steps[0], nesting + 1)
-    b = graph.rewritten(node.b.plus(shift).times(k), steps[1], nesting + 1)
-    lifted = variable(graph.maximum(a, b, node.gap.times(k)), 1 / k)
-    return f.replaced(z, lifted.plus(shift, -ONE))
+    return f.replaced(z, graph.lifted(z, shift, k, nesting, *steps))
 
 
 def _name(graph: Graph, f: Form, nesting: int, listed: Any) -> Form:
     """max(N, N) = N."""
     stay = {index(v, len(graph.nodes), "the variable") for v in items(listed, "the variables")}
-    rest = from_terms(ZERO, {v: w for v, w in f.terms() if v not in stay})
+    rest = f.without(stay)
     require(rest.variables, "no term is left to name")
     named = rest.times(1 / rest.weights[-1])
-    terms = {v: w for v, w in f.terms() if v in stay}
     total = variable(graph.maximum(named, named, NOTHING), rest.weights[-1])
-    return from_terms(f.constant, terms).plus(total)
+    return from_terms(f.constant, {v: f.weight(v) for v in stay}).plus(total)
 
 
 def _open(graph: Graph, f: Form, nesting: int, z: Any) -> Form:

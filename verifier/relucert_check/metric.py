@@ -2,6 +2,8 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
+from functools import cache, lru_cache
+from itertools import compress
 
 import numpy as np
 
@@ -28,6 +30,9 @@ class Metric:
     def __init__(self, data: Data, units: Sequence[Q] | None, clip: Range | None) -> None:
         self.data, self.clip = data, clip or (-INF, INF)
         self.units = units or [ONE] * data.codes.shape[1]
+        places = {unit: place for place, unit in enumerate(dict.fromkeys(self.units))}
+        self._distinct_units, self._unit_places = list(places), [places[u] for u in self.units]
+        self.reach = lru_cache(maxsize=2)(self._reach)
         least, most = data.codes.min(axis=0), data.codes.max(axis=0)
         for j, unit in enumerate(self.units):
             valid = unit > 0 or (unit == 0 and least[j] == most[j])
@@ -47,17 +52,25 @@ class Metric:
 
     def ball(self, i: int, radius: End, is_open: bool = False) -> Box:
         require(radius > 0 if is_open else radius >= 0, "the ball is empty")
-        (low, high), sample = self.clip, self.data.sample(i)
-        reach = [radius * unit if unit else ZERO for unit in self.units]
-        lower = [s + -r for s, r in zip(sample, reach, strict=True)]
-        upper = [s + r for s, r in zip(sample, reach, strict=True)]
-        free = [j for j, unit in enumerate(self.units) if unit] if is_open else []
-        return Box(
-            lower if low is -INF else [max(x, low) for x in lower],
-            upper if high is INF else [min(x, high) for x in upper],
-            frozenset(j for j in free if lower[j] >= low),
-            frozenset(j for j in free if upper[j] <= high),
-        )
+        ends = map(self.reach(radius), self.data.codes[i].tolist(), self._unit_places)
+        lower, upper, uncut_lower, uncut_upper = zip(*ends, strict=True)
+        free = range(len(lower) if is_open else 0)
+        faces = (frozenset(compress(free, uncut)) for uncut in (uncut_lower, uncut_upper))
+        return Box(lower, upper, *faces)
+
+    def _reach(self, radius: End) -> Callable[[int, int], tuple[End, End, bool, bool]]:
+        """A value's range in a ball, and whether each end is the radius away from it."""
+        (low, high), values, units = self.clip, self.data.values, self._distinct_units
+
+        @cache
+        def ends(code: int, place: int) -> tuple[End, End, bool, bool]:
+            x, unit = values[code], units[place]
+            if not unit:
+                return x, x, False, False
+            lower, upper = x + -(radius * unit), x + radius * unit
+            return max(lower, low), min(upper, high), lower >= low, upper <= high
+
+        return ends
 
     def confirm_separation(self, stated: Q, search: PairSearch) -> None:
         closer = self._pair(stated, True, search) if stated > 0 else None
@@ -71,10 +84,11 @@ class Metric:
         codes = codes.astype(np.min_scalar_type(len(values) - 1))
         least, most = codes.copy(), codes.copy()
         first, past = (bisect_right, bisect_left) if is_open else (bisect_left, bisect_right)
-        for j, unit in enumerate(self.units):
-            if unit:
-                used, where = np.unique(codes[:, j], return_inverse=True)
-                centres, reach = [values[code] for code in used.tolist()], radius * unit
-                least[:, j] = np.array([first(values, x - reach) for x in centres])[where]
-                most[:, j] = np.array([past(values, x + reach) - 1 for x in centres])[where]
+        for unit in filter(None, self._distinct_units):
+            columns = [j for j, own in enumerate(self.units) if own == unit]
+            ends, reach = np.zeros((2, len(values)), codes.dtype), radius * unit
+            for code in np.unique(codes[:, columns]).tolist():
+                x = values[code]
+                ends[:, code] = first(values, x - reach), past(values, x + reach) - 1
+            least[:, columns], most[:, columns] = ends[:, codes[:, columns]]
         return search(codes, self.data.targets, least, most)

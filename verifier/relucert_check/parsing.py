@@ -78,7 +78,8 @@ def rule_of(step: Any, rules: Mapping[str, tuple[Rule, int]]) -> Rule:
     if not named or step[0] not in rules:
         raise CheckError(f"is not one of the steps {', '.join(rules)}")
     rule, count = rules[step[0]]
-    require(len(step) == count + 1, f"takes {count} arguments")
+    if len(step) != count + 1:
+        raise CheckError(f"takes {count} arguments")
     return rule
 
 

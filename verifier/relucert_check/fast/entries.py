@@ -33,7 +33,7 @@ def confirm(flat: Flat, jobs: list[Job], parallel: bool) -> None:
         batch, part, count = batches[i]
         boxes = [job.box() for job in batch]
         points = [Box(job.worst, job.worst) for job in batch if job.worst is not None]
-        made = passes.run(boxes, "boxes") + passes.run(points, "points")
+        made = passes.run(boxes if count == 1 else [], "boxes") + passes.run(points, "points")
         ready = {(id(ranges.box.lower), id(ranges.box.upper)): ranges for ranges in made}
         if len(by_cases) > 256:
             by_cases.clear()
@@ -44,9 +44,10 @@ def confirm(flat: Flat, jobs: list[Job], parallel: bool) -> None:
             shared.ready, shared.part, shared.parts = ready, part, count
             _confirm_job(flat, job, box, shared)
 
-    if parallel:  # Made once, for all the workers.
-        passes.program(True) or passes.program(False)
-    spread(confirm_batch, len(batches), "the entries", parallel)
+    # An empty batch comes first, so that a long one does not keep the workers from starting.
+    if not whole:
+        batches.insert(0, ([], 0, 1))
+    list(spread(confirm_batch, len(batches), "the entries", parallel))
 
 
 def _confirm_job(flat: Flat, job: Job, box: Box, shared: Shared) -> None:

@@ -1,106 +1,213 @@
 """The same graph, built a layer at a time: only a row that is new costs a step in Python."""
 
+from array import array
 from functools import lru_cache
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from relucert_check.errors import require, within
-from relucert_check.exact import Q
-from relucert_check.forms import Box, Form, variable
-from relucert_check.graph import Graph, Rewrites
+from relucert_check.errors import CheckError, require
+from relucert_check.exact import ONE, ZERO, End, Q
+from relucert_check.fast.cores import progress
+from relucert_check.fast.long_forms import FEW, LongForm, Weights
+from relucert_check.forms import NOTHING, Box, Form, combine, variable
+from relucert_check.graph import Graph, Node, Rewrites
 from relucert_check.network import Matrix, Network
-from relucert_check.parsing import Array
+from relucert_check.parsing import Array, require_moderate
 
-SHORT = 4
+SHORT, LONG = 4, 48
+ZERO_FORM, OTHER = -1, -2  # In place of a variable, for a form that is no multiple of one.
 
 
 class _Rows(NamedTuple):
     """The first weights of each row of a matrix, padded with −1."""
 
+    starts: list[int]
     lengths: Array
     columns: Array
     codes: Array
 
 
-@lru_cache(maxsize=256)
 def _rows_of(matrix: Matrix) -> _Rows:
     lengths = np.diff(matrix.starts)
-    columns, codes = np.full((2, matrix.height, SHORT), -1, np.int32)
+    width = lengths[lengths <= SHORT].max(initial=1)
+    columns, codes = np.full((2, matrix.height, width), -1, np.int32)
     places = np.arange(len(matrix.rows)) - matrix.starts[matrix.rows]
-    first = places < SHORT
+    first = places < width
     columns[matrix.rows[first], places[first]] = matrix.columns[first]
     codes[matrix.rows[first], places[first]] = matrix.codes[first]
-    return _Rows(lengths, columns, codes)
+    return _Rows(matrix.starts.tolist(), lengths, columns, codes)
+
+
+@lru_cache(maxsize=2**14)
+def _ramp(bias: Q, w: Q, c: Q, slope: Q, low: End, high: End) -> tuple[Any, ...] | None:
+    """relu(bias + w·(c + slope·v)) as t·max(0, constant + sign·v), unless it is stable."""
+    c, slope = bias + w * c, w * slope
+    require_moderate(c)
+    require_moderate(slope)
+    t = abs(slope)
+    c, sign = c / t, slope / t
+    low, high = sorted((c + sign * low, c + sign * high))
+    return ((t,), c, (sign,), high) if low < 0 < high else None
 
 
 class TabledGraph(Graph):
+    """A neuron's form is known by its index in `_forms`."""
+
     def __init__(self, hull: Box) -> None:
         super().__init__(hull)
-        self._forms = [variable(j) for j in range(self.inputs)]
-        self._ids = {form: j for j, form in enumerate(self._forms)}
+        self._forms: list[Form] = []
+        self._ids: dict[Form, int] = {}
         self._table: dict[bytes, int] = {}  # A short hidden row's form, by sources and codes.
         self._asked: set[Form] = set()  # The T of each row in the table.
         self._tabling = False
+        self._lifts: dict[tuple[int, Form, Q], Form] = {}
+        # A form that is a multiple of a variable has it here, and its weight's place in `_factors`.
+        self._variables, self._weights = array("i"), array("i")
+        self._factors: list[Q] = []
+        self._places: dict[Any, int] = {}
+        self._integers = np.empty(0, object)  # So that long forms share their parts.
+        self._shared: dict[Weights, Weights] = {}
 
     def kept_for(self, t: Form) -> Form:
         if self._tabling:
             self._asked.add(t)
-        return super().kept_for(t)
+        return self.kept.get(t, t)
 
     def keep(self, t: Form, new: Form) -> None:
         if t in self._asked and new != self.kept.get(t, t):
             self._table, self._asked = {}, set()
-        super().keep(t, new)
+        self.kept[self._slim(t)] = new
+
+    def _slim(self, form: Form) -> Form:
+        if not isinstance(form, LongForm):
+            return form
+        return LongForm(*form[:2], self._shared.setdefault(form.weights, form.weights))
+
+    def maximum(self, a: Form, b: Form, gap: Form) -> int:
+        if a is b:
+            a = b = self._slim(a)
+        return super().maximum(a, b, gap)
+
+    def lifted(self, z: int, shift: Form, k: Q, nesting: int, first: Any, second: Any) -> Form:
+        if first != [] or second != []:
+            return super().lifted(z, shift, k, nesting, first, second)
+        if (found := self._lifts.get((z, shift, k))) is None:
+            found = self._lifts[z, shift, k] = super().lifted(z, shift, k, nesting, [], [])
+        return found
 
     def flatten(self, network: Network, rewrites: Rewrites) -> list[Form]:
         require(max(rewrites, default=0) < len(network.matrices), "a rewrite is of no layer")
+        self._values, rows_of = network.values, lru_cache(maxsize=256)(_rows_of)
         values = np.array([*network.values, 0], object)
         is_zero, is_one, is_positive = values == 0, values == 1, values > 0
-        ids = np.arange(self.inputs, dtype=np.int32)
-        for depth, (matrix, bias, hidden) in enumerate(network.layers()):
-            rows, steps = _rows_of(matrix), rewrites.get(depth, {})
-            passes = (rows.lengths == 1) & is_zero[bias] & is_positive[rows.codes[:, 0]]
+        ids = np.array([self._id(variable(j)) for j in range(self.inputs)], np.int32)
+        layers = progress(network.layers(), len(network.matrices), "the graph")
+        for depth, (matrix, bias, hidden) in enumerate(layers):
+            rows, steps = rows_of(matrix), rewrites.get(depth, {})
+            width, first = rows.codes.shape[1], rows.codes[:, 0]
+            passes = (rows.lengths == 1) & is_zero[bias] & is_positive[first]
             passes &= hidden and depth > 0
             for row in steps:
                 used = row < matrix.height and not passes[row]
                 require(used, f"layer {depth}: row {row} takes no rewrite")
             sources = np.append(ids, np.int32(-1))
             ids = sources[rows.columns[:, 0]]
-            rest = np.flatnonzero(~(passes & is_one[rows.codes[:, 0]]))
-            keys = np.empty((len(rest), 2 * SHORT + 2), np.int32)
-            keys[:, :SHORT], keys[:, SHORT:-2] = sources[rows.columns[rest]], rows.codes[rest]
+            rest = np.flatnonzero(~(passes & is_one[first]))
+            keys = np.empty((len(rest), 2 * width + 2), np.int32)
+            keys[:, :width], keys[:, width:-2] = sources[rows.columns[rest]], rows.codes[rest]
             keys[:, -2], keys[:, -1] = bias[rest], passes[rest]
-            tabled = (rows.lengths[rest] <= SHORT) & hidden
+            tabled = (rows.lengths[rest] <= width) & hidden
             tabled[np.searchsorted(rest, list(steps))] = False
-            keys[~tabled] = -2  # No such key is ever stored.
+            keys[~tabled, -1] = -1  # No such key is ever stored.
             texts, done = keys.view(f"V{keys.shape[1] * 4}").ravel().tolist(), 0
             while done < len(rest):
                 table, start, done = self._table, done, len(rest)
-                found = np.array([table.get(text, -1) for text in texts[start:]], np.int32)
+                found = np.fromiter(map(table.get, texts[start:], repeat(-1)), np.int32)
                 ids[rest[start:]] = found
-                for i in (start + np.flatnonzero(found < 0)).tolist():
-                    row, self._tabling = int(rest[i]), tabled[i]
-                    part = slice(matrix.starts[row], matrix.starts[row + 1])
-                    forms = map(self._forms.__getitem__, sources[matrix.columns[part]].tolist())
-                    products = list(zip(values[matrix.codes[part]].tolist(), forms, strict=True))
-                    with within(f"layer {depth}, row {row}"):
-                        given = values[bias[row]], products, steps.get(row), hidden
-                        ids[row] = new = self._id(passes[row], *given)
+                new = start + np.flatnonzero(found < 0)
+                for i, row, key in zip(*(a.tolist() for a in (new, rest[new], keys[new]))):  # noqa: B905
+                    self._tabling = key[-1] >= 0
+                    try:
+                        if self._tabling:
+                            form = self._short(key, width)
+                        else:
+                            part = slice(*rows.starts[row : row + 2])
+                            terms = sources[matrix.columns[part]], matrix.codes[part]
+                            total = self._total(self._values[bias[row]], *terms)
+                            form = self.preactivation(total, steps.get(row))
+                            form = self.relu(form) if hidden else form
+                    except CheckError as error:
+                        raise CheckError(f"layer {depth}, row {row}: {error}") from None
+                    ids[row] = known = self._id(form)
                     if self._table is not table:  # The rows that were found may have changed.
                         done = i + 1
                         break
                     if self._tabling:
-                        table[texts[i]] = new
-        _rows_of.cache_clear()
-        return [self._forms[i] for i in ids.tolist()]
+                        table[texts[i]] = known
+        outputs = [self._forms[i] for i in ids.tolist()]
+        for spent in (self._forms, self._ids, self._table, self._lifts, self.known, self.kept):
+            spent.clear()
+        return outputs
 
-    def _id(self, passes: bool, bias: Q, products: Any, steps: Any, hidden: bool) -> int:
-        if passes:
-            form = products[0][1].times(products[0][0])
-        else:
-            form = self.neuron(bias, products, steps, hidden)
+    def _id(self, form: Form) -> int:
         known = self._ids.setdefault(form, len(self._forms))
         if known == len(self._forms):
             self._forms.append(form)
+            single = len(form.variables) == 1 and not form.constant
+            other = ZERO_FORM if not single and form == NOTHING else OTHER
+            self._variables.append(form.variables[0] if single else other)
+            self._weights.append(
+                self._places.setdefault(single and form.weights, len(self._places))
+            )
+            if len(self._factors) < len(self._places):
+                self._factors.append(form.weights[0] if single else ZERO)
         return known
+
+    def _short(self, key: list[int], width: int) -> Form:
+        """A hidden neuron without a rewrite."""
+        values, bias = self._values, self._values[key[-2]]
+        pairs = zip(key[:width], key[width:-2], strict=True)
+        products = [(values[code], self._forms[i]) for i, code in pairs if i >= 0]
+        if key[-1]:
+            return products[0][1].times(products[0][0])
+        if len(products) == 1 and len((source := products[0][1]).variables) == 1:
+            t, (v,) = Form(ZERO, source.variables, (ONE,)), source.variables
+            given = products[0][0], source.constant, source.weights[0], self.lower[v], self.upper[v]
+            if self.kept_for(t) is t and (ramp := _ramp(bias, *given)):
+                factor, constant, sign, high = ramp
+                b = Form(constant, source.variables, sign)
+                z = self.known.get((b, NOTHING)) or self.known.setdefault(
+                    (NOTHING, b), len(self.nodes)
+                )
+                if z == len(self.nodes):
+                    self.add(Node(NOTHING, b, b), ZERO, high)
+                return Form(ZERO, (z,), factor)
+        return self.neuron(bias, products, None, True)
+
+    def _total(self, bias: Q, ids: Array, codes: Array) -> Form:
+        """The bias plus the weighted sum of the forms with these ids."""
+        if len(ids) >= LONG and (total := self._long_total(bias, ids, codes)):
+            return total
+        weights, forms = self._values.__getitem__, self._forms.__getitem__
+        return combine(
+            bias, zip(map(weights, codes.tolist()), map(forms, ids.tolist()), strict=True)
+        )
+
+    def _long_total(self, bias: Q, ids: Array, codes: Array) -> Form | None:
+        """Where the forms are multiples of different variables, and few products are distinct."""
+        variables = np.frombuffer(self._variables, np.int32)[ids]
+        order = np.argsort(variables)[np.count_nonzero(variables == ZERO_FORM) :]
+        if variables.min() == OTHER or len(order) < LONG or not np.diff(variables[order]).all():
+            return None
+        places = np.frombuffer(self._weights, np.int32)[ids[order]]
+        pairs, which = np.unique(codes[order] << 32 | places, return_inverse=True)
+        if len(pairs) > FEW:
+            return None
+        if len(self._integers) < len(self.nodes):
+            more = np.arange(len(self._integers), 2 * len(self.nodes)).astype(object)
+            self._integers = np.concatenate([self._integers, more])
+        distinct = [self._values[p >> 32] * self._factors[p % 2**32] for p in pairs.tolist()]
+        weights = Weights(distinct, which.astype(np.uint8))
+        return LongForm(bias, tuple(self._integers[variables[order]].tolist()), weights)

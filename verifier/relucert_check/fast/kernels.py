@@ -30,12 +30,28 @@ def compiled(function: Function) -> Function:
         return cast(Function, numba.njit(error_model="numpy")(function))
 
 
+@numba.njit(inline="always")  # type: ignore[untyped-decorator]
+def _add_term(
+    totals: Array, k: int, w: float, v: int, side: int, ends: Array, ramps: Array, scale: Array
+) -> None:
+    if v < len(ends):
+        for i in range(LANES):
+            totals[k, i] += w * ends[v, side, i]
+    else:
+        r = v - len(ends)
+        j, slope, c = int(ramps[r, 0]), ramps[r, 1], ramps[r, 2]
+        end = side ^ int(slope < 0)
+        for i in range(LANES):
+            totals[k, i] += w * max(slope * ends[j, end, i] + c * scale[i], 0.0)
+
+
 @compiled
 def bound_ranges(
     forms: Forms,
     kinds: Array,
     hull: Array,
     levels: Array,
+    ramps: Array,
     scale: Array,
     exact: bool,
     ends: Array,
@@ -45,34 +61,37 @@ def bound_ranges(
 
     If `exact`, all numbers are integers, with constants in units of the lane's `scale`, and the
     caller makes sure that no sum passed 2⁵³. Otherwise each bound is widened by its error.
+    A sum with a level stops once it is above it. It alone reads the rows past `kinds`, which are
+    `ramps`: max(0, w·input + c) as (input, w, c), with the lower hull end 0.
     """
     starts, variables, weights, constants = forms
     bounds, sizes, largest = np.empty((3, 2, LANES)), np.empty((2, LANES)), np.zeros(LANES)
     for z in range(len(kinds)):
-        if kinds[z] == SUM and levels[z] < np.inf:
+        if levels[z] < np.inf:
             # The terms that are left count with their hull ends, and those sum to `rest`.
             rest, past, t = hull[z, 0], False, starts[3 * z + 1]
-            sizes[0] = 0.0
+            sizes[:] = 0.0
             while t > starts[3 * z] and not past:
                 for _ in range(min(8, t - starts[3 * z])):
                     t -= 1
                     v, w = variables[t], weights[t]
-                    side = int(w < 0)
-                    rest -= w * hull[v, side]
-                    for i in range(LANES):
-                        sizes[0, i] += w * ends[v, side, i]
+                    if w < 0 or v < len(kinds):
+                        rest -= w * hull[v, int(w < 0)]
+                    _add_term(sizes, 0, w, v, int(w < 0), ends, ramps, scale)
                 short = 0
                 for i in range(LANES):
                     short += sizes[0, i] + rest * scale[i] <= levels[z] * scale[i]
                 past = short == 0
-            if past:
-                for i in range(LANES):
-                    ends[z, 0, i] = sizes[0, i] + rest * scale[i]
-                    ends[z, 1, i] = hull[z, 1] * scale[i]
-                    states[z, i] = LOOSE
-                    largest[i] = max(largest[i], abs(ends[z, 0, i]))
-                continue
-        for k in range(3 if kinds[z] == MAXIMUM else kinds[z]):
+            for t in range(0 if past else starts[3 * z], 0 if past else starts[3 * z + 1]):
+                _add_term(
+                    sizes, 1, weights[t], variables[t], int(weights[t] > 0), ends, ramps, scale
+                )
+            for i in range(LANES):
+                ends[z, 0, i] = sizes[0, i] + rest * scale[i]
+                top = sizes[1, i] + constants[3 * z] * scale[i]
+                ends[z, 1, i] = hull[z, 1] * scale[i] if past else top
+                states[z, i] = LOOSE if past else A_ABOVE
+        for k in range(0 if levels[z] < np.inf else 3 if kinds[z] == MAXIMUM else kinds[z]):
             f = 3 * z + k
             for i in range(LANES):
                 bounds[k, 0, i] = bounds[k, 1, i] = constants[f] * scale[i]
@@ -95,7 +114,7 @@ def bound_ranges(
                 for i in range(LANES):
                     bounds[k, 0, i] -= error * sizes[0, i] + TINY
                     bounds[k, 1, i] += error * sizes[1, i] + TINY
-        if kinds[z] == SUM:
+        if kinds[z] == SUM and levels[z] == np.inf:
             for i in range(LANES):
                 ends[z, 0, i] = max(bounds[0, 0, i], hull[z, 0] * scale[i])
                 ends[z, 1, i] = min(bounds[0, 1, i], hull[z, 1] * scale[i])
@@ -125,9 +144,9 @@ def bound_ranges(
 
 
 @compiled
-def end_of_chain(copies: Array, states: Array, z: int, stop: int) -> int:
+def end_of_chain(copies: Array, states: Array, z: int, stop: int, least: int) -> int:
     """Follows winners that are just one older variable, to no row below `stop`."""
-    while UNDECIDED < states[z] < LOOSE and copies[z, (states[z] - 1) % 2] >= stop:
+    while least <= states[z] < LOOSE and copies[z, (states[z] - 1) % 2] >= stop:
         z = copies[z, (states[z] - 1) % 2]
     return z
 

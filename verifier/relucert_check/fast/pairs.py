@@ -27,5 +27,5 @@ def find_pair(codes: Array, targets: Array, least: Array, most: Array) -> Pair |
         pair = near_pair(*arrays, np.arange(i * ROWS, min(i * ROWS + ROWS, count)))
         return pair if pair[0] >= 0 else None
 
-    found: Pair | None = spread(search, -(-count // ROWS), "the separation", count > 5_000)
-    return found
+    found = spread(search, -(-count // ROWS), "the separation", count > 20_000)
+    return next(filter(None, found), None)

@@ -9,7 +9,8 @@ import numpy as np
 
 from relucert_check.exact import End, Q, Range
 from relucert_check.fast import kernels
-from relucert_check.fast.ranges import Passes, PassRanges, Program
+from relucert_check.fast.program import Program
+from relucert_check.fast.ranges import Passes, PassRanges
 from relucert_check.fast.relax import FloatRelaxation, Levels
 from relucert_check.fast.tables import LARGE, Packer, Unfit, approximate
 from relucert_check.forms import NOTHING, Box, Case, Constraint, Form, variable
@@ -46,8 +47,9 @@ class Leaves:
         for form in opened:
             packer.add_approximately(form)
         self.forms = packer.forms()
-        self.rows = np.array([program.rows[v] for v in variables], int)
-        self.scales = np.array([program.scales[v] for v in variables], float)
+        self.variables = np.array(variables, int)
+        if (program.places[self.variables] < 0).any():
+            raise Unfit
 
 
 class FastRegion(Region):
@@ -80,20 +82,22 @@ class FastRegion(Region):
             program = ranges.program
             facts = [program.rows.get(v, 0) for v in (*self.fixed, *self.units) if v < z]
             row = program.rows[z]
-            end = kernels.end_of_chain(program.copies, ranges.states, row, max(facts, default=0))
+            stop = max(facts, default=0)
+            end = kernels.end_of_chain(program.copies, ranges.states, row, stop, kernels.A_WINS)
             return variable(program.variables[end]) if end < row else side
         return side
 
     def undecided(self, goal: Constraint, z: int, leaves: Sequence[Form]) -> Iterable[int]:
-        rest = self.graph.opened(goal.form.replaced(z, NOTHING))
-        if len(leaves) >= MANY_LEAVES and (ranges := self._pass_over([z, *rest.variables])):
+        has_delta = min(goal.form.variables, default=0) < 0
+        if len(leaves) >= MANY_LEAVES and not has_delta and (ranges := self._pass_over([z])):
+            rest = self.graph.opened(goal.form.replaced(z, NOTHING))
             with suppress(Unfit):
                 key = ranges.program, z
                 table = self.shared.leaves.get(key)
                 if not table or not table.columns.keys() >= set(rest.variables):
                     others = [*rest.variables, *(table.columns if table else ())]
                     table = self.shared.leaves[key] = Leaves(ranges.program, leaves, others)
-                dense, ends = np.zeros(len(table.rows)), ranges.enclosures(table.rows, table.scales)
+                dense, ends = np.zeros(len(table.variables)), ranges.enclosures(table.variables)
                 dense[[table.columns[v] for v in rest.variables]] = [
                     *map(approximate, rest.weights)
                 ]

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from relucert_check.exact import INF, End, Q, is_finite
-from relucert_check.fast.kernels import MAXIMUM, NO_NODE, SUM, Forms
+from relucert_check.fast.kernels import MAXIMUM, NO_NODE, SUM, TINY, Forms
 from relucert_check.forms import Form
 from relucert_check.graph import Node
 from relucert_check.parsing import Array
@@ -30,8 +30,9 @@ def enclose(lower: Sequence[End], upper: Sequence[End]) -> Array:
     """A row of two floats around each range. An end that is very large becomes infinite."""
     lows = [float(min(x, LARGE)) if x > -LARGE else -np.inf for x in lower]
     highs = [float(max(x, -LARGE)) if x < LARGE else np.inf for x in upper]
-    ends: Array = np.nextafter(np.array([lows, highs]).T.copy(), [-np.inf, np.inf])
-    return ends
+    # Not the floats next to 0: arithmetic on subnormals is slow.
+    ends: Array = np.nextafter(np.array([lows, highs]).T + [-TINY, TINY], [-np.inf, np.inf])
+    return np.ascontiguousarray(ends)
 
 
 def integer(x: End) -> float:
@@ -53,15 +54,21 @@ class Packer:
         self._rows = rows
         self._parts = array("q", [0]), array("i"), array("d"), array("d")
 
-    def add(self, constant: float, variables: Iterable[int], weights: Iterable[float]) -> None:
-        starts, all_variables, all_weights, constants = self._parts
-        all_variables.extend(map(self._rows.__getitem__, variables))
+    def add_arrays(self, constant: float, rows: Iterable[int], weights: Array) -> None:
+        self._parts[1].frombytes(np.asarray(rows, np.int32).tobytes())
+        self._parts[2].frombytes(weights.tobytes())
+        self.add(constant, (), ())
+
+    def add(self, constant: float, rows: Iterable[int], weights: Iterable[float]) -> None:
+        starts, all_rows, all_weights, constants = self._parts
+        all_rows.extend(rows)
         all_weights.extend(weights)
         starts.append(len(all_weights))
         constants.append(constant)
 
     def add_approximately(self, form: Form) -> None:
-        self.add(approximate(form.constant), form.variables, map(approximate, form.weights))
+        rows = map(self._rows.__getitem__, form.variables)
+        self.add(approximate(form.constant), rows, map(approximate, form.weights))
 
     def forms(self) -> Forms:
         starts, variables, weights, constants = map(np.asarray, self._parts)
