@@ -178,6 +178,16 @@ def _lift(graph: Graph, f: Form, nesting: int, z: Any, s: Any, k: Any, *steps: A
     return f.replaced(z, graph.lifted(z, shift, k, nesting, *steps))
 
 
+def _raise(graph: Graph, f: Form, nesting: int, z: Any, side: Any, c: Any) -> Form:
+    """max(Y, X) = max(Y, max(X, C)), where C ≤ Y."""
+    node, side, c = graph.node(z), index(side, 2, "the side"), graph.read_form(c)
+    x, y = node[side], node[1 - side]
+    require(graph.hi(c.plus(y, -ONE)) <= 0, "the form may lie above the other side")
+    excess = x.plus(c, -ONE)
+    raised = c.plus(variable(graph.maximum(NOTHING, excess, excess)))
+    return f.replaced(z, variable(graph.maximum(y, raised, raised.plus(y, -ONE))))
+
+
 def _name(graph: Graph, f: Form, nesting: int, listed: Any) -> Form:
     """max(N, N) = N."""
     stay = {index(v, len(graph.nodes), "the variable") for v in items(listed, "the variables")}
@@ -196,6 +206,7 @@ def _open(graph: Graph, f: Form, nesting: int, z: Any) -> Form:
 # Each rule, with its number of arguments.
 REWRITES: dict[str, tuple[Callable[..., Form], int]] = {
     "lift": (_lift, 5),
+    "raise": (_raise, 3),
     "name": (_name, 1),
     "open": (_open, 1),
 }

@@ -112,7 +112,7 @@ class Program:
         self.copies = np.array([self._copied(*forms_of(node)[:2]) for node in nodes])
 
     def _copied(self, a: Form, b: Form) -> list[int]:
-        """The row of a side that is just a variable. Unless they share it, no hull range cuts it."""
+        """The row of a side that is just a variable. If the other lacks it, no hull cuts it."""
         return [
             self.rows.get(side.variables[0], -1)
             if side[::2] == (ZERO, (ONE,)) and not other.weight(side.variables[0])

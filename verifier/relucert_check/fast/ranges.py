@@ -132,7 +132,7 @@ class Passes:
         return self._programs[exact]
 
     def run(self, boxes: Sequence[Box], space: str | None = None) -> list[PassRanges]:
-        """Empty if neither fits. Valid for boxes in the hull, until the next run in that `space`."""
+        """Empty if neither fits. Valid inside the hull, until the next run in that `space`."""
         for exact in (True, False):
             try:
                 if boxes and (program := self.program(exact)):

@@ -31,7 +31,7 @@ def enclose(lower: Sequence[End], upper: Sequence[End]) -> Array:
     lows = [float(min(x, LARGE)) if x > -LARGE else -np.inf for x in lower]
     highs = [float(max(x, -LARGE)) if x < LARGE else np.inf for x in upper]
     # Not the floats next to 0: arithmetic on subnormals is slow.
-    ends: Array = np.nextafter(np.array([lows, highs]).T + [-TINY, TINY], [-np.inf, np.inf])
+    ends: Array = np.nextafter(np.add(np.array([lows, highs]).T, [-TINY, TINY]), [-np.inf, np.inf])
     return np.ascontiguousarray(ends)
 
 
