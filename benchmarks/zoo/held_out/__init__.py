@@ -1,0 +1,17 @@
+"""Members written without sight of the prover, to test it on networks that did not shape it."""
+
+from benchmarks.zoo.held_out.distances import Experts, LeakyPrototypes, NearestL1, SortedNeighbours
+from benchmarks.zoo.held_out.halfspaces import Polytopes, ResidualPeeling
+from benchmarks.zoo.held_out.lookups import BitExtraction, GridHash
+from benchmarks.zoo.member import Member
+
+HELD_OUT: dict[str, Member] = {
+    "sorted_neighbours": SortedNeighbours(),
+    "nearest_l1": NearestL1(),
+    "leaky_prototypes": LeakyPrototypes(),
+    "experts": Experts(),
+    "polytopes": Polytopes(),
+    "residual_peeling": ResidualPeeling(),
+    "grid_hash": GridHash(),
+    "bit_extraction": BitExtraction(),
+}
