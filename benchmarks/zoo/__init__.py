@@ -5,6 +5,7 @@ given to `relucert.certify`. `python -m benchmarks.zoo` times them.
 """
 
 from benchmarks.zoo.chains import Clamps, PrefixSums, Projected
+from benchmarks.zoo.held_out import HELD_OUT
 from benchmarks.zoo.lines import Line, Staircase
 from benchmarks.zoo.member import Member
 from benchmarks.zoo.needle import Twin
@@ -34,7 +35,7 @@ MEMBERS: dict[str, Member] = {
 def construction(name: str) -> Construction:
     """A member or `robust`, then any rewrites or `needle`, joined by "+". Else a KeyError."""
     first, *changes = name.split("+")
-    found: Construction = Robust() if first == "robust" else MEMBERS[first]
+    found: Construction = Robust() if first == "robust" else (MEMBERS | HELD_OUT)[first]
     for change in changes:
         found = Twin(found) if change == "needle" else Rewritten(found, REWRITES[change])
     return found

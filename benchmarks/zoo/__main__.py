@@ -22,12 +22,14 @@ import numpy as np
 import relucert
 from benchmarks.measure import RELUCERT, Measured, measure
 from benchmarks.zoo import MEMBERS, REWRITES
+from benchmarks.zoo.held_out import HELD_OUT
 
 PLUGIN = Path(__file__).with_name("plugin.py")
 NAMES = [
     *MEMBERS,
+    *HELD_OUT,
     *(f"robust+{rewrite}" for rewrite in REWRITES),
-    *(f"{name}+needle" for name in ("robust", *MEMBERS)),
+    *(f"{name}+needle" for name in ("robust", *MEMBERS, *HELD_OUT)),
 ]
 MEMORY = 4 * 10**9
 ALLOWED = 3
