@@ -10,7 +10,7 @@ from relucert.model.deadline import Deadline
 from relucert.model.errors import InputError
 from relucert.model.results import Verdict
 from relucert.reports.text import counted
-from relucert.tasks.paper.norm_proof import DEFAULT_PRESOLVE, prove_linf_norm
+from relucert.tasks.paper.norm_proof import prove_linf_norm
 from relucert.tasks.verify import DEFAULT_SECONDS
 from relucert_constructions.norm import linf_norm_network
 
@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--save", type=Path, metavar="FILE", help="write the network: .json, .npz or .onnx"
     )
     solving.add_options(parser, DEFAULT_SECONDS, "in all")
-    parser.set_defaults(presolve=DEFAULT_PRESOLVE)
+    parser.set_defaults(presolve=None)
     options.add_json(parser)
 
 
@@ -45,9 +45,7 @@ def run(arguments: argparse.Namespace) -> int:
     shape = f"depth {size.depth}, width {size.width:,}, {counted(size.parameters, 'parameter')}"
     rows = [("network", shape)]
     if found.verdict is Verdict.PROVED:
-        rows.append(
-            ("rests on", "an exact proof on [−1, 1]ⁿ; with no bias, both sides scale alike")
-        )
+        rows.append(("rests on", "an exact proof that F is never below an |x_j|, nor above all"))
     elif found.reason:
         rows.append(("reason", found.reason))
     files = {"saved as": arguments.save, "certificate": arguments.out}

@@ -1,24 +1,28 @@
-"""Lemma A.7: the proof that a network computes the ℓ∞ norm on all of Rⁿ.
+"""Lemma A.7: the proof that a network computes the ℓ∞ norm on all of Rⁿ."""
 
-Without biases F(t·x) = t·F(x) for t ≥ 0, and the same holds for the norm. So the two are equal
-everywhere once the verifier has shown that they never differ on the cube [−1, 1]ⁿ.
-"""
-
-from dataclasses import replace
+import json
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
+from relucert.formats.files import writing
 from relucert.formats.network.loading import load_network
+from relucert.formats.proof import Rewrites, property_entries, write_proof
 from relucert.model.deadline import Deadline, Timeout
 from relucert.model.errors import InputError, UndecidedError
 from relucert.model.network import Network
+from relucert.model.outcome import Outcome
 from relucert.model.query import Box, Constraint, Property, Query
 from relucert.model.rationals import ONE, ZERO
 from relucert.model.results import Verdict
-from relucert.tasks.verify import Verification, verify
-
-# An equality is tight everywhere, so the float bounds that `auto` tries first never close it.
-DEFAULT_PRESOLVE = "full"
+from relucert.model.settings import Settings
+from relucert.plugins import load_solver
+from relucert.runner.folder import Journal
+from relucert.runner.running import Runner
+from relucert.tasks.job import Job, Task, prepare_prover
+from relucert.tasks.records import OutcomeRecords, store_network
+from relucert.tasks.settings import checked_settings
+from relucert.tasks.verify import DEFAULT_SECONDS, Verification, verify
 
 
 def prove_linf_norm(
@@ -26,41 +30,96 @@ def prove_linf_norm(
     *,
     backend: str = "z3",
     encoding: str | None = None,
-    presolve: str = DEFAULT_PRESOLVE,
+    presolve: str | None = None,
     jobs: int | None = None,
     timeout: Timeout = None,
     out: str | Path | None = None,
 ) -> Verification:
     """Proved: F(x) = ‖x‖∞ for every x. Refuted: not at the witness. Options are as in `verify`."""
-    deadline = Deadline.of(timeout)
+    deadline = Deadline.of(DEFAULT_SECONDS if timeout is None else timeout)
+    settings = checked_settings(backend, presolve or "auto", deadline.seconds, encoding=encoding)
     try:
         model = deadline.call(partial(load_network, network))
-        if model.outputs != 1:
-            raise InputError(f"a norm has one output, but the network has {model.outputs}")
-        claim = deadline.call(partial(_differs_from_norm, model.inputs))
     except UndecidedError as error:
         return Verification(Verdict.UNKNOWN, reason=str(error), seconds=deadline.elapsed)
-    limit = None if timeout is None else deadline
-    found = verify(
-        model,
-        claim,
-        backend=backend,
-        encoding=encoding,
-        presolve=presolve,
-        jobs=jobs,
-        timeout=limit,
-        out=out,
-    )
-    if found.verdict is Verdict.PROVED and any(layer.bias.any() for layer in model.layers):
-        reason = "it is the norm on [-1, 1]^n, but with biases that says nothing of other points"
-        return replace(found, verdict=Verdict.UNKNOWN, reason=reason)
+    if model.outputs != 1:
+        raise InputError(f"a norm has one output, but the network has {model.outputs}")
+    n = model.inputs
+    cube, everywhere = Box.ball((ZERO,) * n, ONE), Box.everywhere(n)
+    if out and Path(out, "property.json").exists() and not any(x.bias.any() for x in model.layers):
+        # The first release's folders hold a run on the cube. With no bias, both sides scale alike.
+        claim = Property(n, 1, tuple(_differs_from_norm(cube)))
+        return verify(
+            model,
+            claim,
+            backend=backend,
+            encoding=encoding,
+            presolve=presolve or "full",
+            jobs=jobs,
+            timeout=timeout and deadline,
+            out=out,
+        )
+    with Runner(jobs, isolated=timeout is not None, deadline=deadline) as runner:
+        identity = {"command": "norm", "network": model.digest, "presolve": settings.presolve}
+        journal = runner.journal(out, identity | settings.solver_choice, OutcomeRecords())
+        decide = partial(_decide, runner, model)
+        rewrites: Rewrites = {}
+        on_cube = Journal(OutcomeRecords())
+        formula = load_solver(backend, encoding).encoding
+        if formula is None or formula.is_milp:
+            # This solver needs finite bounds. What it proves on the cube, the core extends.
+            decide(cube, settings, on_cube, False)
+            settings = Settings(timeout=settings.timeout)
+        outcomes = {i: o for i, o in on_cube.results.items() if o.verdict is not Verdict.PROVED}
+        if not outcomes:
+            rewrites = decide(everywhere, settings, journal, out is not None)
+            outcomes = journal.results
+        found = _conclusion(outcomes, deadline)
+        if out is not None:
+            store_network(model, network, Path(out))
+            hole = Outcome(Verdict.UNKNOWN, reason=found.reason)
+            entries = property_entries({i: outcomes.get(i, hole) for i in range(2 * n + 1)})
+            write_proof(Path(out), {"claim": "norm"}, everywhere, rewrites, entries)
+            with writing(Path(out, "report.json")) as stream:
+                stream.write(json.dumps(found.document(), indent=1).encode())
     return found
 
 
-def _differs_from_norm(n: int) -> Property:
+def _differs_from_norm(box: Box) -> list[Query]:
     """F is below one of the ±x_j, or above all of them."""
-    sides = [(j, sign) for j in range(n) for sign in (ONE, -ONE)]
+    sides = [(j, sign) for j in range(len(box.lower)) for sign in (ONE, -ONE)]
     below = [(Constraint({0: ONE}, {j: -sign}, strict=True),) for j, sign in sides]
     above = tuple(Constraint({0: -ONE}, {j: sign}, strict=True) for j, sign in sides)
-    cube = Box.ball((ZERO,) * n, ONE)
-    return Property(n, 1, tuple(Query(cube, (case,)) for case in (*below, above)))
+    return [Query(box, (case,)) for case in (*below, above)]
+
+
+def _decide(
+    runner: Runner,
+    network: Network,
+    box: Box,
+    settings: Settings,
+    journal: Journal[Outcome],
+    wants_proof: bool,
+) -> Rewrites:
+    """Gives the journal every query's outcome, or a witness."""
+    tasks = list(map(Task, _differs_from_norm(box)))
+    try:
+        prepare = partial(prepare_prover, network, box, settings, wants_proof=wants_proof)
+        job = Job(runner.deadline.call(prepare), tasks)
+    except UndecidedError as error:
+        unknown = Outcome(Verdict.UNKNOWN, reason=str(error))
+        journal.results = dict.fromkeys(range(len(tasks)), unknown)
+        return {}
+    job.drop_stale(journal)
+    for _, outcome in runner.run(job, range(len(tasks)), journal=journal):
+        if outcome.verdict is Verdict.REFUTED:
+            break
+    return job.prover.graph.rewrites
+
+
+def _conclusion(outcomes: Mapping[int, Outcome], deadline: Deadline) -> Verification:
+    gravity = Verdict.REFUTED, Verdict.UNKNOWN, Verdict.PROVED
+    _, worst = min(outcomes.items(), key=lambda item: (gravity.index(item[1].verdict), item[0]))
+    return Verification(
+        worst.verdict, worst.witness, worst.outputs, reason=worst.reason, seconds=deadline.elapsed
+    )
