@@ -55,8 +55,8 @@ class Capping:
                 bound, item = ZERO, (node, entered, [])
             elif box != self._graph.hull:
                 batch, lane = divmod(self._places[node], LANES)
-                local = caps_within(in_play(self._batch(batch)[lane], second, {}), self.caps)
-                if (in_box := steep(second, local)) < bound:
+                play = in_play(self._graph, self._batch(batch)[lane], second, {})
+                if (in_box := steep(second, caps_within(play, self.caps))) < bound:
                     bound, item = in_box, (node, entered, [])
         if bound < plain:
             self.items.append(item)

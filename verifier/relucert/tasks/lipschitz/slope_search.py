@@ -21,10 +21,10 @@ from relucert.prover.simplex import minimise
 from relucert.tasks.lipschitz.caps import within
 from relucert.tasks.lipschitz.slopes import (
     Caps,
-    Play,
     caps_within,
-    in_play,
     near_slope,
+    play_on,
+    settled,
     spread,
     steep,
     total,
@@ -105,35 +105,23 @@ class SlopeSearch:
     def _bounded(self, cell: _Cell) -> _Cell:
         """The cell with its own bound and its cut. Its point may raise the lower bound."""
         form = self._graph.outputs[cell.place[0]]
-        (ranges,) = self._prover.ranges([cell.box], "leaves")
-        play = in_play(ranges, form, cell.fixed)
-        caps, weights = caps_within(play, self._caps), spread(form, play)
+        play = play_on(self._prover, cell.box, form, cell.fixed)
+        caps = caps_within(play, self._caps)
+        plain = steep(form, caps)
+        play, form = settled(play, form)
+        weights = spread(form, play)
         bound, step = min(
             (-cell.minus_bound, cell.step),
-            (steep(form, caps), ("slope", [])),
+            (plain, ("slope", [])),
             (total(weights, weights.keys() - play.keys(), caps), ("slope", None)),
             key=lambda option: option[0],
         )
         gradient = Function(play, form, cell.box).gradient(cell.point)
         self._lower = self._report(cell.place[0], cell.point, gradient)
-        gaps = _affine_gaps(play, self._graph.inputs) if bound > self._lower else {}
-        cut = max(gaps.items(), key=lambda gap: total(weights, gap[:1], caps), default=None)
+        gaps = ((node, second - first) for node, (first, second) in play.items())
+        affine = (gap for gap in gaps if max(gap[1].variables, default=0) < self._graph.inputs)
+        cut = max(affine, key=lambda gap: total(weights, gap[:1], caps), default=None)
         return replace(cell, minus_bound=-bound, step=step, cut=cut)
-
-
-def _affine_gaps(play: Play, inputs: int) -> dict[int, Form]:
-    """For the open nodes whose gap depends on no other, that gap over the inputs."""
-    settled: dict[int, Form] = {}
-    gaps: dict[int, Form] = {}
-    for node, sides in play.items():
-        form = sides[0] if len(sides) == 1 else sides[1] - sides[0]
-        parts = ((weight, settled.get(v) or Form.of(v)) for v, weight in form.terms())
-        form = Form.combine(parts, form.constant)
-        if len(sides) == 1:
-            settled[node] = form
-        elif max(form.variables, default=0) < inputs:
-            gaps[node] = form
-    return gaps
 
 
 def _cut(box: Box, row: Form) -> Box:

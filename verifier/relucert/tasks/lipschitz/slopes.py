@@ -9,12 +9,14 @@ from functools import cache
 import numpy as np
 from gmpy2 import mpq
 
-from relucert.model.deadline import watched
+from relucert.model.deadline import check_time, watched
 from relucert.model.form import Form, Interval
 from relucert.model.network import Matrix, Network
+from relucert.model.query import Box
 from relucert.model.rationals import ONE, ZERO
 from relucert.presolve.graph import Graph
 from relucert.presolve.ranges import Ranges
+from relucert.prover.prover import Prover
 
 #: The sides in play of some nodes, oldest first.
 Play = dict[int, tuple[Form, ...]]
@@ -37,19 +39,44 @@ def product_of_norms(network: Network) -> mpq:
     return np.prod([norm(layer.matrix) for layer in network.layers])
 
 
-def in_play(ranges: Ranges, form: Form, fixed: Mapping[int, int]) -> Play:
+def play_on(prover: Prover, box: Box, form: Form, fixed: Mapping[int, int]) -> Play:
+    """On the hull a pass would tell little, and a dense network then needs no compiled code."""
+    ranges = None if box == prover.graph.hull else next(prover.ranges([box], "leaves"))
+    return in_play(prover.graph, ranges, form, fixed)
+
+
+def in_play(graph: Graph, ranges: Ranges | None, form: Form, fixed: Mapping[int, int]) -> Play:
     """For the nodes that the form reaches on the box."""
-    graph, pending = ranges.graph, list(form.variables)
     play: Play = {}
+    pending = list(form.variables)
     while pending:
         if (node := pending.pop()) >= graph.inputs and node not in play:
+            check_time()
             sides = graph.sides(node)
-            winner = sides[fixed[node]] if node in fixed else ranges.winner(node)
-            play[node] = sides if winner is None else (winner,)
-            for side in play[node]:
-                ranges.work.spend(10 + len(side.weights))
-                pending += side.variables
+            winner = sides[fixed[node]] if node in fixed else ranges and ranges.winner(node)
+            play[node] = (winner,) if winner else tuple(dict.fromkeys(sides))
+            pending += (v for side in play[node] for v in side.variables)
     return dict(sorted(play.items()))
+
+
+def settled(play: Play, form: Form) -> tuple[Play, Form]:
+    """With each node that has one side in play replaced by it, so that terms cancel."""
+    forms: dict[int, Form] = {}
+    still_open: Play = {}
+
+    def substituted(side: Form) -> Form:
+        if forms.keys().isdisjoint(side.variables):
+            return side
+        return Form.combine(
+            ((w, forms.get(v) or Form.of(v)) for v, w in side.terms()), side.constant
+        )
+
+    for node, sides in watched(play.items()):
+        if len(sides) == 1:
+            forms[node] = substituted(sides[0])
+        else:
+            still_open[node] = tuple(map(substituted, sides))
+    return still_open, substituted(form)
 
 
 def steep(form: Form, caps: Caps) -> mpq:
@@ -68,7 +95,7 @@ def spread(form: Form, play: Play) -> dict[int, Interval]:
     """Intervals of the weights that each variable gets while these nodes pass theirs on."""
     weights = {v: (w, w) for v, w in form.terms()}
     for node, sides in watched(reversed(play.items())):
-        low, high = weights.get(node, _NO_WEIGHT)
+        low, high = weights.setdefault(node, _NO_WEIGHT)
         first, second = dict(sides[0].terms()), dict(sides[-1].terms())
         for v in first.keys() | second.keys():
             a, b = first.get(v, ZERO), second.get(v, ZERO)

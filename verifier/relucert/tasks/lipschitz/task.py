@@ -26,7 +26,7 @@ from relucert.runner.running import Runner
 from relucert.tasks.job import prepare_prover
 from relucert.tasks.lipschitz.caps import Capping, Item
 from relucert.tasks.lipschitz.slope_search import SlopeSearch, Tree
-from relucert.tasks.lipschitz.slopes import in_play, product_of_norms
+from relucert.tasks.lipschitz.slopes import play_on, product_of_norms
 from relucert.tasks.lipschitz.steep_pairs import Function, Pair, steep_candidate
 from relucert.tasks.records import OutcomeRecords, store_network
 
@@ -190,8 +190,7 @@ class _Pairs:
 
     def _function(self, box: Box, output: int) -> Function:
         form = self.prover.graph.outputs[output]
-        (ranges,) = self.prover.ranges([box], "points")
-        return Function(in_play(ranges, form, {}), form, box)
+        return Function(play_on(self.prover, box, form, {}), form, box)
 
     def _offer(self, pair: Pair) -> None:
         if pair.slope > self.best.slope:
