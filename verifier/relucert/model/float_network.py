@@ -28,7 +28,10 @@ _LEAST_FLOAT32 = 2.0**-126
 
 
 def doubles(values: Sequence[mpq]) -> Floats:
-    return np.fromiter(map(nearest_float, values), dtype=np.float64, count=len(values))
+    try:
+        return np.fromiter(map(float, values), dtype=np.float64, count=len(values))
+    except OverflowError:
+        return np.fromiter(map(nearest_float, values), dtype=np.float64, count=len(values))
 
 
 def batch_size(network: "Network") -> int:

@@ -1,10 +1,11 @@
 """From layers to a graph: stable and pass-through neurons vanish, and maxima are lifted."""
 
 import gc
+from array import array
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -12,21 +13,20 @@ from gmpy2 import mpq
 
 from relucert.model.deadline import check_time, watched
 from relucert.model.form import NOTHING, Form
-from relucert.model.network import Layer, Matrix, Network
+from relucert.model.network import Layer, Network
 from relucert.model.outcome import Step
 from relucert.model.query import Box
 from relucert.model.rationals import ONE, ZERO, nearest_float
-from relucert.model.values import Codes, Floats, Indices
+from relucert.model.values import Codes
 from relucert.presolve.graph import Graph
 from relucert.presolve.nodes import Nodes
 from relucert.presolve.rewriting import SHORT_FORM, Rewriter
 from relucert.presolve.rounding import Rounding
+from relucert.presolve.rows import SHORT_ROW, UNKNOWN, Pattern, RowMemory, as_bytes
 
-_MOST_REMEMBERED = 2_000_000
-# Rows up to this length are looked up, and so are their sums.
-_SHORT_ROW = 16
-_LONGEST_KEPT = 2 * _SHORT_ROW * SHORT_FORM
+_LONGEST_KEPT = 2 * SHORT_ROW * SHORT_FORM
 _MOST_NEURONS_IN_A_SIGNAL = 4
+_LONG_ROW = 100
 
 Products = list[tuple[mpq, Form]]
 
@@ -60,46 +60,11 @@ def collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-class _Pattern:
-    """What all layers with one matrix share. Short rows are padded to one length."""
-
-    def __init__(self, matrix: Matrix, one: int, doubles: Floats) -> None:
-        self._matrix, self._doubles = matrix, doubles
-        lengths = np.diff(matrix.indptr)
-        self.is_short = lengths <= _SHORT_ROW
-        offsets = np.arange(lengths[self.is_short].max(initial=1))
-        places = np.where(offsets < lengths[:, None], matrix.indptr[:-1, None] + offsets, -1)
-        self.columns = np.append(matrix.indices, np.int32(-1))[places]
-        self.entries = np.append(matrix.entries, np.int32(0))[places]
-        self.is_copy = (lengths == 1) & (self.entries[:, 0] == one)
-
-    def keys(self, rows: Indices, signals: Codes, bias: Codes) -> list[object]:
-        """Equal for rows with equal weights, sources and bias. A long row's key is its number."""
-        sources = np.append(signals, 0)[self.columns[rows]]
-        table = np.column_stack([sources, self.entries[rows], bias[rows]]).astype(np.int32)
-        keys: list[object] = table.view(f"V{4 * table.shape[1]}").ravel().tolist()
-        for place in np.flatnonzero(~self.is_short[rows]).tolist():
-            keys[place] = place
-        return keys
-
-    @cached_property
-    def signal_of(self) -> list[float]:
-        """Equal for columns that are multiples of each other: the layer reads them as one."""
-        matrix = self._matrix
-        rows = np.repeat(np.arange(matrix.rows), np.diff(matrix.indptr))
-        with np.errstate(all="ignore"):
-            weights = self._doubles[matrix.entries]
-            first, second = (
-                np.bincount(matrix.indices, weights * np.sin(rate * (rows + 1)), matrix.columns)
-                for rate in (1.0, 2.0**0.5)
-            )
-            return (first / second).astype(np.float32).tolist()  # type: ignore[no-any-return]
-
-
 class _Sum(NamedTuple):
     """A row's sum is constant + scale·terms, and the terms have the lead 1."""
 
     columns: list[int]
+    #: Left out for a long row, unless its rounding is to be bounded.
     products: Products
     constant: mpq
     scale: mpq
@@ -111,63 +76,99 @@ class _Flattener:
         self.nodes, self._last = nodes, len(network.layers) - 1
         #: The neurons' forms, each once. A signal is a position here.
         self.forms = [NOTHING]
+        #: For each form, the variable that it is, or −1.
+        self._variables = array("i", [-1])
         #: For each layer, the rows that were rewritten, with their steps.
         self.rewrites: dict[int, list[tuple[int, list[Step]]]] = defaultdict(list)
         self._numbers: dict[object, int] = {NOTHING.key: 0}
         self._values = [ONE if value == ONE else value for value in network.values]
         self._rewriter = Rewriter(nodes)
         self._rounding = Rounding(nodes) if float32 else None
-        self._known_rows: dict[object, int] = {}
+        self._memory = RowMemory()
         self._kept: dict[object, Form] = {}
         one = self._values.index(ONE) if ONE in self._values else -1
         doubles = np.array(list(map(nearest_float, self._values)))
-        self._pattern = lru_cache(256)(lambda matrix: _Pattern(matrix, one, doubles))
+        self._pattern = lru_cache(256)(lambda matrix: Pattern(matrix, one, doubles))
 
     def number(self, form: Form) -> int:
         number = self._numbers.setdefault(form.key, len(self.forms))
         if number == len(self.forms):
             self.forms.append(form)
+            is_variable = form.weights == (ONE,) and not form.constant
+            self._variables.append(form.variables[0] if is_variable else -1)
         return number
 
     def layer(self, depth: int, layer: Layer, signals: Codes) -> Codes:
         """Most neurons copy another or repeat an earlier row, and cost no step of their own."""
         pattern, is_hidden = self._pattern(layer.matrix), depth < self._last
-        if len(self._known_rows) > _MOST_REMEMBERED or not is_hidden:
-            self._known_rows.clear()
+        if not is_hidden:
+            self._memory = RowMemory()
         results = signals[pattern.columns[:, 0]]
         rows = np.flatnonzero(~pattern.is_copy | (layer.bias != 0) | (depth in (0, self._last)))
         keys = pattern.keys(rows, signals, layer.bias)
-        found = list(map(self._known_rows.get, keys))
-        if None in found:
-            new = [(k, keys[k], int(rows[k])) for k, known in enumerate(found) if known is None]
-            sources = list(map(self.forms.__getitem__, signals.tolist()))
-            distinct = {key: row for _, key, row in new}
-            sums = {key: self._sum(layer, row, sources) for key, row in watched(distinct.items())}
-            long = (s.terms.key for s in sums.values() if len(s.terms.weights) > SHORT_FORM)
-            uses = Counter[object](long)
-            for place, key, row in watched(new):
-                if (signal := self._known_rows.get(key)) is None:
-                    form, repeats = self._neuron(depth, layer, row, sums[key], uses)
-                    signal = self.number(form)
-                    if repeats and isinstance(key, bytes):
-                        self._known_rows[key] = signal
-                found[place] = signal
-        results[rows] = np.array(found, dtype=np.int32)
+        results[rows] = found = self._memory.recall(keys)
+        if len(new := np.flatnonzero(found == UNKNOWN)):
+            is_hinge = pattern.is_single[rows[new]] & is_hidden & (self._rounding is None)
+            is_hinge &= np.frombuffer(self._variables, np.int32)[keys[new, 0]] >= 0
+            is_hinge &= keys[new, -1] != 0
+            each = zip(as_bytes(keys[new]), rows[new].tolist(), is_hinge.tolist(), strict=True)
+            results[rows[new]] = self._new_rows(depth, layer, signals, list(each))
         return results
 
-    def _sum(self, layer: Layer, row: int, sources: list[Form]) -> _Sum:
+    def _new_rows(
+        self, depth: int, layer: Layer, signals: Codes, new: list[tuple[bytes, int, bool]]
+    ) -> list[int]:
+        known, found = self._memory.signals, []
+        distinct = {key: row for key, row, is_hinge in new if not is_hinge}
+        sums = {key: self._sum(layer, row, signals) for key, row in watched(distinct.items())}
+        long = (s.terms.key for s in sums.values() if len(s.terms.weights) > SHORT_FORM)
+        uses = Counter[object](long)
+        for key, row, is_hinge in watched(new):
+            if (signal := known.get(key)) is None:
+                self.nodes.neuron = depth, row
+                if is_hinge:
+                    signal = known[key] = self.number(self._hinge(memoryview(key).cast("i")))
+                else:
+                    form, repeats = self._neuron(depth, layer, row, sums[key], uses)
+                    signal = self.number(form)
+                    if repeats and len(sums[key].columns) <= SHORT_ROW:
+                        known[key] = signal
+            found.append(signal)
+        return found
+
+    def _hinge(self, key: Sequence[int]) -> Form:
+        """relu(w·v + b), the commonest new row by far."""
+        variable, weight = self._variables[key[0]], self._values[key[len(key) // 2]]
+        return self.nodes.relu(Form(self._values[key[-1]], (variable,), (weight,)))
+
+    def _sum(self, layer: Layer, row: int, signals: Codes) -> _Sum:
         matrix, bias = layer.matrix, self._values[layer.bias.item(row)]
         span = slice(matrix.indptr.item(row), matrix.indptr.item(row + 1))
-        columns = matrix.indices[span].tolist()
-        weights = map(self._values.__getitem__, matrix.entries[span].tolist())
-        products = list(zip(weights, map(sources.__getitem__, columns), strict=True))
-        if len(products) == 1:
-            total = products[0][1].scaled(products[0][0], bias)
+        columns, entries = matrix.indices[span], matrix.entries[span]
+        products: Products = []
+        if len(columns) > _LONG_ROW and self._rounding is None:
+            total = self._long_sum(entries, signals[columns], bias)
         else:
-            total = Form.combine(products, bias)
+            total = Form.combine(products := self._products(entries, signals[columns]), bias)
         scale = total.weights[-1] if total.weights else ONE
-        terms = Form(ZERO, total.variables, total.weights)
-        return _Sum(columns, products, total.constant, scale, terms.scaled(ONE / scale))
+        terms = Form(ZERO, total.variables, total.weights).scaled(ONE / scale)
+        return _Sum(columns.tolist(), products, total.constant, scale, terms)
+
+    def _long_sum(self, entries: Codes, sources: Codes, bias: mpq) -> Form:
+        """Sources that are distinct variables need no arithmetic."""
+        variables = np.frombuffer(self._variables, np.int32)[sources]
+        distinct, first = np.unique(variables, return_index=True)
+        distinct, first = distinct[distinct >= 0], first[distinct >= 0]
+        weights = tuple(map(self._values.__getitem__, entries[first].tolist()))
+        rest = sources != 0
+        rest[first] = False
+        others = Form.combine(self._products(entries[rest], sources[rest]), bias)
+        return Form.packed(ZERO, distinct, weights) + others
+
+    def _products(self, entries: Codes, sources: Codes) -> Products:
+        values, forms = self._values, self.forms
+        pairs = zip(entries.tolist(), sources.tolist(), strict=True)
+        return [(values[entry], forms[source]) for entry, source in pairs]
 
     def _neuron(
         self, depth: int, layer: Layer, row: int, total: _Sum, uses: Counter[object]
@@ -179,7 +180,6 @@ class _Flattener:
             weight = products[0][0]
             if weight is ONE or (weight > ZERO and self._rounding is None):
                 return terms.scaled(scale, constant), True
-        self.nodes.neuron = depth, row
         if len(terms.weights) > 1:
             terms = self._kept.get(terms.key) or self._rewritten(depth, layer, row, total, uses)
         form, repeats = terms.scaled(scale, constant), True
@@ -205,7 +205,7 @@ class _Flattener:
         return form
 
     def _signals(self, layer: Layer, total: _Sum) -> list[Form]:
-        if len(total.columns) > _SHORT_ROW or self.nodes.relus.keys().isdisjoint(
+        if len(total.columns) > SHORT_ROW or self.nodes.relus.keys().isdisjoint(
             total.terms.variables
         ):
             return []

@@ -112,7 +112,7 @@ class Graph:
 
     @cached_property
     def hinges(self) -> tuple[Codes, Codes, Any]:
-        """By slot, j, s and c if the node is relu(s·x_j + c) with s = ±1. Otherwise j is −1."""
+        """By slot, j, s and t if the node is relu(s·(x_j − t)) with s = ±1. Otherwise j is −1."""
         first, second, _ = self.forms.T
         numbers, own = np.array(self.numbers, dtype=object), np.flatnonzero(first == 0)
         own = own[np.diff(self.starts)[second[own]] == 1]
@@ -121,7 +121,8 @@ class Graph:
         signs[own] = (1 * (numbers == ONE) - (numbers == -ONE))[weights]
         sources[own] = self.variables[self.starts[second[own]]]
         sources[(sources >= self.inputs) | (signs == 0)] = -1
-        return sources, signs, numbers[self.constants[second]]
+        constants = self.constants[second]
+        return sources, signs, np.where(signs > 0, (-numbers)[constants], numbers[constants])
 
     @cached_property
     def _nodes(self) -> "_NodeCache":

@@ -46,7 +46,8 @@ class Nodes:
             return NOTHING
         if low >= ZERO:
             return form
-        scale = abs(form.weights[-1])
+        if (scale := abs(form.weights[-1])) == ONE:
+            return Form.of(self.maximum(NOTHING, form, form, (ZERO, high)))
         side = form.scaled(ONE / scale)
         return Form.of(self.maximum(NOTHING, side, side, (ZERO, high / scale))).scaled(scale)
 
@@ -60,15 +61,19 @@ class Nodes:
             weights = self._weights.setdefault(second.weights, second.weights)
             shared = Form(second.constant, second.variables, weights)
             gap, second = shared if gap is second else gap, shared
-        key = second.key if is_sum else frozenset((first.key, second.key))
+        bent = None if is_sum else second if first.is_zero else first if second.is_zero else None
+        if bent is not None:
+            key: object = (*bent.key, "relu")
+        else:
+            key = second.key if is_sum else frozenset((first.key, second.key))
         number = self._numbers.setdefault(key, len(self.nodes))
         if number < len(self.nodes):
             return number
         if is_sum:
             first, gap, known = second, NOTHING, self.interval(second)
             self.sums[number] = second
-        elif first.is_zero or second.is_zero:
-            self._note_relu(number, second if first.is_zero else first)
+        elif bent is not None:
+            self._note_relu(number, bent)
         if known is None:
             ranges = self.interval(first), self.interval(second)
             known = maximum_interval(first, second, ranges, self.lower, self.upper)
@@ -78,7 +83,7 @@ class Nodes:
 
     def _note_relu(self, number: int, side: Form) -> None:
         self.relus[number] = side
-        twin = self._numbers.get(frozenset((NOTHING.key, (-side).key)))
+        twin = self._numbers.get((*(-side).key, "relu"))
         if twin is not None:
             self.twins[number], self.twins[twin] = twin, number
 

@@ -135,12 +135,12 @@ class Ranges:
             return form.terms()
         graph, slots = self.graph, self.graph.slots[form.variables]
         is_live = (self.floats.low[slots] != 0) | (self.floats.high[slots] != 0)
-        sources, signs, constants = (part[slots] for part in graph.hinges)
+        sources, signs, kinks = (part[slots] for part in graph.hinges)
         close = np.flatnonzero((sources >= 0) & (self.floats.states[slots] == CLOSE_CALL))
         for sign, ends in ((1, self.box.upper), (-1, self.box.lower)):
             if len(own := close[signs[close] == sign]):
                 at = np.fromiter(ends, object, len(ends))[sources[own]]
-                is_live[own] = sign * at + constants[own] > ZERO
+                is_live[own] = at > kinks[own] if sign > 0 else at < kinks[own]
         return ((form.variables[k], form.weights[k]) for k in np.flatnonzero(is_live).tolist())
 
     def float_range(self, variable: int) -> tuple[float, float]:
