@@ -28,11 +28,14 @@ ROUNDING_TOO_LARGE = (
 
 
 def box_provers(
-    prover: Prover, boxes: Sequence[Box], on_start: Callable[[int], object] = lambda _: None
+    prover: Prover,
+    boxes: Sequence[Box],
+    on_start: Callable[[int], object] = lambda _: None,
+    habit: Habit | None = None,
 ) -> Iterator["BoxProver"]:
     """Use each before taking the next. Its time starts when `on_start` gets its position."""
     prover.load()
-    habit = Habit()
+    habit = habit or Habit()
 
     @lru_cache(1)
     def centres() -> list[list[float]]:

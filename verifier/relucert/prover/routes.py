@@ -20,6 +20,7 @@ from relucert.presolve.ranges import Ranges
 from relucert.presolve.slice import Slice
 from relucert.presolve.slicing import Gaps, Slicer
 from relucert.prover.costs import relaxation_cost
+from relucert.prover.cuts import Cuts
 from relucert.prover.polarity import Polarity, StuckError
 from relucert.prover.prover import Prover
 from relucert.prover.solving import close_case, relaxed_point
@@ -71,6 +72,8 @@ class Routes:
         self._is_halving = False
         self._suspects: list[Form] = []
         self._stuck: set[tuple[int, int]] = set()
+        self._cuts: dict[int, Cuts] = {}
+        self._held: dict[int, Callable[[], None]] = {}
 
     def by_intervals(self) -> Closed | None:
         for number, case in list(self.open.items()):
@@ -112,7 +115,7 @@ class Routes:
     def _by_polarity(self) -> Met | None:
         for number, case in list(self.open.items()):
             for position, (form, strict) in enumerate(case):
-                if self._is_halving or (number, position) in self._stuck:
+                if number in self._held or (number, position) in self._stuck:
                     continue
                 polarity = Polarity(self._ranges, self._prover.leaves, strict)
                 try:
@@ -122,15 +125,30 @@ class Routes:
                     if self._is_witness(corner := _lowest_corner(self._ranges.box, stuck.form)):
                         return Met(dict(enumerate(corner)))
                     self._suspects += polarity.suspects[:_MOST_SUSPECTS]
+                    if len(case) == 1 and self._prover.refuter is None:
+                        self._cuts[number] = Cuts(self._prover, self._ranges, case[0])
                     continue
                 branches = any(step[0] == "each" for step in polarity.steps)
                 steps = [*_opening(number, position), *polarity.steps]
-                self._close([number], steps, room, SEARCH if branches else PRESOLVE)
+                self._close_one(number, steps, room, SEARCH if branches else PRESOLVE)
                 break
-        while self._suspects:
+        return self._by_cuts() or self._by_suspects()
+
+    def _by_suspects(self) -> Met | None:
+        while self._suspects and self.open:
             if met := self._lowest_point(self._suspects[0]):
                 return met
             del self._suspects[0]
+        return None
+
+    def _by_cuts(self) -> Met | None:
+        for number in sorted(self._cuts.keys() & self.open.keys()):
+            answer = self._cuts[number].run()
+            del self._cuts[number]
+            if isinstance(answer, Met):
+                return answer
+            if answer is not None:
+                self._close_one(number, [("case", number), *answer.steps], ZERO, SEARCH)
         return None
 
     def _lowest_point(self, goal: Form) -> Met | None:
@@ -157,7 +175,8 @@ class Routes:
         self._close(list(floors), [step], mpq(min(floors.values(), default=0)), BOUNDS)
         self._search, self._work.left = search, left
         self._slicer, self._subtrees = Slicer(self._ranges, gaps), {}
-        if self.open and search.can_split:
+        # An open face suggests a tie there, which halving is slow to close.
+        if self.open and search.can_split and not box.open_faces:
             self._habit.favourite = "halving"
         return search.attack(1 if search.can_split else 4) if self.open else None
 
@@ -166,7 +185,6 @@ class Routes:
             raise OutOfWorkError
         if not self._search.can_split:
             return None
-        # The tree is grown for the cases that are open now, so no other route may close one.
         self._is_halving = True
         answer = self._search.run(self._exact_leaf)
         if isinstance(answer, Closed):
@@ -215,6 +233,13 @@ class Routes:
             subtrees[number] = [slicer.in_graph_terms(step, count) for step in answer.steps]
         steps = (step for number in numbers for step in (("case", number), *subtrees[number]))
         return Closed((*slicer.steps, *steps))
+
+    def _close_one(self, number: int, steps: list[Step], room: mpq, credit: tuple[str, str]) -> None:
+        """A tree of halves is grown for all open cases, so beside it they close together or not."""
+        self._held[number] = partial(self._close, [number], steps, room, credit)
+        if not self._is_halving or len(self._held) == len(self.open):
+            while self._held:
+                self._held.popitem()[1]()
 
     def _close(
         self, numbers: list[int], steps: Sequence[Step], room: mpq, credit: tuple[str, str]

@@ -21,6 +21,7 @@ from relucert.model.rationals import ONE
 from relucert.model.results import Verdict
 from relucert.model.values import Floats
 from relucert.plugins import describe_error
+from relucert.prover.routes import Habit
 from relucert.tasks.balls import BallProblem
 from relucert.tasks.job import Job
 from relucert.tasks.radius.search import RadiusSearch
@@ -38,14 +39,15 @@ class RadiusJob(Job):
         self, indices: Sequence[int], on_start: Callable[[int], object] = lambda _: None
     ) -> Iterator[tuple[int, Outcome]]:
         self.prover.load()
+        habit = Habit()
         for index in indices:
             on_start(index)
-            yield index, self._outcome(index)
+            yield index, self._outcome(index, habit)
 
-    def _outcome(self, index: int) -> Outcome:
+    def _outcome(self, index: int, habit: Habit) -> Outcome:
         prover, space, data = self.prover, self.tasks.space, self.tasks.data
         centre, cases = data.point(index), self.tasks.failure_cases[int(data.targets[index])]
-        search = RadiusSearch(prover, space, centre, cases)
+        search = RadiusSearch(prover, space, centre, cases, habit)
         outcome = Outcome(Verdict.PROVED)
         try:
             if self.at:

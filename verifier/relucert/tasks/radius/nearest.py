@@ -6,10 +6,7 @@ wins at a trial point. So the cut keeps every failing point of the first one's l
 excludes the trial point unless that fails too.
 """
 
-import heapq
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
 from typing import NamedTuple
 
 from gmpy2 import mpq
@@ -17,8 +14,9 @@ from gmpy2 import mpq
 from relucert.model.balls import Space
 from relucert.model.deadline import Deadline
 from relucert.model.form import Form, Inequality
-from relucert.model.query import Box, Point
+from relucert.model.query import Point
 from relucert.model.rationals import HALF, ONE, ZERO
+from relucert.prover.cuts import Spot, substituted
 from relucert.prover.prover import Prover
 from relucert.prover.simplex import minimise
 
@@ -32,26 +30,6 @@ class Failure(NamedTuple):
     distance: mpq
     nearest: Point
     witness: Point
-
-
-class Spot:
-    """The graph's exact values at a point. It lasts until the next one with the same purpose."""
-
-    def __init__(self, prover: Prover, point: Point, purpose: str) -> None:
-        (self._ranges,) = prover.ranges([Box(point, point)], purpose)
-        self.point, self._value = point, cache(self._variable)
-
-    def value(self, form: Form) -> mpq:
-        terms = self._ranges.live_terms(form)
-        return sum((weight * self._value(v) for v, weight in terms), form.constant)
-
-    def side(self, node: int) -> Form:
-        return self._ranges.side(node) or max(self._ranges.graph.sides(node), key=self.value)
-
-    def _variable(self, variable: int) -> mpq:
-        if variable < len(self.point):
-            return self.point[variable]
-        return self.value(self._ranges.winner(variable, exactly=False) or self.side(variable))
 
 
 @dataclass(frozen=True)
@@ -71,10 +49,10 @@ class Descent:
         while True:
             self.deadline.check()
             if goal.strict:
-                trial = _between(nearest, start.point, step)
+                trial = between(nearest, start.point, step)
             spot = Spot(self.prover, trial, "trials")
             if not goal.admits(spot.value(goal.form)):
-                cuts.append(self._cut(goal.form, start.side, spot.side))
+                cuts.append(self._cut(goal.form, start, spot))
                 nearest = trial = self._nearest_within(cuts, start.point)
             elif trial == nearest or self._is_edge(nearest, trial, goal.form):
                 return Failure(self.space.distance(nearest, self.centre), nearest, trial)
@@ -84,27 +62,13 @@ class Descent:
     def _is_edge(self, point: Point, inside: Point, form: Form) -> bool:
         """Whether the form is at most 0 at the point, and the network affine from there inwards."""
         # A ReLU whose sum changes sign lies under its chord at the middle.
-        points = point, inside, _between(point, inside, HALF)
+        points = point, inside, between(point, inside, HALF)
         layers = zip(*map(self.prover.network.activations, points), strict=True)
         is_affine = all((a + b == 2 * middle).all() for a, b, middle in layers)
         return is_affine and Spot(self.prover, point, "trials").value(form) <= 0
 
-    def _cut(
-        self, form: Form, lowering: Callable[[int], Form], raising: Callable[[int], Form]
-    ) -> Form:
-        """From the newest node down, so that terms cancel before their sign counts."""
-        constant, terms, inputs = form.constant, dict(form.terms()), len(self.centre)
-        pending = [-v for v in reversed(form.variables) if v >= inputs]
-        while pending:
-            node = -heapq.heappop(pending)
-            if factor := terms.pop(node):
-                side = raising(node) if factor > ZERO else lowering(node)
-                constant += factor * side.constant
-                for variable, weight in side.terms():
-                    if variable >= inputs and variable not in terms:
-                        heapq.heappush(pending, -variable)
-                    terms[variable] = terms.get(variable, ZERO) + factor * weight
-        return Form.from_terms(constant, terms)
+    def _cut(self, form: Form, start: Spot, trial: Spot) -> Form:
+        return substituted(form, len(self.centre), lambda z, c: (trial if c > 0 else start).side(z))
 
     def _nearest_within(self, cuts: list[Form], known: Point) -> Point:
         """With x = centre + e/s, the greatest s over e in the unit ball, which needs no rows.
@@ -145,5 +109,5 @@ class Descent:
             cuts += faces
 
 
-def _between(first: Point, second: Point, share: mpq) -> Point:
+def between(first: Point, second: Point, share: mpq) -> Point:
     return tuple(a + share * (b - a) for a, b in zip(first, second, strict=True))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 from gmpy2 import mpq
 
@@ -10,11 +11,13 @@ from relucert.model.deadline import Deadline
 from relucert.model.errors import UndecidedError
 from relucert.model.outcome import Closed
 from relucert.model.query import Case, Point, Query
-from relucert.model.rationals import ZERO
+from relucert.model.rationals import HALF, ZERO
 from relucert.prover.box_prover import box_provers
+from relucert.prover.cuts import Spot
 from relucert.prover.margin import shortened
 from relucert.prover.prover import Prover
-from relucert.tasks.radius.nearest import Descent, Failure, Spot
+from relucert.prover.routes import Habit
+from relucert.tasks.radius.nearest import Descent, Failure, between
 
 # The rest of a sample's time goes to its lower bound, if the exact radius is out of reach.
 _SHARE_FOR_THE_EXACT_RADIUS = 0.75
@@ -31,11 +34,12 @@ class RadiusSearch:
     """
 
     def __init__(
-        self, prover: Prover, space: Space, centre: Point, cases: tuple[Case, ...]
+        self, prover: Prover, space: Space, centre: Point, cases: tuple[Case, ...], habit: Habit
     ) -> None:
         self._prover, self._space, self._centre, self._cases = prover, space, centre, cases
         self._goals = [prover.graph.conjunction(case)[0] for case in cases]
         self.deadline = Deadline(prover.settings.timeout)
+        self._habit = habit
         self.lower = ZERO
         self.proof: Closed | None = None
         self.best: Failure | None = None
@@ -66,11 +70,11 @@ class RadiusSearch:
         radii = iter([scale * 4**k for k in range(_GROWTHS)])
         radius = scale
         try:
-            self._descend(hint, exact)
+            self._descend([hint, between(self._centre, hint, HALF)], exact)
             while self.lower < self.upper:
                 radius = self.upper if self.best else next(radii, math.inf)
                 if point := self._ask(radius, exact.check() / self.deadline.check()):
-                    self._descend(point, exact)
+                    self._descend([point], exact)
         except UndecidedError:
             self._bisect(min(radius if self.best is None else self.upper, scale * 4**_GROWTHS))
             if self.lower < self.upper:
@@ -91,28 +95,37 @@ class RadiusSearch:
         is_open = self.best is not None and radius == self.upper and not self._goals[0].strict
         ball = self._space.ball(self._centre, radius, is_open=is_open)
         allowed = Deadline(share * self.deadline.check())
-        (box,) = box_provers(self._prover, [ball])
+        habit = replace(self._habit) if radius == self.upper else Habit()
+        (box,) = box_provers(self._prover, [ball], habit=habit)
         box.ranges.work.deadline = allowed
         answer = box.decide(Query(ball, self._cases))
         if isinstance(answer, Closed):
             self.lower, self.proof = radius, answer
+            if radius == self.upper:
+                self._habit.favourite = habit.favourite
             return None
         point = box.point(answer.point)
         self.best = Failure(self._space.distance(point, self._centre), point, point)
         return point
 
-    def _descend(self, point: Point, deadline: Deadline) -> None:
-        """If the point fails, go from region to region while that leads nearer."""
+    def _descend(self, starts: list[Point], deadline: Deadline) -> None:
+        """From the last of these points that fails, go from region to region while that leads nearer."""
         descent = Descent(self._prover, self._space, self._centre, deadline)
         reached = math.inf
-        while True:
-            start = Spot(self._prover, point, "failures")
+        while starts:
+            start = Spot(self._prover, point := starts.pop(), "failures")
             value, position = min((start.value(g.form), k) for k, g in enumerate(self._goals))
             if not self._goals[position].admits(value):
-                return
+                continue
             if self.best is None:
                 self.best = Failure(self._space.distance(point, self._centre), point, point)
             found = descent.nearer(start, self._goals[position])
-            if found.distance >= reached:
-                return
-            self.best, reached, point = found, found.distance, found.witness
+            if found.distance < reached:
+                self.best, reached = found, found.distance
+                # A feature that this region ignores may help in the next one.
+                ball = self._space.ball(self._centre, reached)
+                ends = zip(found.witness, self._centre, ball.lower, ball.upper, strict=True)
+                corner = tuple(
+                    x if x != c else max(a, b, key=lambda e: abs(e - c)) for x, c, a, b in ends
+                )
+                starts = list(dict.fromkeys([found.witness, corner]))
