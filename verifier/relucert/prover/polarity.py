@@ -16,9 +16,13 @@ from relucert.model.rationals import ZERO, nearest_float
 from relucert.presolve.ranges import Ranges
 from relucert.prover.leaves import Leaves, replaced
 
+# In a sum of many maxima, forks multiply. A relaxation does better on those.
+_FEW_MAXIMA = 8
+_MOST_FORKS = 8
+
 
 class StuckError(Exception):
-    """No node is left in the goal, and it is still possible. `form` is what became of it."""
+    """The goal is still possible, with no node left or too many. `form` is what became of it."""
 
     def __init__(self, form: Form) -> None:
         self.form = form
@@ -30,6 +34,7 @@ class Polarity:
     def __init__(self, ranges: Ranges, leaves: Callable[[int], Leaves], strict: bool) -> None:
         self._ranges, self._leaves, self._strict = ranges, leaves, strict
         self.steps: list[Step] = []
+        self._forks = 0
         #: The goals of the leaves that are being worked on, outermost first.
         self.suspects: list[Form] = []
 
@@ -52,7 +57,9 @@ class Polarity:
             if (room := self._room(form)) is not None:
                 break
             if negative:
-                return self._each(form, *max(negative, key=self._loss))
+                node, weight = max(negative, key=self._loss)
+                if ranges.winner(node, exactly=False) is None:
+                    return self._each(form, node, weight, len(negative) > _FEW_MAXIMA)
             settle = True
         self.steps.append(("close",))
         return room
@@ -74,7 +81,7 @@ class Polarity:
         self.steps.append(("pick", node, best))
         return results[best]
 
-    def _each(self, form: Form, node: int, weight: mpq) -> mpq:
+    def _each(self, form: Form, node: int, weight: mpq, is_wide: bool) -> mpq:
         leaves, listed = self._leaves(node), list[int]()
         floors = leaves.floors(self._ranges, replaced(form, node, NOTHING), weight)
         least = floors[floors > 0].min(initial=math.inf)
@@ -84,6 +91,9 @@ class Polarity:
             self._ranges.work.spend(10 + len(form.weights))
             goal = replaced(form, node, leaves.forms[leaf])
             if (found := self._room(goal)) is None:
+                self._forks += is_wide and bool(listed)
+                if self._forks > _MOST_FORKS:
+                    raise StuckError(goal)
                 listed.append(leaf)
                 self.suspects.append(goal)
                 found = self.close(goal, settle=True)

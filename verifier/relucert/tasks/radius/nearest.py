@@ -38,8 +38,12 @@ class Descent:
 
     prover: Prover
     space: Space
-    centre: Point
+    origin: Spot
     deadline: Deadline
+
+    @property
+    def centre(self) -> Point:
+        return self.origin.point
 
     def nearer(self, start: Spot, goal: Inequality) -> Failure:
         """`start` meets the goal. No point of its linear region that does is nearer than this."""
@@ -50,7 +54,8 @@ class Descent:
             self.deadline.check()
             if goal.strict:
                 trial = between(nearest, start.point, step)
-            spot = Spot(self.prover, trial, "trials")
+            known = (each for each in (self.origin, start) if each.point == trial)
+            spot = next(known, None) or Spot(self.prover, trial, "trials")
             if not goal.admits(spot.value(goal.form)):
                 cuts.append(self._cut(goal.form, start, spot))
                 nearest = trial = self._nearest_within(cuts, start.point)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 
 from gmpy2 import mpq
 
@@ -43,6 +44,10 @@ class RadiusSearch:
         self.lower = ZERO
         self.proof: Closed | None = None
         self.best: Failure | None = None
+
+    @cached_property
+    def _origin(self) -> Spot:
+        return Spot(self._prover, self._centre, "centres")
 
     @property
     def upper(self) -> mpq:
@@ -110,7 +115,7 @@ class RadiusSearch:
 
     def _descend(self, starts: list[Point], deadline: Deadline) -> None:
         """From the last of these points that fails, go from region to region while that leads nearer."""
-        descent = Descent(self._prover, self._space, self._centre, deadline)
+        descent = Descent(self._prover, self._space, self._origin, deadline)
         reached = math.inf
         while starts:
             start = Spot(self._prover, point := starts.pop(), "failures")
