@@ -79,7 +79,11 @@ class BranchAndBound:
             for tried in floats.multipliers(duals):
                 if leaf := system.refutation(tried, fixed):
                     return leaf
-            return None if values is None else system.replay(floats.point(values))
+            if values is None:
+                return None
+            # A tie on an open face is often the relaxation's alone, and one branch breaks it.
+            if not system.faces:
+                return system.replay(floats.point(values))
         if try_point and (met := system.replay(floats.point(values))):
             return met
         loose = floats.loose_switches(values, duals) if len(fixed) < len(system.switches) else {}

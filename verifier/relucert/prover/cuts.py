@@ -30,11 +30,10 @@ Rows = Counter[tuple[str, int]]
 
 
 class Spot:
-    """The graph's exact values at a point. It lasts until the next one with the same purpose."""
+    """The graph's exact values at a point."""
 
-    def __init__(self, prover: Prover, point: Point, purpose: str) -> None:
-        (self._ranges,) = prover.ranges([Box(point, point)], purpose)
-        self.point, self._value = point, cache(self._variable)
+    def __init__(self, ranges: Ranges) -> None:
+        self._ranges, self.point, self._value = ranges, ranges.box.lower, cache(self._variable)
 
     def value(self, form: Form) -> mpq:
         terms = self._ranges.live_terms(form)
@@ -47,6 +46,11 @@ class Spot:
         if variable < len(self.point):
             return self.point[variable]
         return self.value(self._ranges.winner(variable, exactly=False) or self.side(variable))
+
+
+def spots(prover: Prover, purpose: str, *points: Point) -> list[Spot]:
+    """A few at the price of one. They last until the next call with the same purpose."""
+    return list(map(Spot, prover.ranges([Box(point, point) for point in points], purpose)))
 
 
 def substituted(form: Form, inputs: int, side_of: Callable[[int, mpq], Form | None]) -> Form:
@@ -102,7 +106,7 @@ class Cuts:
                 continue
             if self._spot is None or self._spot.point != branch.point:
                 self._ranges.work.spend(200 + self._ranges.graph.terms / 30)
-                self._spot = Spot(self._prover, branch.point, "trials")
+                (self._spot,) = spots(self._prover, "trials", branch.point)
                 if self._goal.admits(self._spot.value(self._goal.form)):
                     return Met(dict(enumerate(branch.point)))
             if not self._unfold(branch, self._spot):

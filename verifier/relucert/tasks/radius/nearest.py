@@ -16,7 +16,7 @@ from relucert.model.deadline import Deadline
 from relucert.model.form import Form, Inequality
 from relucert.model.query import Point
 from relucert.model.rationals import HALF, ONE, ZERO
-from relucert.prover.cuts import Spot, substituted
+from relucert.prover.cuts import Spot, spots, substituted
 from relucert.prover.prover import Prover
 from relucert.prover.simplex import minimise
 
@@ -55,7 +55,7 @@ class Descent:
             if goal.strict:
                 trial = between(nearest, start.point, step)
             known = (each for each in (self.origin, start) if each.point == trial)
-            spot = next(known, None) or Spot(self.prover, trial, "trials")
+            spot = next(known, None) or spots(self.prover, "trials", trial)[0]
             if not goal.admits(spot.value(goal.form)):
                 cuts.append(self._cut(goal.form, start, spot))
                 nearest = trial = self._nearest_within(cuts, start.point)
@@ -70,7 +70,7 @@ class Descent:
         points = point, inside, between(point, inside, HALF)
         layers = zip(*map(self.prover.network.activations, points), strict=True)
         is_affine = all((a + b == 2 * middle).all() for a, b, middle in layers)
-        return is_affine and Spot(self.prover, point, "trials").value(form) <= 0
+        return is_affine and spots(self.prover, "trials", point)[0].value(form) <= 0
 
     def _cut(self, form: Form, start: Spot, trial: Spot) -> Form:
         return substituted(form, len(self.centre), lambda z, c: (trial if c > 0 else start).side(z))

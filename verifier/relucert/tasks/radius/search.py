@@ -3,18 +3,18 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
 
 from gmpy2 import mpq
 
 from relucert.model.balls import Space
 from relucert.model.deadline import Deadline
 from relucert.model.errors import UndecidedError
+from relucert.model.form import Inequality
 from relucert.model.outcome import Closed
 from relucert.model.query import Case, Point, Query
 from relucert.model.rationals import HALF, ZERO
 from relucert.prover.box_prover import box_provers
-from relucert.prover.cuts import Spot
+from relucert.prover.cuts import Spot, spots
 from relucert.prover.margin import shortened
 from relucert.prover.prover import Prover
 from relucert.prover.routes import Habit
@@ -45,10 +45,6 @@ class RadiusSearch:
         self.proof: Closed | None = None
         self.best: Failure | None = None
 
-    @cached_property
-    def _origin(self) -> Spot:
-        return Spot(self._prover, self._centre, "centres")
-
     @property
     def upper(self) -> mpq:
         return self.best.distance if self.best else math.inf
@@ -69,21 +65,23 @@ class RadiusSearch:
 
     def exactly(self, hint: Point, scale: mpq) -> None:
         """`hint` is a point that may fail, and `scale` a likely radius. They only save time."""
-        if self._ask(ZERO):
+        halfway = between(self._centre, hint, HALF)
+        origin, *starts = spots(self._prover, "centres", self._centre, halfway, hint)
+        if self._met(origin):
+            self._found(self._centre)
             return
-        exact = Deadline(_SHARE_FOR_THE_EXACT_RADIUS * self.deadline.seconds)
-        radii = iter([scale * 4**k for k in range(_GROWTHS)])
-        radius = scale
+        allowed = Deadline(_SHARE_FOR_THE_EXACT_RADIUS * self.deadline.seconds)
+        descent = Descent(self._prover, self._space, origin, allowed)
+        radius, radii = scale, iter([scale * 4**k for k in range(_GROWTHS)])
         try:
-            self._descend([hint, between(self._centre, hint, HALF)], exact)
-            while self.lower < self.upper:
+            self._descend(descent, starts)
+            while self.proof is None or self.lower < self.upper:
                 radius = self.upper if self.best else next(radii, math.inf)
-                if point := self._ask(radius, exact.check() / self.deadline.check()):
-                    self._descend([point], exact)
+                if point := self._ask(radius, allowed.check() / self.deadline.check()):
+                    self._descend(descent, spots(self._prover, "failures", point))
         except UndecidedError:
-            self._bisect(min(radius if self.best is None else self.upper, scale * 4**_GROWTHS))
-            if self.lower < self.upper:
-                raise
+            self._bisect(self.upper if self.best else min(radius, scale * 4**_GROWTHS))
+            raise
 
     def _bisect(self, stuck: mpq) -> None:
         for _ in range(_MOST_BISECTIONS):
@@ -109,28 +107,33 @@ class RadiusSearch:
             if radius == self.upper:
                 self._habit.favourite = habit.favourite
             return None
-        point = box.point(answer.point)
-        self.best = Failure(self._space.distance(point, self._centre), point, point)
+        return self._found(box.point(answer.point))
+
+    def _found(self, point: Point) -> Point:
+        distance = self._space.distance(point, self._centre)
+        if distance < self.upper:
+            self.best = Failure(distance, point, point)
         return point
 
-    def _descend(self, starts: list[Point], deadline: Deadline) -> None:
-        """From the last of these points that fails, go from region to region while that leads nearer."""
-        descent = Descent(self._prover, self._space, self._origin, deadline)
-        reached = math.inf
+    def _met(self, spot: Spot) -> Inequality | None:
+        """The least piece of the margin, if the point fails."""
+        value, position = min((spot.value(goal.form), k) for k, goal in enumerate(self._goals))
+        return self._goals[position] if self._goals[position].admits(value) else None
+
+    def _descend(self, descent: Descent, starts: list[Spot]) -> None:
+        """From the first of these points that fails, go on while a region leads nearer."""
         while starts:
-            start = Spot(self._prover, point := starts.pop(), "failures")
-            value, position = min((start.value(g.form), k) for k, g in enumerate(self._goals))
-            if not self._goals[position].admits(value):
-                continue
-            if self.best is None:
-                self.best = Failure(self._space.distance(point, self._centre), point, point)
-            found = descent.nearer(start, self._goals[position])
-            if found.distance < reached:
-                self.best, reached = found, found.distance
-                # A feature that this region ignores may help in the next one.
-                ball = self._space.ball(self._centre, reached)
-                ends = zip(found.witness, self._centre, ball.lower, ball.upper, strict=True)
-                corner = tuple(
-                    x if x != c else max(a, b, key=lambda e: abs(e - c)) for x, c, a, b in ends
-                )
-                starts = list(dict.fromkeys([found.witness, corner]))
+            start = starts.pop(0)
+            if goal := self._met(start):
+                before = self.upper
+                self._found(start.point)
+                found = descent.nearer(start, goal)
+                if found.distance <= self.upper and found.distance < before:
+                    self.best = found
+                    starts = spots(self._prover, "failures", self._corner(found), found.witness)
+
+    def _corner(self, found: Failure) -> Point:
+        """A feature that one region ignores may help in the next, so it moves as far as it can."""
+        ball = self._space.ball(self._centre, found.distance)
+        ends = zip(found.witness, self._centre, ball.lower, ball.upper, strict=True)
+        return tuple(x if x != c else low if c - low > high - c else high for x, c, low, high in ends)
