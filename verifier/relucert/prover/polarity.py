@@ -5,17 +5,21 @@ That is linear in the number of leaves, where branching is exponential.
 """
 
 import math
-from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 from gmpy2 import mpq
 
 from relucert.model.form import NOTHING, Form, Inequality
 from relucert.model.outcome import Step
+from relucert.model.query import Box
 from relucert.model.rationals import ZERO, nearest_float
 from relucert.presolve.ranges import Ranges
-from relucert.prover.leaves import Leaves, replaced
+from relucert.prover.leaves import replaced
+from relucert.prover.prover import Prover
 
+# A range this narrow, beside the hull's, may be wide by rounding alone.
+_FLAT = 1e-9
 # In a sum of many maxima, forks multiply. A relaxation does better on those.
 _FEW_MAXIMA = 8
 _MOST_FORKS = 8
@@ -31,8 +35,9 @@ class StuckError(Exception):
 class Polarity:
     """`steps` become a case subtree."""
 
-    def __init__(self, ranges: Ranges, leaves: Callable[[int], Leaves], strict: bool) -> None:
-        self._ranges, self._leaves, self._strict = ranges, leaves, strict
+    def __init__(self, ranges: Ranges, prover: Prover, strict: bool) -> None:
+        self._ranges, self._prover, self._strict = ranges, prover, strict
+        self._leaves = prover.leaves
         self.steps: list[Step] = []
         self._forks = 0
         #: The goals of the leaves that are being worked on, outermost first.
@@ -58,7 +63,7 @@ class Polarity:
                 break
             if negative:
                 node, weight = max(negative, key=self._loss)
-                if ranges.winner(node, exactly=False) is None:
+                if ranges.winner(node, exactly=False) is None and not self._is_constant(node):
                     return self._each(form, node, weight, len(negative) > _FEW_MAXIMA)
             settle = True
         self.steps.append(("close",))
@@ -77,7 +82,12 @@ class Polarity:
         results = {leaf: replaced(form, node, leaves.forms[leaf]) for leaf in tied}
         best = next(iter(results))
         if len(results) > 1:
-            best = max(results, key=lambda leaf: self._ranges.guess(results[leaf])[0])
+            guesses = {leaf: self._ranges.guess(results[leaf])[0] for leaf in tied}
+            most = max(guesses.values())
+            best, *rivals = [leaf for leaf in tied if guesses[leaf] == most] or tied
+            if rivals:
+                # On a large box, ranges that are cut off at both ends all look alike.
+                best = max([best, *rivals], key=lambda k: self._centre.guess(leaves.forms[k])[0])
         self.steps.append(("pick", node, best))
         return results[best]
 
@@ -104,6 +114,18 @@ class Polarity:
     def _loss(self, term: tuple[int, mpq]) -> float:
         low, high = self._ranges.float_range(term[0])
         return (high - low) * -nearest_float(term[1]) if high > low else 0.0
+
+    @cached_property
+    def _centre(self) -> Ranges:
+        centre = self._ranges.box.centre
+        return next(self._prover.ranges([Box(centre, centre)], "points"))
+
+    def _is_constant(self, node: int) -> bool:
+        """A maximum whose leaves at most touch the box. Settling it is cheaper than each leaf."""
+        low, high = self._ranges.float_range(node)
+        least, most = self._ranges.graph.range(node)
+        is_flat = high - low <= _FLAT * (most - least)
+        return is_flat and not self._ranges.settled(Form.of(node)).weights
 
     def _is_sum(self, variable: int) -> bool:
         node = self._ranges.graph.node(variable)

@@ -117,9 +117,10 @@ class Routes:
             for position, (form, strict) in enumerate(case):
                 if number in self._held or (number, position) in self._stuck:
                     continue
-                polarity = Polarity(self._ranges, self._prover.leaves, strict)
+                polarity = Polarity(self._ranges, self._prover, strict)
                 try:
-                    room = polarity.close(form)
+                    # An open box is usually tight, and much that only touches it then drops out.
+                    room = polarity.close(form, settle=bool(self._ranges.box.open_faces))
                 except StuckError as stuck:
                     self._stuck.add((number, position))
                     if self._is_witness(corner := _lowest_corner(self._ranges.box, stuck.form)):
