@@ -32,7 +32,8 @@ from relucert.prover.protocols import (
 )
 from relucert.prover.smt_lib import smt_text
 from relucert.tasks.build import build
-from relucert.tasks.verify import Verification, verify
+from relucert.tasks.verification import Verification
+from relucert.tasks.verify import verify
 from relucert_check import CheckError, check
 
 

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from relucert.cli import options, solving, status
 from relucert.reports.text import printable, short
-from relucert.tasks.verify import DEFAULT_SECONDS, Verification, verify
+from relucert.tasks.verification import Verification
+from relucert.tasks.verify import DEFAULT_SECONDS, verify
 
 _MOST_SHOWN = 12
 

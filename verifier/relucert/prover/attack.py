@@ -7,15 +7,15 @@ import numpy as np
 from relucert.model.deadline import Deadline
 from relucert.model.form import Conjunction
 from relucert.model.values import Floats, Indices
-from relucert.prover.levels import Affine, Levels
+from relucert.prover.graph_matrices import Affine, GraphMatrices
 
 
 class Objective:
     """The cases' constraints as one matrix. A point's score is at most 0 where it meets a case."""
 
-    def __init__(self, levels: Levels, cases: Sequence[Conjunction]) -> None:
-        self._levels = levels
-        self.forms = Affine([each.form for case in cases for each in case], levels.position)
+    def __init__(self, matrices: GraphMatrices, cases: Sequence[Conjunction]) -> None:
+        self._matrices = matrices
+        self.forms = Affine([each.form for case in cases for each in case], matrices.position)
         self.starts: Indices = np.cumsum([0, *map(len, cases)])
         self.case_of: Indices = np.repeat(np.arange(len(cases)), np.diff(self.starts))
 
@@ -46,21 +46,22 @@ class Objective:
         return best, best_scores
 
     def _forward(self, points: Floats) -> tuple[Floats, Floats]:
-        variables = np.zeros((len(self._levels.variables), points.shape[1]))
+        variables = np.zeros((len(self._matrices.variables), points.shape[1]))
         active = np.zeros(variables.shape, dtype=bool)
         variables[: len(points)] = points
-        for level in self._levels.levels:
+        for level in self._matrices.levels:
             gap = level.gap.values(variables)
-            active[level.span] = gap > 0
-            variables[level.span] = level.first.values(variables) + np.maximum(gap, 0)
+            active[level.span] = (gap > 0) | level.is_sum
+            variables[level.span] = level.rectified(gap)
+            if not level.first.is_zero:
+                variables[level.span] += level.first.values(variables)
         return variables, active
 
     def _gradient(self, rows: Indices, active: Floats) -> Floats:
         gradient = np.zeros(active.shape)
         gradient[self.forms.span] = self.forms.columns(rows)
-        for level in reversed(self._levels.levels):
+        for level in reversed(self._matrices.levels):
             own = gradient[level.span]
             for side, factors in ((level.first, own), (level.gap, own * active[level.span])):
-                if not side.is_constant:
-                    gradient[side.span] += side.transposed @ factors
-        return np.nan_to_num(gradient[: self._levels.inputs])
+                gradient[side.span] += side.matrix.T @ factors
+        return np.nan_to_num(gradient[: self._matrices.inputs])

@@ -67,8 +67,7 @@ class BoxProver:
         """The query's box is this one. With `wants_proof`, a Closed has steps."""
         if not all(query.cases):
             return Met({}, "presolve")
-        is_witness = partial(self._is_witness, query)
-        routes = Routes(self.prover, self.ranges, query, is_witness, self._habit)
+        routes = self.routes(query)
         answer: Answer | None = None
         if self.level in (Presolve.NONE, Presolve.SLICE) and query.cases:
             part = self.unsimplified(query)
@@ -93,6 +92,10 @@ class BoxProver:
             around = [str(x) for x in self.box.centre[:20]]
             raise InternalError(f"{answer.closed_by} and the core disagree on the box at {around}")
         return replace(answer, steps=proof.steps)
+
+    def routes(self, query: Query) -> Routes:
+        is_witness = partial(self._is_witness, query)
+        return Routes(self.prover, self.ranges, query, is_witness, self._habit)
 
     def outcome(self, query: Query, answer: Answer) -> Outcome:
         if isinstance(answer, Closed):

@@ -1,177 +1,207 @@
-"""For dense networks: attack, bound by back-substitution, and branch on inputs or on units."""
+"""For dense networks: attack, bound by back-substitution, and halve the box where that fails."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+import math
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from gmpy2 import mpq
-from numpy.typing import NDArray
 
 from relucert.model.form import Conjunction, Interval
-from relucert.model.outcome import Answer, Closed, Met, Step
+from relucert.model.outcome import Answer, Met, Step
 from relucert.model.query import Box, Point
-from relucert.model.values import Floats
+from relucert.model.values import Floats, Indices
 from relucert.model.work import Work
-from relucert.presolve.float_rows import outward
-from relucert.presolve.graph import Graph
 from relucert.prover.attack import Objective
+from relucert.prover.case_bounds import SLOPE_PARTS, CaseBounds, bound_cases
 from relucert.prover.costs import relaxation_cost
-from relucert.prover.levels import Levels
+from relucert.prover.graph_matrices import GraphMatrices, outward
 from relucert.prover.relaxation import SLOPE_SWITCH, Relaxed
-from relucert.prover.weighting import CaseBounds, bound_cases
 
 # Halving inputs pays in few dimensions. In more, the search branches on units from the start.
 _MOST_INPUTS_TO_SPLIT = 16
 # A box that is still open after this many halvings per input has a tie, which floats cannot close.
 _HALVINGS_PER_INPUT = 14
 _VARIABLES_AT_ONCE = 40_000
+_BATCHES_BETWEEN_ATTACKS = 8
+# A cut is rounded to this many bits of the width, which keeps certificates short.
+_BITS_OF_A_CUT = 6
 
 Gaps = dict[int, Interval]
 #: Decides these cases on a box exactly, given bounds on the gaps.
 ExactLeaf = Callable[[Box, Sequence[int], Gaps], Answer]
+#: The steps of each box of the tree, by its path.
+Tree = dict[str, list[Step]]
 
 
-@dataclass(eq=False)
-class _Part:
-    """A box of the search tree."""
+class Part(NamedTuple):
+    """A box of the tree, with its open cases. Its path has a 0 or a 1 for each halving."""
 
+    path: str
     lower: Floats
     upper: Floats
-    is_open: NDArray[np.bool_]
-    depth: int = 0
-    steps: list[Step] = field(default_factory=list)
-    halves: tuple["_Part", ...] = ()
+    cases: tuple[int, ...]
+
+
+def preorder(tree: Mapping[str, list[Step]]) -> tuple[Step, ...]:
+    return tuple(step for path in sorted(tree) for step in tree[path])
 
 
 class BoxSearch:
+    """`cases` are all those of the query, and `numbers` the open ones.
+
+    The parts in `pending` are independent, so other searches of the same query may take them over.
+    """
+
     def __init__(
         self,
-        graph: Graph,
-        levels: Levels,
+        matrices: GraphMatrices,
         box: Box,
-        cases: Mapping[int, Conjunction],
+        cases: Sequence[Conjunction],
+        numbers: Sequence[int],
         is_witness: Callable[[Point], bool],
         work: Work,
     ) -> None:
-        self._graph, self._levels, self._box, self._numbers = graph, levels, box, list(cases)
+        self._matrices, self._box, self._cases = matrices, box, cases
         self._is_witness, self._work, self._deadline = is_witness, work, work.deadline
-        self._objective = Objective(levels, list(cases.values()))
-        self._root = _Part(*outward(box), np.ones(len(cases), dtype=bool))
-        self._pending, self._rounds = [self._root], 0
+        self._objective = Objective(matrices, [cases[number] for number in numbers])
+        self._places = {number: place for place, number in enumerate(numbers)}
+        self._root = Part("", *outward(box), tuple(numbers))
+        self.pending = [self._root]
+        self.tree: Tree = {}
         self._wide = np.array([a < b for a, b in zip(box.lower, box.upper, strict=True)])
-        self._batch = max(1, _VARIABLES_AT_ONCE // len(levels.variables))
-        self._random = np.random.default_rng(0)
-        #: The least score that the attack has seen.
-        self.best_score = np.inf
-
-    def attack(self, effort: int = 1) -> Met | None:
-        """Sample the box, then descend from the best samples."""
-        lower, upper = self._root.lower[:, None], self._root.upper[:, None]
-        shares = self._random.random((len(lower), 32 * self._batch * effort))
-        # Counterexamples often lie on a face of the box.
-        shares[:, ::2] = np.clip(3 * shares[:, ::2] - 1, 0, 1)
-        shares[:, 0] = 0.5
-        points = lower + shares * (upper - lower)
-        with np.errstate(all="ignore"):
-            order = np.argsort(self._objective.scores(points))
-            starts = points[:, order[: max(16, self._batch // 2) * effort]]
-            return self._confirm(*self._objective.descend(starts, lower, upper, 40, self._deadline))
-
-    def bound_root(self) -> tuple[Step, dict[int, float], Gaps]:
-        """One relaxation of the whole box: its step, each closed case's floor, and the gaps."""
-        self._work.spend(self._cost(1))
-        with np.errstate(all="ignore"):
-            relaxed = self._relax([self._root])
-            bounds = bound_cases(relaxed, self._objective, self._root.is_open[:, None])
-        closed = np.flatnonzero(bounds.floors[:, 0] > 0).tolist()
-        self._root.is_open[closed] = False
-        floors = {self._numbers[k]: float(bounds.floors[k, 0]) for k in closed}
-        return self._relax_step(bounds, closed, 0), floors, self._gaps(relaxed, 0)
-
-    def forget(self, number: int) -> None:
-        """Another route has closed this case. Call it before `run`."""
-        self._root.is_open[self._numbers.index(number)] = False
+        self._batch = max(1, _VARIABLES_AT_ONCE // len(matrices.variables))
+        self._batches, self._random, self._best_score = 0, np.random.default_rng(0), np.inf
 
     @property
     def can_split(self) -> bool:
         return 0 < int(self._wide.sum()) <= _MOST_INPUTS_TO_SPLIT
 
-    def run(self, exact_leaf: ExactLeaf) -> Answer:
-        """If the work runs out, a later call goes on."""
-        while parts := self._pending[-self._batch :]:
-            self._work.spend(self._cost(len(parts)))
-            with np.errstate(all="ignore"):
-                met = self._work_on(parts, exact_leaf)
-            self._rounds += 1
-            if met or (self._rounds % 128 == 16 and (met := self.attack(4))):
+    @np.errstate(all="ignore")
+    def attack(self) -> Met | None:
+        """Sample the pending boxes, then descend from the best samples."""
+        if not self.pending:
+            return None
+        effort = self._batch * (1 if self.can_split else 4)
+        chosen = self._random.integers(len(self.pending), size=16 * effort)
+        lower, upper = (ends[:, chosen] for ends in _ends(self.pending))
+        shares = self._random.random(lower.shape)
+        # Counterexamples often lie on a face of the box.
+        shares[:, ::2] = np.clip(3 * shares[:, ::2] - 1, 0, 1)
+        shares[:, 0] = 0.5
+        points = lower + shares * (upper - lower)
+        best = np.argsort(self._objective.scores(points))[: max(16, effort // 2)]
+        starts = points[:, best], lower[:, best], upper[:, best]
+        return self._confirm(*self._objective.descend(*starts, 40, self._deadline))
+
+    @np.errstate(all="ignore")
+    def bound_root(self) -> tuple[Step, dict[int, float], Gaps]:
+        """One relaxation of the whole box: its step, each closed case's floor, and the gaps."""
+        self._work.spend(relaxation_cost(self._matrices.graph, 1))
+        relaxed, bounds = self._bound([self._root])
+        closed = {n: k for k, n in enumerate(self._root.cases) if bounds.floors[k] > 0}
+        floors = {number: float(bounds.floors[column]) for number, column in closed.items()}
+        return self._relax_step(bounds, closed), floors, self._gaps(relaxed, 0)
+
+    def forget(self, number: int) -> None:
+        """This case is closed on the whole box. Call it before `run`."""
+        (root,) = self.pending
+        self.pending = [root._replace(cases=tuple(n for n in root.cases if n != number))]
+
+    @np.errstate(all="ignore")
+    def run(self, exact_leaf: ExactLeaf, batches: float = math.inf) -> Met | None:
+        """Until nothing is pending, or this many batches are done. A later call goes on."""
+        while self._batches < batches and (parts := self.pending[-self._batch :]):
+            self._work.spend(relaxation_cost(self._matrices.graph, len(parts)))
+            if isinstance(halves := self._work_on(parts, exact_leaf), Met):
+                return halves
+            self.pending[-self._batch :] = halves
+            self._batches += 1
+            is_due = self.pending and self._batches % _BATCHES_BETWEEN_ATTACKS == 0
+            if is_due and (met := self.attack()):
                 return met
-            self._pending[-self._batch :] = [half for part in parts for half in part.halves]
-        return Closed(tuple(_preorder(self._root)))
-
-    def _cost(self, boxes: int) -> float:
-        return relaxation_cost(self._graph, boxes)
-
-    def _relax_step(self, bounds: CaseBounds, closed: Sequence[int], lane: int) -> Step:
-        cases = [(self._numbers[k], bounds.weights_of(k, lane), None) for k in closed]
-        return "relax", SLOPE_SWITCH, cases
-
-    def _work_on(self, parts: list[_Part], exact_leaf: ExactLeaf) -> Met | None:
-        relaxed = self._relax(parts)
-        is_open = np.stack([part.is_open for part in parts], axis=1)
-        bounds = bound_cases(relaxed, self._objective, is_open)
-        still_open = is_open & ~(bounds.floors > 0)
-        corners = bounds.corners[:, still_open.any(axis=0)]
-        if corners.size and (met := self._confirm(corners, self._objective.scores(corners))):
-            return met
-        for lane, part in enumerate(parts):
-            closed = np.flatnonzero(part.is_open & ~still_open[:, lane]).tolist()
-            part.is_open = still_open[:, lane]
-            is_tie = part.is_open.any() and not self._split(part, bounds.blame[:, lane])
-            if closed or is_tie:
-                part.steps.insert(0, self._relax_step(bounds, closed, lane))
-            if is_tie:
-                box, numbers = self._exact_box(part), np.array(self._numbers)[part.is_open].tolist()
-                answer = exact_leaf(box, numbers, self._gaps(relaxed, lane))
-                if isinstance(answer, Met):
-                    return Met(dict(enumerate(box.centre)) | dict(answer.point))
-                part.steps += answer.steps
         return None
 
-    def _split(self, part: _Part, blame: Floats) -> bool:
-        middle = part.lower / 2 + part.upper / 2
-        blame = np.where(self._wide & (part.lower < middle) & (middle < part.upper), blame, 0)
-        inputs, chosen = int(self._wide.sum()), int(np.argmax(blame))
-        if part.depth >= _HALVINGS_PER_INPUT * inputs:
-            return False
-        if not blame[chosen] > 0:
-            return False
-        lower, upper = part.lower.copy(), part.upper.copy()
-        lower[chosen] = upper[chosen] = middle[chosen]
-        part.steps.append(("split", chosen, str(mpq(middle[chosen]))))
-        ends = (part.lower, upper), (lower, part.upper)
-        part.halves = tuple(_Part(*pair, part.is_open, part.depth + 1) for pair in ends)
-        return True
+    def _bound(self, parts: Sequence[Part]) -> tuple[Relaxed, CaseBounds]:
+        """The bounds have a column for each part's each case, in order."""
+        relaxed = Relaxed(self._matrices, *_ends(parts), self._deadline)
+        cases = np.array([self._places[number] for part in parts for number in part.cases])
+        lanes = np.repeat(np.arange(len(parts)), [len(part.cases) for part in parts])
+        return relaxed, bound_cases(relaxed, self._objective, cases, lanes)
 
-    def _relax(self, parts: Sequence[_Part]) -> Relaxed:
-        lower = np.stack([part.lower for part in parts], axis=1)
-        upper = np.stack([part.upper for part in parts], axis=1)
-        return Relaxed(self._levels, lower, upper, self._deadline)
+    def _work_on(self, parts: list[Part], exact_leaf: ExactLeaf) -> Met | list[Part]:
+        """The halves that are left, with those nearest to a witness last."""
+        relaxed, bounds = self._bound(parts)
+        starts = np.cumsum([0, *(len(part.cases) for part in parts)]).tolist()
+        floors = bounds.floors.tolist()
+        weakest = [min(range(a, b), key=floors.__getitem__) for a, b in pairwise(starts)]
+        scores = self._objective.scores(corners := bounds.corners[:, weakest])
+        if met := self._confirm(corners, scores):
+            return met
+        blame, halves = relaxed.blame_inputs(bounds.costs[:, weakest]), list[Part]()
+        cuts, inputs = self._cuts(*_ends(parts), blame)
+        for lane in np.argsort(-scores).tolist():
+            path, lower, upper, cases = part = parts[lane]
+            closed = {n: k for k, n in enumerate(cases, starts[lane]) if floors[k] > 0}
+            cases, chosen = tuple(n for n in cases if n not in closed), inputs[lane]
+            is_tie = bool(cases) and (chosen < 0 or len(path) >= self._deepest)
+            steps = [self._relax_step(bounds, closed)] if closed or is_tie else []
+            if is_tie:
+                box = self._exact_box(part)
+                answer = exact_leaf(box, cases, self._gaps(relaxed, lane))
+                if isinstance(answer, Met):
+                    return Met(dict(enumerate(box.centre)) | dict(answer.point))
+                steps += answer.steps
+            elif cases:
+                start, end = lower.copy(), upper.copy()
+                start[chosen] = end[chosen] = cuts[lane]
+                steps.append(("split", chosen, str(mpq(cuts[lane]))))
+                halves += Part(path + "0", lower, end, cases), Part(path + "1", start, upper, cases)
+            self.tree[path] = steps
+        return halves
+
+    @cached_property
+    def _deepest(self) -> int:
+        return _HALVINGS_PER_INPUT * int(self._wide.sum()) * self.can_split
+
+    def _cuts(self, lower: Floats, upper: Floats, blame: Floats) -> tuple[list[float], list[int]]:
+        """For each box, where to cut which input. It is −1 if no cut would help."""
+        grain = np.ldexp(1.0, np.frexp(upper - lower)[1] - _BITS_OF_A_CUT)
+        middle = np.round((lower / 2 + upper / 2) / grain) * grain
+        blame = np.where(self._wide[:, None] & (lower < middle) & (middle < upper), blame, 0)
+        at = blame.argmax(axis=0), np.arange(blame.shape[1])
+        return middle[at].tolist(), np.where(blame[at] > 0, at[0], -1).tolist()
+
+    def _relax_step(self, bounds: CaseBounds, closed: Mapping[int, int]) -> Step:
+        listed = []
+        for number, column in closed.items():
+            weights = bounds.mix[: len(self._cases[number]), column].tolist()
+            slopes = None
+            if bounds.is_told[column]:
+                parts = np.round(bounds.slopes[self._sloped, column] * SLOPE_PARTS)
+                slopes = parts.astype(np.uint8).tobytes().hex()
+            listed.append((number, [str(mpq(weight)) for weight in weights], slopes))
+        return "relax", SLOPE_SWITCH, listed
+
+    @cached_property
+    def _sloped(self) -> Indices:
+        return self._matrices.maxima_under(form for case in self._cases for form, _ in case)
 
     def _gaps(self, relaxed: Relaxed, lane: int) -> Gaps:
         low, high = relaxed.gap_low[:, lane], relaxed.gap_high[:, lane]
         # A checker must find each gap inside its hint, whatever its own rounding.
         room = (high - low) * 2.0**-24
-        low, high = low - room, high + room
-        useful = np.flatnonzero(relaxed.tightened[:, lane] & np.isfinite(room))
-        return {self._levels.variables[k]: (mpq(low[k]), mpq(high[k])) for k in useful}
+        ends = (low - room).tolist(), (high + room).tolist()
+        useful = np.flatnonzero(relaxed.was_open[:, lane] & np.isfinite(room)).tolist()
+        return {self._matrices.variables[k]: (mpq(ends[0][k]), mpq(ends[1][k])) for k in useful}
 
-    def _exact_box(self, part: _Part) -> Box:
-        if part is self._root:
-            return self._box
+    def _exact_box(self, part: Part) -> Box:
         own = [self._exact_point(ends) for ends in (part.lower, part.upper)]
         whole = self._box.lower, self._box.upper
         faces = frozenset((j, t) for j, t in self._box.open_faces if own[t][j] == whole[t][j])
-        return Box(own[0], own[1], faces)
+        return Box(own[0], own[1], faces) if part.path else self._box
 
     def _exact_point(self, point: Floats) -> Point:
         return self._box.clamp([mpq(x) for x in np.nan_to_num(point)])
@@ -179,16 +209,12 @@ class BoxSearch:
     def _confirm(self, points: Floats, scores: Floats) -> Met | None:
         best = int(np.argmin(np.nan_to_num(scores, nan=np.inf)))
         # A candidate that failed once would fail again, so only a new record is replayed.
-        if scores[best] < self.best_score:
-            self.best_score = scores[best]
+        if scores[best] < self._best_score:
+            self._best_score = scores[best]
             if scores[best] <= 0 and self._is_witness(point := self._exact_point(points[:, best])):
                 return Met(dict(enumerate(point)))
         return None
 
 
-def _preorder(root: _Part) -> Iterator[Step]:
-    pending = [root]
-    while pending:
-        part = pending.pop()
-        yield from part.steps
-        pending += reversed(part.halves)
+def _ends(parts: Sequence[Part]) -> tuple[Floats, Floats]:
+    return np.array([part.lower for part in parts]).T, np.array([part.upper for part in parts]).T

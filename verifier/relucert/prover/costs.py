@@ -2,11 +2,14 @@
 
 from relucert.presolve.graph import Graph
 
-_PRODUCTS_IN_A_UNIT = 2_000
+_PRODUCTS_IN_A_UNIT = 20_000
+_ENTRIES_IN_A_UNIT = 300
 _UNITS_IN_A_CALL = 20
 
 
 def relaxation_cost(graph: Graph, boxes: int) -> float:
     """Each node's gap is substituted back through every level below it."""
-    products = boxes * len(graph.reached) * (graph.terms + 10 * len(graph.reached))
-    return products / _PRODUCTS_IN_A_UNIT + _UNITS_IN_A_CALL * int(graph.depths.max() + 4) ** 2
+    variables = len(graph.reached)
+    each = graph.terms / _PRODUCTS_IN_A_UNIT + variables / _ENTRIES_IN_A_UNIT
+    calls = int(graph.depths.max() + 4) ** 2
+    return boxes * (variables - graph.inputs + 1) * each + _UNITS_IN_A_CALL * calls

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property, lru_cache, partial
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 from relucert.model.deadline import Deadline
 from relucert.model.network import Network
@@ -16,12 +16,10 @@ from relucert.presolve.enclosure_constants import LANES
 from relucert.presolve.enclosures import Encloser, Enclosure
 from relucert.presolve.graph import Graph
 from relucert.presolve.ranges import Ranges
+from relucert.prover.graph_matrices import GraphMatrices
 from relucert.prover.leaves import Leaves
 from relucert.prover.protocols import FloatSolver
 from relucert.prover.solving import Solver
-
-if TYPE_CHECKING:
-    from relucert.prover.levels import Levels
 
 # The walks recurse along chains, which are as deep as the data is long.
 _FRAMES_FOR_EACH_NODE = 4
@@ -57,10 +55,8 @@ class Prover:
         return self.load_lp()
 
     @cached_property
-    def levels(self) -> "Levels":
-        from relucert.prover.levels import Levels
-
-        return Levels(self.graph)
+    def matrices(self) -> GraphMatrices:
+        return GraphMatrices(self.graph)
 
     @cached_property
     def leaves(self) -> Callable[[int], Leaves]:

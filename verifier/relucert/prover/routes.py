@@ -7,7 +7,6 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 from gmpy2 import mpq
 
@@ -19,14 +18,12 @@ from relucert.model.work import OutOfWorkError
 from relucert.presolve.ranges import Ranges
 from relucert.presolve.slice import Slice
 from relucert.presolve.slicing import Gaps, Slicer
+from relucert.prover.box_search import BoxSearch, preorder
 from relucert.prover.costs import relaxation_cost
 from relucert.prover.cuts import Cuts
 from relucert.prover.polarity import Polarity, StuckError
 from relucert.prover.prover import Prover
 from relucert.prover.solving import close_case, relaxed_point
-
-if TYPE_CHECKING:
-    from relucert.prover.box_search import BoxSearch
 
 #: A slice with so few open units is one quick call for any solver.
 FEW_UNITS = 16
@@ -63,7 +60,8 @@ class Routes:
     ) -> None:
         self._prover, self._ranges, self._work = prover, ranges, ranges.work
         self._is_witness, self._habit = is_witness, habit
-        self.open = dict(enumerate(map(prover.graph.conjunction, query.cases)))
+        self._cases = list(map(prover.graph.conjunction, query.cases))
+        self.open = dict(enumerate(self._cases))
         self._steps: list[Step] = []
         self._room, self._credit = math.inf, FILTER
         self._slicer = Slicer(ranges)
@@ -87,18 +85,23 @@ class Routes:
             return None
         return replace(self._answer(), steps=(("interval",),) if self._steps else ())
 
-    def run(self, solve: Callable[[Slice], Answer] | None = None) -> Answer:
-        """`solve` is given a slice that turns out to be small."""
+    def run(self, solve: Callable[[Slice], Answer] | None = None, most: float = math.inf) -> Answer:
+        """`solve` is given a slice that turns out to be small.
+
+        A caller that halves the box itself gives the other routes the budget `most`.
+        """
         routes: dict[str, Callable[[], Answer | None]] = {"polarity": self._by_polarity}
         if self._ranges.box.is_bounded:
             routes |= {"relaxation": self._by_relaxation, "halving": self._by_halving}
         routes["units"] = partial(self._by_units, solve)
+        if most < math.inf:
+            routes.pop("halving", None)
         budget = _FIRST_BUDGET
         try:
             while self.open:
                 for name in sorted(routes, key=self._habit.favourite.__ne__):
                     share = _FAVOURITE_SHARE if name == self._habit.favourite else 1
-                    self._work.left = budget * share if len(routes) > 1 else math.inf
+                    self._work.left = min(budget * share if len(routes) > 1 else math.inf, most)
                     try:
                         answer = routes[name]()
                     except OutOfWorkError:
@@ -107,6 +110,8 @@ class Routes:
                     if answer is not None or not self.open:
                         self._habit.favourite = name
                         return answer or self._answer()
+                if budget >= most:
+                    raise OutOfWorkError
                 budget *= 2
             return self._answer()
         finally:
@@ -164,13 +169,11 @@ class Routes:
         return Met(dict(enumerate(point))) if self._is_witness(point) else None
 
     def _by_relaxation(self) -> Met | None:
-        from relucert.prover.box_search import BoxSearch
-
         prover, box = self._prover, self._ranges.box
         self._work.spend(relaxation_cost(prover.graph, 1))
         left, self._work.left = self._work.left, math.inf
         search = BoxSearch(
-            prover.graph, prover.levels, box, self.open, self._is_witness, self._work
+            prover.matrices, box, self._cases, list(self.open), self._is_witness, self._work
         )
         step, floors, gaps = search.bound_root()
         self._close(list(floors), [step], mpq(min(floors.values(), default=0)), BOUNDS)
@@ -179,7 +182,7 @@ class Routes:
         # An open face suggests a tie there, which halving is slow to close.
         if self.open and search.can_split and not box.open_faces:
             self._habit.favourite = "halving"
-        return search.attack(1 if search.can_split else 4) if self.open else None
+        return search.attack() if self.open else None
 
     def _by_halving(self) -> Answer | None:
         if self._search is None:
@@ -187,14 +190,13 @@ class Routes:
         if not self._search.can_split:
             return None
         self._is_halving = True
-        answer = self._search.run(self._exact_leaf)
-        if isinstance(answer, Closed):
-            is_split = len(answer.steps) > 1
-            self._close(list(self.open), answer.steps, ZERO, SEARCH if is_split else BOUNDS)
-            return None
-        return answer
+        if met := self._search.run(self.exact_leaf):
+            return met
+        steps = preorder(self._search.tree)
+        self._close(list(self.open), steps, ZERO, SEARCH if len(steps) > 1 else BOUNDS)
+        return None
 
-    def _exact_leaf(self, box: Box, numbers: Sequence[int], gaps: Gaps) -> Answer:
+    def exact_leaf(self, box: Box, numbers: Sequence[int], gaps: Gaps) -> Answer:
         (ranges,) = self._prover.ranges([box], "leaves")
         ranges.work.deadline = self._work.deadline
         return self._branch(Slicer(ranges, gaps), box, numbers, {}, ranges.work.spend)

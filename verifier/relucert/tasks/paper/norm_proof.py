@@ -22,7 +22,8 @@ from relucert.runner.running import Runner
 from relucert.tasks.job import Job, Task, prepare_prover
 from relucert.tasks.records import OutcomeRecords, store_network
 from relucert.tasks.settings import checked_settings
-from relucert.tasks.verify import DEFAULT_SECONDS, Verification, verify
+from relucert.tasks.verification import Verification
+from relucert.tasks.verify import DEFAULT_SECONDS, verify
 
 
 def prove_linf_norm(

@@ -1,0 +1,195 @@
+"""One box on every core: the open parts of its search go to the workers, round after round.
+
+A round's pieces and their work are fixed by the search alone, and their results are taken in order.
+So the answer and its proof do not depend on the number of workers.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import NamedTuple
+
+from threadpoolctl import threadpool_limits
+
+from relucert.model.deadline import Deadline
+from relucert.model.errors import InternalError, UndecidedError
+from relucert.model.outcome import Answer, Closed, Outcome
+from relucert.model.query import Query
+from relucert.model.rationals import ZERO
+from relucert.model.results import Verdict
+from relucert.model.settings import Presolve
+from relucert.model.work import OutOfWorkError, Work
+from relucert.plugins import describe_error
+from relucert.prover.box_prover import REPLAY, box_provers
+from relucert.prover.box_search import BoxSearch, Part, Tree, preorder
+from relucert.prover.costs import relaxation_cost
+from relucert.prover.prover import Prover
+from relucert.prover.routes import SEARCH, Routes
+from relucert.runner.running import Runner
+
+# About what it costs to load the compiled loops of the exact routes.
+_WORK_TO_LOAD = 500_000.0
+_FIRST_BATCHES, _BATCHES_IN_A_PIECE = 12, 4
+_PARTS_IN_A_PIECE, _PIECES_IN_A_ROUND = 32, 64
+# The other routes get a turn whenever the halving has done this many times its work at their last.
+_GROWTH_BETWEEN_TURNS = 4
+_SHARE_OF_THE_OTHERS = 1 / 16
+
+
+class _Piece(NamedTuple):
+    """Parts of a query to work on. With none, its start, or else the other routes' turn."""
+
+    index: int
+    parts: Sequence[Part] = ()
+    turn: float = 0.0
+
+
+@dataclass
+class _Progress:
+    """An outcome ends the query. So does a tie at its start, which leaves it to the exact routes."""
+
+    outcome: Outcome | None = None
+    is_tie: bool = False
+    tree: Tree = field(default_factory=dict)
+    pending: list[Part] = field(default_factory=list)
+
+
+class _TieError(Exception):
+    pass
+
+
+def halve(
+    runner: Runner, prover: Prover, queries: Mapping[int, Query]
+) -> Iterator[tuple[int, Outcome]]:
+    """Outcomes of the queries that floats settle. The others are left to a `Job`."""
+    graph, settings = prover.graph, prover.settings
+    is_cheap = len(queries) * relaxation_cost(graph, 1) <= _WORK_TO_LOAD + 10 * graph.terms
+    if not is_cheap or settings.presolve is not Presolve.AUTO or settings.float32:
+        return
+    fit = {i: q for i, q in queries.items() if q.box.is_bounded and q.cases and all(q.cases)}
+    pieces, clock = [_Piece(index) for index in fit], Deadline()
+    states, last_turn = {index: _Progress() for index in fit}, dict.fromkeys(fit, _WORK_TO_LOAD)
+    with threadpool_limits(1, "blas"):
+        while pieces and clock.elapsed < settings.timeout:
+            waiting = {index: len(state.pending) for index, state in states.items()}
+            for (index, *_), found in _in_order(runner, _Round(prover, fit, pieces)):
+                if index not in states:
+                    continue
+                states[index].tree |= found.tree
+                states[index].pending[waiting[index] : waiting[index]] = found.pending
+                if found.outcome:
+                    yield index, found.outcome
+                if found.outcome or found.is_tie:
+                    del states[index]
+                if not states:
+                    return
+            pieces = []
+            for index in [index for index, state in states.items() if not state.pending]:
+                proof = Closed(preorder(states.pop(index).tree), ZERO, *SEARCH)
+                yield index, _outcome(prover, fit[index], proof)
+            for index, state in states.items():
+                done = relaxation_cost(graph, len(state.tree))
+                if done > _GROWTH_BETWEEN_TURNS * last_turn[index]:
+                    pieces.append(_Piece(index, turn=done * _SHARE_OF_THE_OTHERS))
+                    last_turn[index] = done
+                pieces += (_Piece(index, parts) for parts in _take(state.pending))
+
+
+def _take(pending: list[Part]) -> list[list[Part]]:
+    """A round's share, from the end, where the parts nearest to a witness are."""
+    size = max(_PARTS_IN_A_PIECE, min(math.isqrt(8 * len(pending)), 8 * _PARTS_IN_A_PIECE))
+    taken = []
+    while pending and len(taken) < _PIECES_IN_A_ROUND:
+        taken.append(pending[-size:])
+        del pending[-size:]
+    return taken
+
+
+def _in_order(runner: Runner, job: "_Round") -> Iterator[tuple[_Piece, _Progress]]:
+    results, early = runner.run(job, range(len(job.pieces)), batch=1), dict[int, _Progress]()
+    for number, piece in enumerate(job.pieces):
+        while number not in early:
+            early.update([next(results)])
+        yield piece, early.pop(number)
+
+
+@dataclass(frozen=True, eq=False)
+class _Round:
+    prover: Prover
+    queries: Mapping[int, Query]
+    pieces: Sequence[_Piece]
+
+    def run(
+        self, indices: Sequence[int], on_start: Callable[[int], object]
+    ) -> Iterator[tuple[int, _Progress]]:
+        for index in indices:
+            on_start(index)
+            try:
+                found = self._work_on(self.pieces[index])
+            except (UndecidedError, InternalError):
+                raise
+            except Exception as error:
+                found = self.unknown(index, f"crashed: {describe_error(error)}", 0.0)
+            yield index, found
+
+    def unknown(self, index: int, reason: str, seconds: float) -> _Progress:
+        return _Progress(Outcome(Verdict.UNKNOWN, reason=reason, seconds=seconds))
+
+    def _work_on(self, piece: _Piece) -> _Progress:
+        prover, query = self.prover, self.queries[piece.index]
+
+        @cache
+        def routes() -> Routes:
+            return next(box_provers(prover, [query.box])).routes(query)
+
+        if piece.turn:
+            with suppress(OutOfWorkError):
+                answer = routes().by_intervals() or routes().run(most=piece.turn)
+                return _Progress(_outcome(prover, query, answer))
+            return _Progress()
+        search = BoxSearch(
+            prover.matrices,
+            query.box,
+            list(map(prover.graph.conjunction, query.cases)),
+            range(len(query.cases)),
+            lambda point: query.is_met(point, prover.network.evaluate(point)),
+            Work(Deadline(prover.settings.timeout)),
+        )
+        if piece.parts:
+            search.pending = list(piece.parts)
+            met = search.run(lambda *leaf: routes().exact_leaf(*leaf), _BATCHES_IN_A_PIECE)
+            met = met or search.attack()
+        else:
+            try:
+                met = search.run(_stop, 1) or search.attack() or search.run(_stop, _FIRST_BATCHES)
+            except _TieError:
+                if not (met := search.attack()):
+                    return _Progress(is_tie=True)
+        if met:
+            return _Progress(_outcome(prover, query, met))
+        return _Progress(tree=search.tree, pending=search.pending)
+
+
+def _stop(*_: object) -> Answer:
+    raise _TieError
+
+
+def _outcome(prover: Prover, query: Query, answer: Answer) -> Outcome:
+    if isinstance(answer, Closed):
+        proved = Outcome(
+            Verdict.PROVED, closed_by=answer.closed_by, confirmed_by=answer.confirmed_by
+        )
+        told = replace(proved, steps=answer.steps, graph=prover.graph.fingerprint)
+        return told if prover.wants_proof else proved
+    point = tuple(answer.point.get(j, x) for j, x in enumerate(query.box.centre))
+    if not query.is_met(point, outputs := prover.network.evaluate(point)):
+        raise InternalError(f"a witness from {answer.found_by} fails replay through the layers")
+    return Outcome(
+        Verdict.REFUTED,
+        witness=point,
+        outputs=outputs,
+        closed_by=answer.found_by,
+        confirmed_by=REPLAY,
+    )
