@@ -138,7 +138,9 @@ class Cuts:
         else:
             node = lowering[-1]
             first = int(spot.side(node) is ranges.graph.sides(node)[1])
-            self._branch, other = (branch._replace(taken={**branch.taken, node: k}) for k in (first, 1 - first))
+            self._branch, other = (
+                branch._replace(taken={**branch.taken, node: k}) for k in (first, 1 - first)
+            )
             self._path.append((node, first, other))
         return True
 

@@ -237,7 +237,9 @@ class Routes:
         steps = (step for number in numbers for step in (("case", number), *subtrees[number]))
         return Closed((*slicer.steps, *steps))
 
-    def _close_one(self, number: int, steps: list[Step], room: mpq, credit: tuple[str, str]) -> None:
+    def _close_one(
+        self, number: int, steps: list[Step], room: mpq, credit: tuple[str, str]
+    ) -> None:
         """A tree of halves is grown for all open cases, so beside it they close together or not."""
         self._held[number] = partial(self._close, [number], steps, room, credit)
         if not self._is_halving or len(self._held) == len(self.open):

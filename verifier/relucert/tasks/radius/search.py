@@ -136,4 +136,6 @@ class RadiusSearch:
         """A feature that one region ignores may help in the next, so it moves as far as it can."""
         ball = self._space.ball(self._centre, found.distance)
         ends = zip(found.witness, self._centre, ball.lower, ball.upper, strict=True)
-        return tuple(x if x != c else low if c - low > high - c else high for x, c, low, high in ends)
+        return tuple(
+            x if x != c else low if c - low > high - c else high for x, c, low, high in ends
+        )
