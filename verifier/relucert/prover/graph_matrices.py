@@ -103,7 +103,8 @@ class GraphMatrices:
         self.depths = graph.depths[order, None].astype(float)
         self.position = np.full(len(graph.slots), -1)
         self.position[self.variables] = np.arange(len(order))
-        self.hull = outward(Box(*zip(*map(graph.range, self.variables), strict=True)))
+        lows, highs = zip(*map(graph.range, self.variables), strict=True)
+        self.hull = outward(Box(lows, highs))
         self.free = start = int((graph.forms[:, 0] < 0).sum())
         self.levels: list[Level] = []
         for _, group in groupby(graph.depths[order[start:]].tolist()):

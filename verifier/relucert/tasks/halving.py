@@ -41,14 +41,14 @@ _SHARE_OF_THE_OTHERS = 1 / 16
 class _Piece(NamedTuple):
     """Parts of a query to work on. With none, its start, or else the other routes' turn."""
 
-    index: int
+    query: int
     parts: Sequence[Part] = ()
     turn: float = 0.0
 
 
 @dataclass
 class _Progress:
-    """An outcome ends the query. So does a tie at its start, which leaves it to the exact routes."""
+    """An outcome ends the query. So does a tie at its start, which is left to the exact routes."""
 
     outcome: Outcome | None = None
     is_tie: bool = False
@@ -100,7 +100,7 @@ def halve(
 def _take(pending: list[Part]) -> list[list[Part]]:
     """A round's share, from the end, where the parts nearest to a witness are."""
     size = max(_PARTS_IN_A_PIECE, min(math.isqrt(8 * len(pending)), 8 * _PARTS_IN_A_PIECE))
-    taken = []
+    taken: list[list[Part]] = []
     while pending and len(taken) < _PIECES_IN_A_ROUND:
         taken.append(pending[-size:])
         del pending[-size:]
@@ -138,7 +138,7 @@ class _Round:
         return _Progress(Outcome(Verdict.UNKNOWN, reason=reason, seconds=seconds))
 
     def _work_on(self, piece: _Piece) -> _Progress:
-        prover, query = self.prover, self.queries[piece.index]
+        prover, query = self.prover, self.queries[piece.query]
 
         @cache
         def routes() -> Routes:
