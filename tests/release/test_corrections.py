@@ -148,7 +148,8 @@ def test_mislabelled_samples_are_empty_claims(tmp_path, capsys, labels, verdict,
     assert main(["check", str(tmp_path)]) == 0
     output = capsys.readouterr().out
     assert ("EMPTY" in output) == (verdict == "empty")
-    assert "Not checked: the exact radii" in output
+    assert "3 have an exact radius" in output
+    assert "Not checked: in report.json, theorem" in output
 
 
 def test_a_radius_run_that_timed_out_checks(tmp_path):
@@ -158,7 +159,7 @@ def test_a_radius_run_that_timed_out_checks(tmp_path):
     report = json.loads((tmp_path / "report.json").read_text())
     report["balls"][0]["certified"] = "1"
     (tmp_path / "report.json").write_text(json.dumps(report))
-    with pytest.raises(relucert.CheckError, match="certified radius"):
+    with pytest.raises(relucert.CheckError, match=r"balls\.certified"):
         relucert.check(tmp_path)
 
 

@@ -13,9 +13,11 @@ from relucert_check.claims import CLAIMS, Run
 from relucert_check.engine import Engine
 from relucert_check.errors import CheckError, require, require_default_float_mode, within
 from relucert_check.established import Established
+from relucert_check.lipschitz import check_lipschitz
 from relucert_check.network import read_network
 from relucert_check.parsing import Folder
 from relucert_check.proof import FILE, read_proof
+from relucert_check.report import compare_report, expected_report, read_report
 
 
 def check(folder: str | os.PathLike[str], *, plain: bool = False) -> Established:
@@ -52,12 +54,17 @@ def _check(files: Folder, plain: bool) -> Established:
     if proof is None:
         from relucert_check.version1.checking import check as check_version1
 
-        return check_version1(files.path)
-    engine = Engine
-    if not plain and find_spec("numba"):
-        from relucert_check.fast.engine import FastEngine
+        return check_version1(files, _engine(files, plain))
+    run = Run(files, proof, _engine(files, plain))
+    established = {**CLAIMS, "lipschitz": check_lipschitz}[header["claim"]](run)
+    report = read_report(files)
+    unchecked = compare_report(run, report, expected_report(run, established, report))
+    return replace(established, sha256=MappingProxyType(files.sha256), unchecked=unchecked)
 
-        engine = FastEngine
-    run = Run(files, proof, engine(read_network(files)))
-    established = CLAIMS[header["claim"]](run)
-    return replace(established, sha256=MappingProxyType(files.sha256))
+
+def _engine(files: Folder, plain: bool) -> Engine:
+    if plain or not find_spec("numba"):
+        return Engine(read_network(files))
+    from relucert_check.fast.engine import FastEngine
+
+    return FastEngine(read_network(files))

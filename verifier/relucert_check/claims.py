@@ -12,6 +12,7 @@ from relucert_check.errors import require, within
 from relucert_check.established import Accuracy, Established
 from relucert_check.exact import INF, ZERO, End, Q
 from relucert_check.forms import Box, Case, Constraint
+from relucert_check.graph import Graph
 from relucert_check.metric import Metric
 from relucert_check.network import Network
 from relucert_check.parsing import Folder, end, fields, flag, index, items, number, point
@@ -43,7 +44,7 @@ class Run:
     files: Folder
     proof: Proof
     engine: Engine
-    metric: Metric | None = None
+    metric: Metric = field(init=False)
     outputs: dict[int, list[Q]] = field(default_factory=dict)  # At each entry's witness.
     bounds: list[Bounds] = field(default_factory=list)
 
@@ -75,17 +76,22 @@ class Run:
         require(met, "the witness meets no case: the claim holds at that point")
         self.outputs[entry["index"]] = y
 
+    def hull(self) -> Box:
+        sides = items(self.proof.header["hull"], "hull", 2)
+        lower, upper = ([*map(end, items(ends, "hull", self.network.inputs))] for ends in sides)
+        require(not Box(lower, upper).is_empty(), "the hull is empty")
+        return Box(lower, upper)
+
+    def flat(self, graph: Graph, hull: Box) -> Flat:
+        with within(f"{FILE}: the graph"):
+            return Flat(graph, hull, graph.flatten(self.network, self.proof.rewrites))
+
     def confirm_steps(self, jobs: list[Job], is_float32: bool = False) -> None:
         with within(HEADER):
-            sides = items(self.proof.header["hull"], "hull", 2)
-            lower, upper = ([*map(end, items(ends, "hull", self.network.inputs))] for ends in sides)
-            hull = Box(lower, upper)
-            require(not hull.is_empty(), "the hull is empty")
+            hull = self.hull()
         if jobs or self.proof.rewrites:
-            with within(f"{FILE}: the graph"):
-                graph = float32.Float32Graph(hull) if is_float32 else self.engine.graph(hull)
-                flat = Flat(graph, hull, graph.flatten(self.network, self.proof.rewrites))
-            self.engine.confirm(flat, jobs)
+            graph = float32.Float32Graph(hull) if is_float32 else self.engine.graph(hull)
+            self.engine.confirm(self.flat(graph, hull), jobs)
 
     def established(self, total: int, proved: int, refuted: int, **more: Any) -> Established:
         claim = self.proof.header["claim"]
@@ -146,10 +152,12 @@ def _balls(run: Run) -> Established:
             else network.sizes[name] <= index(bound, 2**63, name)
             for name, bound in promise.items()
         }
+    empty = 0 if pieces(network, 0) else total  # `argmax` over one label cannot fail.
     return run.established(
         total,
-        len(margins),
+        len(margins) - empty,
         total - len(margins),
+        empty=empty,
         radius=radius,
         open=is_open,
         float32=is_float32,
@@ -183,11 +191,14 @@ def _radii(run: Run) -> Established:
                 upper = metric.distance(i, run.point(entry, "nearest"))
             run.bounds.append(Bounds(lower, closed, upper, witness))
     run.confirm_steps(jobs)
+    proved = sum(bool(job.cases) for job in jobs)
     tallies = [Counter(bounds.status_at(radius) for bounds in run.bounds) for radius in asked]
     return run.established(
         len(run.bounds),
-        sum(bounds.lower == bounds.upper for bounds in run.bounds),
+        proved,
         0,
+        empty=len(run.bounds) - proved,
+        exact_radii=sum(bounds.lower == bounds.upper for bounds in run.bounds),
         least_radius=min(bounds.lower for bounds in run.bounds),
         accuracy=tuple(
             Accuracy(radius, *(tally[status] for status in Accuracy._fields[1:]))

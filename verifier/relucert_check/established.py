@@ -1,10 +1,12 @@
 """What a valid certificate establishes, as values and in words."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from relucert_check.exact import End, Q, Range
+from relucert_check.exact import INF, End, Q, Range
+
+EMPTY = "Certificate valid, but the claim is EMPTY. It says NOTHING about the network."
 
 
 class Accuracy(NamedTuple):
@@ -22,8 +24,9 @@ class Established:
     """`total`, `proved` and `refuted` count balls or queries. `sha256` is by file name.
 
     `least_margin` is the least lower bound on the proved balls, and `exact_margins` counts the
-    balls whose bound is also attained. `empty` counts the queries that have no case, and so claim
-    nothing. `unchecked` says what the folder or its report states that was not checked.
+    balls whose bound is also attained. `empty` counts what claims nothing: a query with no case,
+    or a sample with no proved ball. `lipschitz` has the two bounds on the constant. `unchecked`
+    says what the folder or its report states that was not checked.
     """
 
     claim: str
@@ -41,29 +44,31 @@ class Established:
     separation: Q | None = None
     units: tuple[Q, ...] | None = None
     clip: Range | None = None
-    depth: int | None = None
-    width: int | None = None
-    parameters: int | None = None
+    depth: int = 0
+    width: int = 0
+    parameters: int = 0
     promises: Mapping[str, bool] = field(default_factory=dict)
     least_radius: End | None = None
+    exact_radii: int = 0
     accuracy: tuple[Accuracy, ...] = ()
+    lipschitz: Range | None = None
 
     @property
-    def verdict(self) -> Literal["proved", "refuted", "unknown", "empty"]:
-        if self.claim == "radii":
-            undecided = [row.unknown for row in self.accuracy] or [self.total - self.proved]
-            return "unknown" if any(undecided) else "proved"
+    def verdict(self) -> Literal["proved", "refuted", "empty"]:
         return "refuted" if self.refuted else "proved" if self.proved else "empty"
 
     @property
     def statement(self) -> str:
-        lines = self._of_balls() if self.claim == "balls" else self._of_property()
-        return "\n".join([*lines, self._scope()])
+        lines = getattr(self, f"_of_{self.claim}")()
+        return "\n".join([*lines, *self._setting(), self._scope()])
 
     def _of_balls(self) -> list[str]:
+        kind = "open" if self.open else "closed"
         balls = (
-            f"{self.total:,} closed l-inf balls of radius {self.radius} around data.npz's samples"
+            f"{self.total:,} {kind} l-inf balls of radius {self.radius} around data.npz's samples"
         )
+        if self.empty:
+            return [EMPTY, "The network has one label, which it gives everywhere."]
         if self.refuted:
             lines = [
                 "Certificate valid: the claim is REFUTED. The network is NOT robust.",
@@ -81,7 +86,56 @@ class Established:
             lines.append(f"On the proved balls the margin is at least {self.least_margin}.")
         if self.exact_margins:
             lines.append(f"The margins of {self.exact_margins:,} balls are the exact worst case.")
+        if self.open and self.radius and 2 * self.radius == self.separation and not self.refuted:
+            lines.append("So it holds on the closed balls of every radius below separation/2.")
+        for kept, words in ((True, "Promises kept"), (False, "Promises NOT shown to be kept")):
+            if names := [name for name, found in self.promises.items() if found is kept]:
+                lines.append(f"{words}: {', '.join(names)}.")
         return lines
+
+    def _of_radii(self) -> list[str]:
+        lines = [
+            "Certificate valid: the bounds on each sample's robust radius are proved."
+            if self.proved
+            else "Certificate valid, but the claim is EMPTY. It proves NO ball robust.",
+            f"Of data.npz's {self.total:,} samples, {self.proved:,} have a proved l-inf ball, and "
+            f"{self.exact_radii:,} have an exact radius.",
+        ]
+        if self.proved and self.least_radius:
+            reach = "any distance" if self.least_radius is INF else f"less than {self.least_radius}"
+            lines.append(f"The network gives each sample's label at {reach} from it.")
+        for radius, *counts in self.accuracy:
+            named = zip(counts, Accuracy._fields[1:], strict=True)
+            lines.append(f"At radius {radius}: {', '.join(f'{n:,} {what}' for n, what in named)}.")
+        return lines
+
+    def _of_norm(self) -> list[str]:
+        if self.refuted:
+            return ["Certificate valid: the claim is REFUTED. The network is NOT the l-inf norm."]
+        return [
+            "Certificate valid: the claim is proved.",
+            f"The network's output is the l-inf norm at every point of R^{self.total // 2}.",
+        ]
+
+    def _of_lipschitz(self) -> list[str]:
+        lower, upper = self.lipschitz or (0, INF)
+        value = f"exactly {lower}" if lower == upper else f"at least {lower} and at most {upper}"
+        return [
+            "Certificate valid: the claim is proved.",
+            f"The network's global l-inf Lipschitz constant is {value}.",
+        ]
+
+    def _setting(self) -> Iterator[str]:
+        if self.units:
+            yield "Distances count each feature in its own unit, as proof.jsonl lists them."
+        if self.clip:
+            yield f"Only points count whose features lie from {self.clip[0]} to {self.clip[1]}."
+        if self.separation is not None:
+            yield f"The separation of the data is {self.separation}."
+        yield (
+            f"The network has depth {self.depth:,}, width {self.width:,} "
+            f"and {self.parameters:,} parameters."
+        )
 
     def _of_property(self) -> list[str]:
         if self.refuted:
@@ -90,10 +144,7 @@ class Established:
                 "A point of one query's box in property.json meets one of that query's cases.",
             ]
         if not self.proved:
-            return [
-                "Certificate valid, but the claim is EMPTY. It says NOTHING about the network.",
-                f"No query in property.json ({self.total:,} in all) has a case.",
-            ]
+            return [EMPTY, f"No query in property.json ({self.total:,} in all) has a case."]
         lines = [
             "Certificate valid: the property is proved.",
             f"No point of any query's box in property.json ({self.total:,} in all) meets one of "

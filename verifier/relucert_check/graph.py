@@ -1,6 +1,6 @@
 """The graph of nodes z = max(A, B), and how the layers become forms over it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -79,6 +79,16 @@ class Graph:
         return substituted(
             form, lambda z, _: n.a if z >= 0 and (n := self.nodes[z]) and n.is_sum else None
         )
+
+    def reached(self, forms: Iterable[Form], gaps: bool = False) -> list[int]:
+        """The nodes that the forms reach through sides, and perhaps gaps, oldest first."""
+        seen, waiting = set(), list(forms)
+        while waiting:
+            for z in waiting.pop().variables:
+                if z not in seen and (node := self.nodes[z]):
+                    seen.add(z)
+                    waiting += node[: 2 + gaps]
+        return sorted(seen)
 
     def leaves(self, z: int) -> list[Form]:
         root = self.node(z)

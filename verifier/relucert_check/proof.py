@@ -20,6 +20,7 @@ _KEYS = {
     "radii": ([], ["at", *_METRIC]),
     "property": ([], []),
     "norm": ([], []),
+    "lipschitz": (["lower", "upper", "pair"], ["caps"]),
 }
 # The keys that an entry may have beside its index.
 _SHAPES = {
@@ -37,6 +38,7 @@ _SHAPES = {
     ],
     "property": ["steps", "witness"],
     "norm": ["steps", "witness"],
+    "lipschitz": ["", "steps"],
 }
 
 

@@ -22,14 +22,14 @@ def node_range(node: Node, lower: Ends, upper: Ends) -> Range:
 
 
 class Ranges:
-    """The range of each variable on a box."""
+    """The range of each variable on a box. A node that `only` leaves out keeps its hull range."""
 
-    def __init__(self, graph: Graph, box: Box) -> None:
+    def __init__(self, graph: Graph, box: Box, only: Iterable[int] | None = None) -> None:
         self.graph, self.box = graph, box
         self.lower: Any = [*box.lower, *graph.lower[graph.inputs :]]
         self.upper: Any = [*box.upper, *graph.upper[graph.inputs :]]
-        for z, node in enumerate(graph.nodes):
-            if node:
+        for z in range(len(graph.nodes)) if only is None else only:
+            if node := graph.nodes[z]:
                 low, high = node_range(node, self.lower, self.upper)
                 self.lower[z], self.upper[z] = max(low, graph.lower[z]), min(high, graph.upper[z])
 

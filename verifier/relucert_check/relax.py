@@ -20,12 +20,7 @@ class Closing(NamedTuple):
 
 
 def reached(graph: Graph, cases: list[Case]) -> list[int]:
-    """The nodes that the cases reach through sides, oldest first."""
-    seen = {v for case in cases for constraint in case for v in constraint.form.variables}
-    for z in range(max(seen, default=0), -1, -1):
-        if z in seen and (node := graph.nodes[z]):
-            seen.update(node.a.variables, node.b.variables)
-    return sorted(z for z in seen if graph.nodes[z])
+    return graph.reached(constraint.form for case in cases for constraint in case)
 
 
 def read_slopes(text: str, count: int) -> bytes:

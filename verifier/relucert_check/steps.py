@@ -43,24 +43,31 @@ Task = Cases | Goal
 Tasks = list[Task]
 
 
-def follow(region: Region, steps: Any) -> None:
-    """Returns only if no point of the region meets any of its cases."""
-    waiting: list[tuple[Task, int]] = []
-    if region.cases:
-        waiting.append((Cases(region, frozenset(range(len(region.cases)))), 0))
+def walk(roots: list[Any], steps: Any, apply: Callable[[Any, Any], list[Any]]) -> None:
+    """Gives each step of a tree its task. Returns only if no task and no step is left."""
+    waiting = [(task, 0) for task in roots]
     for n, step in enumerate(items(steps, "steps")):
         try:
             require(waiting, "is left over")
             task, depth = waiting.pop()
-            left = rule_of(step, BOX_RULES if isinstance(task, Cases) else CASE_RULES)(
-                task, *step[1:]
-            )
-            depth += step[0] in ("split", "each", "branch")
+            left = apply(task, step)
+            depth += step[0] in ("split", "each", "branch", "cut")
             require(depth <= MAX_DEPTH, "the tree is over 5,000 deep")
         except CheckError as error:
             raise CheckError(f"step {n} {show(step)}: {error}") from None
-        waiting += [(t, depth) for t in reversed(left) if isinstance(t, Goal) or t.open]
+        waiting += [(task, depth) for task in reversed(left)]
     require(not waiting, "the steps end before every case is closed")
+
+
+def follow(region: Region, steps: Any) -> None:
+    """Returns only if no point of the region meets any of its cases."""
+    root = Cases(region, frozenset(range(len(region.cases))))
+    walk([root] if root.open else [], steps, _apply)
+
+
+def _apply(task: Task, step: Any) -> Tasks:
+    left = rule_of(step, BOX_RULES if isinstance(task, Cases) else CASE_RULES)(task, *step[1:])
+    return [task for task in left if isinstance(task, Goal) or task.open]
 
 
 def _interval(task: Cases) -> Tasks:

@@ -1,19 +1,18 @@
 """From a folder to what it establishes."""
 
-import gc
-import os
 from collections.abc import Sequence
-from pathlib import Path
-from types import MappingProxyType
 from typing import Any
 
 from gmpy2 import mpq
 
-from relucert_check.errors import CheckError, require, require_default_float_mode, within
+from relucert_check.claims import Run
+from relucert_check.engine import Engine
+from relucert_check.errors import require, within
 from relucert_check.established import Established
 from relucert_check.float32 import replay, weights_of
-from relucert_check.network import Network, read_network
+from relucert_check.network import Network
 from relucert_check.parsing import Folder, index, number, point
+from relucert_check.proof import Proof as Entries
 from relucert_check.version1 import claims
 from relucert_check.version1.claims import Balls, Condition, Query
 from relucert_check.version1.flattening import flatten
@@ -21,36 +20,19 @@ from relucert_check.version1.forms import Box, Case, Constraint, Form, combine
 from relucert_check.version1.guards import ClosedGuards, Guards
 from relucert_check.version1.obligations import Obligations
 from relucert_check.version1.proof import FILE, Proof, place_of, read_proof, require_complete
-from relucert_check.version1.report import compare_report
+from relucert_check.version1.report import with_report
 from relucert_check.version1.slices import values_at
 from relucert_check.version1.steps import Context, follow
 
 
-def check(folder: str | os.PathLike[str]) -> Established:
-    """Checks a run's certificate. Raises CheckError unless it is valid and has no hole."""
-    require_default_float_mode()
-    files = Folder(Path(folder))
-    # The collector would walk millions of forms again and again, and they hold no cycle.
-    collecting = gc.isenabled()
-    gc.disable()
-    try:
-        require(
-            files.path.is_dir(), f"{str(files.path)!r} is not a folder; give the one from --out"
-        )
-        proof, network = read_proof(files), read_network(files)
-        if proof.claim == "balls":
-            return _check_balls(files, network, proof)
-        return _check_property(files, network, proof)
-    except OSError as error:
-        raise CheckError(f"the folder cannot be read: {error.strerror}") from None
-    except MemoryError:
-        raise CheckError("the certificate needs more memory than there is") from None
-    finally:
-        if collecting:
-            gc.enable()
+def check(files: Folder, engine: Engine) -> Established:
+    proof = read_proof(files)
+    run = Run(files, Entries({"claim": proof.claim}, entries=proof.entries), engine)
+    return (_check_balls if proof.claim == "balls" else _check_property)(run, proof)
 
 
-def _check_balls(files: Folder, network: Network, proof: Proof) -> Established:
+def _check_balls(run: Run, proof: Proof) -> Established:
+    files, network = run.files, run.network
     balls = claims.read_balls(files, network, proof.radius)
     require_complete(proof, len(balls.positions), "sample")
     if proof.float32:
@@ -60,31 +42,29 @@ def _check_balls(files: Folder, network: Network, proof: Proof) -> Established:
     for entry, k in zip(proof.entries, balls.positions, strict=True):
         with within(place_of(entry)):
             if "witness" in entry:
-                _confirm_ball_witness(network, balls, entry, proof.float32)
+                _confirm_ball_witness(run, balls, entry, proof.float32)
             else:
                 margins.append(number(entry["margin"]))
                 require(claims.is_enough(network, k, margins[-1]), "the margin is not enough")
     if proof.guards or any("steps" in entry for entry in proof.entries):
         _confirm_margins(network, balls, proof)
-    unchecked = compare_report(files, proof)
-    return Established(
-        claim="balls",
-        total=len(proof.entries),
-        proved=len(margins),
-        refuted=len(proof.entries) - len(margins),
-        sha256=MappingProxyType(files.sha256),
+    established = run.established(
+        len(proof.entries),
+        len(margins),
+        len(proof.entries) - len(margins),
         radius=proof.radius,
         float32=proof.float32,
         least_margin=min(margins, default=None),
         exact_margins=sum("worst" in entry for entry in proof.entries),
-        unchecked=unchecked,
     )
+    return with_report(run, established)
 
 
-def _confirm_ball_witness(network: Network, balls: Balls, entry: Any, float32: bool) -> None:
-    k = balls.positions[entry["index"]]
+def _confirm_ball_witness(run: Run, balls: Balls, entry: Any, float32: bool) -> None:
+    network, k = run.network, balls.positions[entry["index"]]
     x = _point_in(balls.box(entry["index"]), entry, "witness")
-    outputs = replay(network, weights_of(network), x) if float32 else network.replay(x)
+    outputs = replay(network, weights_of(network), x) if float32 else run.engine.replay(x)
+    run.outputs[entry["index"]] = outputs
     values = [_value(piece, outputs) for piece in claims.pieces(network, k)]
     wrong = any(not claims.is_enough(network, k, value) for value in values)
     require(wrong, "the network gives the sample's label at the witness")
@@ -113,29 +93,27 @@ def _confirm_margins(network: Network, balls: Balls, proof: Proof) -> None:
     obligations.discharge()
 
 
-def _check_property(files: Folder, network: Network, proof: Proof) -> Established:
+def _check_property(run: Run, proof: Proof) -> Established:
+    files, network = run.files, run.network
     queries = claims.read_queries(files, network)
     refuted = any("witness" in entry for entry in proof.entries)
     if refuted:
         require(len(proof.entries) == 1, f"{FILE}: a property's witness must be the only entry")
         with within(place_of(proof.entries[0])):
-            _confirm_property_witness(network, queries, proof.entries[0])
+            _confirm_property_witness(run, queries, proof.entries[0])
     else:
         require_complete(proof, len(queries), "query")
         _confirm_queries(network, queries, proof)
-    unchecked = compare_report(files, proof, queries)
     empty = sum(not query.cases for query in queries)
     proved = 0 if refuted else len(queries) - empty
-    hashes = MappingProxyType(files.sha256)
-    return Established(
-        "property", len(queries), proved, int(refuted), hashes, empty=empty, unchecked=unchecked
-    )
+    established = run.established(len(queries), proved, int(refuted), empty=empty)
+    return with_report(run, established, queries)
 
 
-def _confirm_property_witness(network: Network, queries: list[Query], entry: Any) -> None:
+def _confirm_property_witness(run: Run, queries: list[Query], entry: Any) -> None:
     query = queries[index(entry["index"], len(queries), "query")]
     inputs = _point_in(query.box, entry, "witness")
-    outputs = network.replay(inputs)
+    outputs = run.outputs[entry["index"]] = run.network.replay(inputs)
 
     def holds(condition: Condition) -> bool:
         value = _value(condition.on_outputs, outputs) + _value(condition.on_inputs, inputs)
