@@ -81,9 +81,8 @@ def read_proof(header: Any, lines: Iterator[bytes]) -> Proof:
                 continue
             i = index(value.get("index"), _LARGE, "index")
         with within(f"entry {i}"):
-            require(
-                "unknown" not in value, f"is a hole, left unknown: {show(value.get('unknown'))}"
-            )
+            if "unknown" in value:
+                raise CheckError(f"is a hole, left unknown: {str(value['unknown'])[:200]!r}")
             require(set(value) in shapes, f"the keys {show(sorted(value))} do not make an entry")
             require(
                 not proof.entries or proof.entries[-1]["index"] < i, "is repeated or out of order"
