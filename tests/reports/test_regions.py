@@ -12,7 +12,7 @@ AMPLE = 10**6
 
 
 def pictures(run, budget=AMPLE):
-    return region_pictures(run.data, run.network, run.radius, run.balls, budget)
+    return region_pictures(run.data, run.network, run.radius, run.space, run.balls, budget)
 
 
 def test_a_plane_holds_the_pair_and_cuts_the_balls_where_they_are():
@@ -23,7 +23,7 @@ def test_a_plane_holds_the_pair_and_cuts_the_balls_where_they_are():
     assert np.allclose(window.origin + window.place(points[:2]) @ window.basis, points[:2])
     places = random.uniform(window.low, window.high, (500, 1, 2))
     inside = np.abs(window.origin + places @ window.basis - points).max(axis=2) <= 0.6
-    low, high = window.cuts(points, 0.6)
+    low, high = window.cuts(points, np.full(4, 0.6), [-np.inf, np.inf])
     assert (inside == ((low <= places) & (places <= high)).all(axis=2)).all()
     assert inside[:, 2:].any()
 

@@ -95,9 +95,10 @@ class AccuracyCurve:
         return cls(len(balls), sorted(until), sorted(start))
 
     @classmethod
-    def of_balls(cls, balls: Sequence[BallResult], radius: mpq) -> "AccuracyCurve":
+    def of_balls(cls, balls: Sequence[BallResult], radius: mpq, is_open: bool) -> "AccuracyCurve":
         """A proof holds for smaller balls too, and a witness for larger ones."""
-        until = [(radius, True) if b.verdict is Verdict.PROVED else (ZERO, False) for b in balls]
+        edge = radius, not is_open
+        until = [edge if b.verdict is Verdict.PROVED else (ZERO, False) for b in balls]
         start = [(radius, False) for b in balls if b.verdict is Verdict.REFUTED]
         return cls(len(balls), sorted(until), start)
 

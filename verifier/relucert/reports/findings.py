@@ -54,6 +54,12 @@ def clip_text(space: Space) -> str | None:
     return f"at most {short(high)}" if low == -math.inf else f"from {short(low)} to {short(high)}"
 
 
+def clip_interval(space: Space) -> str:
+    low, high = space.clip or (-math.inf, math.inf)
+    left = "(−∞" if low == -math.inf else f"[{short(low)}"
+    return f"{left}, {'∞)' if high == math.inf else f'{short(high)}]'}"
+
+
 def units_text(space: Space, limit: int = 6) -> str | None:
     if space.units is None:
         return None
@@ -66,6 +72,12 @@ def units_text(space: Space, limit: int = 6) -> str | None:
 
 def balls_with(run: Run, verdict: Verdict) -> list[BallResult]:
     return [ball for ball in run.balls if ball.verdict is verdict]
+
+
+def examples(run: Run) -> list[BallResult]:
+    """The refuted balls. Those that a change flips say more, and come first."""
+    wrong = set(run.mislabelled or ())
+    return sorted(balls_with(run, Verdict.REFUTED), key=lambda ball: ball.index in wrong)
 
 
 def verdict_counts(run: Run) -> dict[str, int]:

@@ -10,16 +10,17 @@ from typing import Any
 from gmpy2 import mpq
 
 from relucert.model.dataset import DataSet
-from relucert.model.radii import AccuracyCurve, Radii
-from relucert.model.results import Run
+from relucert.model.radii import AccuracyCurve, Radii, SampleRadius
+from relucert.model.rationals import ZERO, readable
+from relucert.model.results import BallResult, Run
 from relucert.reports import figures
 from relucert.reports.document import number
-from relucert.reports.findings import feature_name, half_separation, separation
+from relucert.reports.findings import feature_name, half_separation
 from relucert.reports.radius_text import status
 from relucert.reports.regions import region_pictures
 from relucert.reports.render import render
 from relucert.reports.table import Column, column, number_column, sample_columns
-from relucert.reports.text import printable
+from relucert.reports.text import number_style, printable, short
 
 #: The browser unpacks about this many coordinates to show one witness.
 BLOCK_NUMBERS = 100_000
@@ -29,7 +30,7 @@ def run_page(run: Run, document: dict[str, Any]) -> str:
     data, balls = run.data, run.balls
     promised = next((mpq(p.promised) for p in run.promises if p.name == "margin"), None)
     groups = figures.by_verdict(balls)
-    pictures = region_pictures(data, run.network, run.radius, balls)
+    pictures = region_pictures(data, run.network, run.radius, run.space, balls)
     columns = [
         *sample_columns(data),
         column("Verdict", "verdict", (ball.verdict.value for ball in balls)),
@@ -51,7 +52,7 @@ def run_page(run: Run, document: dict[str, Any]) -> str:
 
 
 def radius_page(radii: Radii, document: dict[str, Any]) -> str:
-    balls, half = radii.balls, half_separation(radii.data)
+    balls, half = radii.balls, half_separation(radii.data, radii.space)
     curve = AccuracyCurve.of_radii(balls)
     lower = [math.inf if ball.lower is None else ball.lower for ball in balls]
     shares = [half and (radius if radius == math.inf else 100 * radius / half) for radius in lower]
@@ -62,7 +63,7 @@ def radius_page(radii: Radii, document: dict[str, Any]) -> str:
         number_column("At most", [None if ball.is_exact else ball.upper for ball in balls]),
         _witness_column(radii),
         number_column("% of λ/2", shares, is_bound, places=2),
-        column("Status", "choice", map(status, balls)),
+        *_status_columns(radii),
         column("Reason", "text", (ball.reason for ball in balls)),
     ]
     edges = curve.edges
@@ -70,8 +71,7 @@ def radius_page(radii: Radii, document: dict[str, Any]) -> str:
     robust, unknown = ([count[key] for count in counts] for key in ("robust", "unknown"))
     accuracy = [mpq(100 * count, len(balls)) for count in robust]
     steps = [
-        number_column("From radius", [radius for radius, _ in edges]),
-        column("Starts", "text", ("just past it" if past else None for _, past in edges)),
+        number_column("From radius", *zip(*edges, strict=True), mark="past "),
         column("Robust", "number", robust),
         column("Unknown", "number", (n if any(is_bound) else None for n in unknown)),
         number_column("Accuracy (%)", accuracy, list(map(bool, unknown)), places=2),
@@ -79,38 +79,51 @@ def radius_page(radii: Radii, document: dict[str, Any]) -> str:
     shared = _shared(radii, document, "mislabelled", {"samples": columns, "steps": steps})
     rows = zip(edges, robust, unknown, strict=True)
     shared["embedded"]["steps"] = [(str(radius), past, *rest) for (radius, past), *rest in rows]
+    shared["embedded"]["mislabelled"] = sum(b.status_at(ZERO) == "mislabelled" for b in balls)
     curves = [("proved", curve)]
     return render(
         "radius.html",
         **shared,
+        show_radius=number_style(radii.at),
         reaching=half and sum(radius >= half for radius in lower),
         undecided=sum(is_bound),
+        first_radius=readable(radii.at[0]) if radii.at else "99%" if half else "0",
         accuracy=figures.accuracy(curves, half),
         close_up=figures.close_up(curves, half) if figures.is_steep(curves, half) else None,
     )
 
 
-def _witness_column(result: Run | Radii) -> Column:
-    def text(label: str | None) -> str:
-        return f"gets {'no label' if label is None else result.data.class_name(label)}"
+def _status_columns(radii: Radii) -> list[Column]:
+    return [
+        column(f"At {short(radius)}", "verdict", (ball.status_at(radius) for ball in radii.balls))
+        for radius in radii.at
+    ] or [column("Status", "choice", map(status, radii.balls))]
 
-    return column("Witness", "witness", (b.witness and text(b.found_label) for b in result.balls))
+
+def _witness_column(result: Run | Radii) -> Column:
+    def text(ball: BallResult | SampleRadius) -> str:
+        data, label = result.data, ball.found_label
+        found = "no label" if label is None else data.class_name(label)
+        return f"{'itself ' * (ball.witness == data.point(ball.index))}gets {found}"
+
+    return column("Witness", "witness", (ball.witness and text(ball) for ball in result.balls))
 
 
 def _shared(
     result: Run | Radii, document: dict[str, Any], key: str, tables: dict[str, list[Column]]
 ) -> dict[str, Any]:
     """`key` names the witness in the document's balls. templates/*.js read what is embedded."""
-    data = result.data
-    closest = separation(data)
+    data, space = result.data, result.space
+    closest = space.separation(data)
     pair = [(int(i), list(map(str, data.point(j)))) for i, j in ([closest.pair] if closest else [])]
     witnesses = [(ball["index"], ball[key]) for ball in document["balls"] if ball[key]]
     embedded = {
         "tables": {name: [c for c in table if any(c["texts"])] for name, table in tables.items()},
         "features": [printable(feature_name(data, k)) for k in range(data.features)],
+        "units": space.fields.get("units"),
         "image": data.image_shape,
         "range": [str(data.values[0]), str(data.values[-1])],
-        "half": number(half_separation(data)),
+        "half": number(half_separation(data, space)),
         "pair": list(_blocks(data, pair)),
         "witnesses": list(_blocks(data, witnesses)),
     }

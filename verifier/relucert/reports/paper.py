@@ -1,6 +1,7 @@
 """Run folders side by side, as a table or a figure for a paper."""
 
 import json
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,14 +13,16 @@ from relucert.formats.data.loading import load_data
 from relucert.formats.documents import as_number
 from relucert.formats.files import located, reading
 from relucert.formats.network.loading import load_network
+from relucert.model.balls import Space
 from relucert.model.errors import InputError
 from relucert.model.radii import AccuracyCurve, SampleRadius
-from relucert.model.rationals import exact
+from relucert.model.rationals import ZERO, exact, readable
 from relucert.model.results import BallResult, Verdict
 from relucert.reports import figures
 from relucert.reports.canvas import Chart, colour
 from relucert.reports.document import VERSIONS
 from relucert.reports.files import replace_file
+from relucert.reports.findings import clip_text, units_text
 from relucert.reports.regions import region_pictures
 from relucert.reports.typeset import Cell, Number, csv_table, latex_table
 
@@ -37,6 +40,9 @@ class _Stored:
     balls: Sequence[BallResult]
     curve: AccuracyCurve
     class_names: tuple[str, ...]
+    space: Space
+    #: The radii that a run of `radius --at` was asked about.
+    asked: list[mpq]
 
 
 def report_runs(
@@ -50,16 +56,18 @@ def report_runs(
 ) -> str:
     """The runs' table as CSV. Each of `out` gets the table (.csv, .tex) or a figure (.svg, .pdf).
 
-    `at` are the radii for certified accuracy, absolute or such as "50%" of λ/2. `figure` is
-    accuracy, close-up, margins, times or regions. No certificate is checked here.
+    `at` are the radii for certified accuracy, absolute or such as "50%" of λ/2; by default those
+    that the runs were asked about. `figure` is accuracy, close-up, margins, times or regions. No
+    certificate is checked here.
     """
     runs = [_read(Path(folder)) for folder in _several(folders)]
     if not runs or len(names) not in (0, len(runs)):
         raise InputError("give one or more run folders, and --name for each of them or for none")
     titles = list(names) or [run.folder.resolve().name for run in runs]
     has_radii = any(run.radius is None for run in runs)
+    radii = _several(at) or sorted({radius for run in runs for radius in run.asked})
     rows = [
-        {"Run": title, **run.cells, **dict(_accuracies(run, _several(at)))}
+        {"Run": title, **run.cells, **dict(_accuracies(run, radii))}
         for title, run in zip(titles, runs, strict=True)
     ]
     files = {}
@@ -112,6 +120,9 @@ def _stored(folder: Path, report: dict[str, Any]) -> _Stored:
 
     network, entries = report["network"], report["balls"]
     separation, radius = _number(report["separation"]), _number(report.get("radius"))
+    is_open, ends = report.get("open") is True, {"-inf": -math.inf, "inf": math.inf}
+    clip = report.get("clip") and tuple(ends.get(end) or as_number(end) for end in report["clip"])
+    space = Space(clip, point(report.get("units")))
     balls = [
         BallResult(
             int(b["index"]),
@@ -126,13 +137,17 @@ def _stored(folder: Path, report: dict[str, Any]) -> _Stored:
     cells: dict[str, Cell] = {
         "Data": str(report["data"]["name"]),
         "Samples": len(balls),
+        "Units": units_text(space, 3),
+        "Clip": clip_text(space),
         "Separation λ": separation and Number(separation),
         "Network": str(network["source"]),
         **{key.capitalize(): int(network[key]) for key in ("depth", "width", "parameters")},
         "Arithmetic": str(report["covers"]),
-        "Radius μ": None if radius is None else Number(radius),
+        "Radius μ": None if radius is None or is_open else Number(radius),
+        "Every μ below": Number(radius) if is_open else None,
         "Verdict": None if radius is None else str(report["verdict"]),
         **{v.capitalize(): None if radius is None else int(report["counts"][v]) for v in Verdict},
+        "Mislabelled": None if report.get("mislabelled") is None else int(report["mislabelled"]),
         "Least margin": bound("margin", "margin_is_exact"),
         "Least radius": bound("least_radius", "least_is_exact"),
         "Seconds": Number(mpq(round(100 * report["seconds"]), 100)),
@@ -152,13 +167,16 @@ def _stored(folder: Path, report: dict[str, Any]) -> _Stored:
             for b in entries
         ]
         cells["Least radius"] = cells["Least radius"] or "unbounded"
-    curve = (
-        AccuracyCurve.of_radii(radii) if radius is None else AccuracyCurve.of_balls(balls, radius)
-    )
+        cells["Mislabelled"] = sum(each.status_at(ZERO) == "mislabelled" for each in radii)
+        curve = AccuracyCurve.of_radii(radii)
+    else:
+        curve = AccuracyCurve.of_balls(balls, radius, is_open)
     if not balls:
         raise ValueError
     names = tuple(map(str, report["data"].get("class_names", ())))
-    return _Stored(folder, cells, separation and separation / 2, radius, balls, curve, names)
+    asked = [as_number(row["radius"]) for row in report.get("accuracy", ())]
+    half = separation and separation / 2
+    return _Stored(folder, cells, half, radius, balls, curve, names, space, asked)
 
 
 def _accuracies(run: _Stored, radii: list[object]) -> Iterator[tuple[str, Cell]]:
@@ -171,7 +189,8 @@ def _accuracies(run: _Stored, radii: list[object]) -> Iterator[tuple[str, Cell]]
             if is_share and run.half is None:
                 raise InputError(f"the data of {run.folder} has no λ; give an absolute radius")
         counts = run.curve.counts(radius * run.half / 100 if is_share else radius)
-        name, is_bound = f"{str(given).strip()}{' of λ/2' * is_share}", counts["unknown"] > 0
+        text = readable(given) if isinstance(given, mpq) else str(given).strip()
+        name, is_bound = f"{text}{' of λ/2' * is_share}", counts["unknown"] > 0
         yield f"Proved at {name}", counts["robust"]
         share = mpq(100 * counts["robust"], run.curve.samples)
         yield f"Accuracy at {name} (%)", Number(share, is_bound, places=2)
@@ -194,10 +213,12 @@ def _chart(kind: str, runs: list[_Stored], titles: list[str]) -> Chart:
         data = load_data(first.folder / "data.npz")
         stored = first.folder / "network.json"
         network = load_network(stored if stored.exists() else stored.with_suffix(".npz"))
-        if len(data) != len(first.balls) or len(first.class_names) not in (0, len(data.classes)):
+        stated = first.balls, first.class_names, first.space.units or ()
+        sizes = zip(map(len, stated), (len(data), len(data.classes), data.features), strict=True)
+        if any(size not in (0, true) for size, true in sizes):
             raise InputError(f"{first.folder}: report.json is not the report of data.npz")
         data = replace(data, class_names=first.class_names)
-        pictures = region_pictures(data, network, first.radius, first.balls)
+        pictures = region_pictures(data, network, first.radius, first.space, first.balls)
         chart = figures.regions(pictures[0]) if pictures else None
     if chart is None:
         raise InputError(f"these runs have no {kind} to draw; choose another --figure")

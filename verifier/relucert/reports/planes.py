@@ -1,6 +1,6 @@
 """Flat windows into the input space, and where they cut the balls. All in floats."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,8 +14,7 @@ ASPECT = 1.5
 class Window:
     """The points `origin + place @ basis` for `low ≤ place ≤ high`, on a line or a plane.
 
-    The rows of `basis` have ℓ∞ norm 1 and share no coordinate. So distances in the window are
-    ℓ∞ distances, and the window cuts each ball in an upright rectangle.
+    The rows of `basis` share no coordinate, so the window cuts each ball in an upright rectangle.
     """
 
     origin: Floats
@@ -42,18 +41,25 @@ class Window:
         places: Floats = (point - self.origin)[..., leading] / self.basis[:, leading].diagonal()
         return places
 
-    def cuts(self, centres: Floats, radius: float) -> tuple[Floats, Floats]:
+    def on_own_numbers(self, units: Floats) -> "Window":
+        """From a window on the data in these units. An axis that is a feature keeps its numbers."""
+        if len(units) <= 2:
+            return replace(self, low=self.low * units, high=self.high * units)
+        return replace(self, origin=self.origin * units, basis=self.basis * units)
+
+    def cuts(self, centres: Floats, reach: Floats, clip: Floats) -> tuple[Floats, Floats]:
         """Each ball's rectangle within the window. A ball that is missed has low > high."""
         low, high = (np.tile(end, (len(centres), 1)) for end in (self.low, self.high))
         for feature, steps in enumerate(self.basis.T):
-            offsets = centres[:, feature] - self.origin[feature]
+            sides = centres[:, feature] + np.array([[-1], [1]]) * reach[feature]
+            ends = np.clip(sides, *clip) - self.origin[feature]
             axis = np.abs(steps).argmax()
             if steps[axis] == 0:
-                low[np.abs(offsets) > radius] = np.inf
+                low[(ends[0] > 0) | (ends[1] < 0)] = np.inf
                 continue
-            middle, reach = offsets / steps[axis], radius / abs(steps[axis])
-            low[:, axis] = np.maximum(low[:, axis], middle - reach)
-            high[:, axis] = np.minimum(high[:, axis], middle + reach)
+            first, last = (ends / steps[axis])[:: 1 if steps[axis] > 0 else -1]
+            low[:, axis] = np.maximum(low[:, axis], first)
+            high[:, axis] = np.minimum(high[:, axis], last)
         return low, high
 
 

@@ -1,20 +1,20 @@
 """What a picture of the decision regions shows. It is all in floats, and no verdict rests on it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from gmpy2 import mpq
 from threadpoolctl import threadpool_limits
 
 from relucert.formats.data.labels import match_labels
+from relucert.model.balls import Space
 from relucert.model.dataset import DataSet
 from relucert.model.float_network import BATCH_NUMBERS, NO_LABEL, FloatNetwork, doubles
 from relucert.model.network import Network
-from relucert.model.rationals import nearest_float
+from relucert.model.rationals import ONE, nearest_float
 from relucert.model.results import BallResult, Verdict
 from relucert.model.values import Floats, Indices
-from relucert.reports.findings import separation
 from relucert.reports.views import View, affordable_points, choose_views, work_budget
 
 #: Doubles must resolve λ beside the largest coordinate, with digits to spare.
@@ -55,32 +55,41 @@ def region_pictures(
     data: DataSet,
     network: Network,
     radius: mpq,
+    space: Space,
     balls: Sequence[BallResult],
     budget: int | None = None,
 ) -> list[Picture]:
     """None at all without a closest pair, or when floats cannot hold the data."""
-    if separation(data) is None:
+    if (closest := space.separation(data)) is None:
         return []
-    values = doubles(data.values)
-    distance, reach = nearest_float(data.separation.distance), nearest_float(radius)
-    extent = max(np.abs(values).max(), reach)
-    if not (extent < LARGEST and distance > max(extent * RESOLUTION, 1 / LARGEST)):
+    values, units = doubles(data.values), doubles(space.units or [ONE] * data.features)
+    # A feature that does not move is drawn in its own numbers.
+    scales = np.where(np.array(space.units or [1]) == 0, 1, units)
+    distance, mu = nearest_float(closest.distance), nearest_float(radius)
+    sizes = np.maximum(*(np.abs(values[end]) for end in (data.codes.min(0), data.codes.max(0))))
+    with np.errstate(all="ignore"):
+        reach, extent = mu * units, max((sizes / scales).max(), mu)
+        spans = np.array([extent, distance]) * [[scales.max()], [scales.min()], [1]]
+    if not (spans.max() < LARGEST and spans.min() > 1 / LARGEST and distance > extent * RESOLUTION):
         return []
     points, labels = values[data.codes], match_labels(data, network)
+    clip = np.array([nearest_float(end) for end in space.clip or (-np.inf, np.inf)])
     names = dict(enumerate(network.labels)) | {NO_LABEL: "no label"}
     names |= zip(labels, data.class_names or data.classes, strict=True)
     affordable = affordable_points(network, work_budget(data) if budget is None else budget)
     pictures = []
-    for view in choose_views(data, points, affordable, max(distance, 2 * reach)):
+    scaled = points / scales if space.units else points
+    for unitless in choose_views(data, scaled, closest.pair, affordable, max(distance, 2 * mu)):
+        view = replace(unitless, window=unitless.window.on_own_numbers(scales))
         with np.errstate(over="ignore", invalid="ignore"):
-            low, high = view.window.cuts(points, reach)
+            low, high = view.window.cuts(points, reach, clip)
         seen = np.flatnonzero((low <= high).all(axis=1)).tolist()
         cuts = [Cut(balls[i], labels[data.targets[i]], low[i], high[i]) for i in seen]
         grid = _regions(network, view, cuts)
         drawn = set() if isinstance(grid, str) else set(np.unique(grid))
         present = {cut.label for cut in cuts} | drawn
         flat = [cut.ball for cut in cuts if data.features <= 2]
-        pair = {i: view.window.place(points[i]) for i in data.separation.pair}
+        pair = {i: view.window.place(points[i]) for i in closest.pair}
         samples = [points[ball.index] for ball in flat]
         witnesses = [doubles(ball.witness) for ball in flat if ball.witness]
         shown = {k: name for k, name in names.items() if k in present}

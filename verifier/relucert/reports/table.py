@@ -45,16 +45,16 @@ def column(
 
 
 def number_column(
-    title: str, values: Sequence[mpq | None], at_least: Sequence[bool] = (), places: int = 6
+    title: str, values: Sequence[mpq | None], marked: Sequence[bool] = (), *, places: int = 6, mark: str = "≥ "
 ) -> Column:
-    """All in one style. `at_least` marks lower bounds. An infinite float shows as ∞."""
+    """All in one style. The `marked` ones get `mark` in front. An infinite float shows as ∞."""
     show = number_style((x for x in values if x is not None and x != math.inf), places)
-    cells = zip_longest(values, at_least, fillvalue=False)
+    cells = zip_longest(values, marked, fillvalue=False)
     return column(
         title,
         "number",
-        (None if value is None else (value, is_bound) for value, is_bound in cells),
-        lambda cell: "∞" if cell[0] == math.inf else "≥ " * cell[1] + show(cell[0]),
+        (None if value is None else (value, is_marked) for value, is_marked in cells),
+        lambda cell: "∞" if cell[0] == math.inf else mark * cell[1] + show(cell[0]),
     )
 
 

@@ -50,11 +50,13 @@ def affordable_points(network: Network, budget: int) -> int:
     return max(0, budget - setup) // (each + passes // batch_size(network))
 
 
-def choose_views(data: DataSet, points: Floats, affordable: int, room: float) -> list[View]:
+def choose_views(
+    data: DataSet, points: Floats, pair: tuple[int, int], affordable: int, room: float
+) -> list[View]:
     """Views of at most `affordable` cells in all, with `room` around the closest pair."""
     if data.features <= 2:
-        return _whole_space(data, points, affordable, room)
-    i, j = data.separation.pair
+        return _whole_space(data, points, pair, affordable, room)
+    i, j = pair
     across = f"distance from sample {i} towards {j}"
     if not _plane_cells(affordable) and _line_cells(affordable):
         line = planes.line_through(points[i], points[j], room)
@@ -65,9 +67,9 @@ def choose_views(data: DataSet, points: Floats, affordable: int, room: float) ->
     return [View("plane", plane, _plane_cells(affordable), [across, upwards])]
 
 
-def _whole_space(data: DataSet, points: Floats, affordable: int, room: float) -> list[View]:
+def _whole_space(data: DataSet, points: Floats, pair: tuple[int, int], affordable: int, room: float) -> list[View]:
     windows = {"space": planes.fitted(points, room)}
-    close = planes.upright(points[list(data.separation.pair)], room)
+    close = planes.upright(points[list(pair)], room)
     if np.abs(np.log(windows["space"].sides / close.sides)).max() > math.log(CLOSE_UP_ZOOM):
         windows["close-up"] = close
     cells = (_line_cells if data.features == 1 else _plane_cells)(affordable // len(windows))

@@ -54,7 +54,7 @@ def read_parquet(path: Path, choices: Choices) -> DataSet:
 
 
 def read_arff(path: Path, choices: Choices) -> DataSet:
-    from sklearn.externals import _arff as arff  # liac-arff, which has no wheel of its own.
+    import arff
 
     # As text the numbers stay exact. The library would round them to floats.
     text = _ARFF_TYPE.sub(r"@attribute \1 string", read_text(path))

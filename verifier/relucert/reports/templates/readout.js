@@ -7,13 +7,14 @@ function countAt(text) {
   const [, , robust, unknown] = embedded.steps.findLast(([edge, past]) => compare(radius, fraction(edge)) >= past);
   const total = embedded.tables.samples[0].codes.length;
   const share = [BigInt(100 * robust), BigInt(total)];
-  const rest = `${count(total - robust - unknown)} refuted` + (unknown ? `, ${count(unknown)} unknown` : "");
+  const { mislabelled } = embedded;
+  const others = Object.entries({ mislabelled, unknown }).map(([name, n]) => (n ? `, ${count(n)} ${name}` : ""));
+  const rest = `${count(total - robust - unknown - mislabelled)} refuted${others.join("")}`;
   return `${count(robust)} of ${count(total)} balls are proved robust (${numberStyle([share], 2)(share)}%); ${rest}.`;
 }
 
 if (embedded.steps) {
   const [input, output] = document.querySelectorAll("#readout input, #readout output");
-  input.value = embedded.half ? "99%" : "0";
   input.oninput = () => (output.value = countAt(input.value.trim()));
   input.oninput();
 }

@@ -9,7 +9,9 @@ async function unpack(blocks, sample) {
   const [pairs, codes] = await new Response(stream).json();
   return codes[sample].map((code, k) => {
     const [before, after] = pairs[code].map(fraction);
-    return { name: embedded.features[k], before, after, change: minus(after, before), exact: pairs[code][1] };
+    const [change, unit] = [minus(after, before), fraction(embedded.units?.[k] ?? "1")];
+    const step = unit[0] ? times(change, unit.reverse()) : change;
+    return { name: embedded.features[k], before, after, change, step, exact: pairs[code][1] };
   });
 }
 
@@ -26,26 +28,29 @@ function addImage(parent, title, shades, ink) {
 function addFeatures(parent, features, titles) {
   const table = add(parent, "table", "", "compact");
   const head = add(add(table, "thead"), "tr");
-  ["Feature", ...titles, "Change"].forEach((title, k) => add(head, "th", title, k ? "number" : ""));
+  ["Feature", ...titles, "Change", ...(embedded.units ? ["In units"] : [])].forEach((title, k) => add(head, "th", title, k ? "number" : ""));
   const show = numberStyle(features.flatMap(({ before, after, change }) => [before, after, change]));
+  const showStep = numberStyle(features.map(({ step }) => step), 4);
   const body = add(table, "tbody");
-  for (const { name, before, after, change } of features) {
+  for (const { name, before, after, change, step } of features) {
     const row = add(body, "tr", "", change[0] ? "" : "same");
     add(row, "td", name, "text");
-    for (const text of [show(before), show(after), (change[0] > 0n ? "+" : "") + show(change)]) addNumber(row, text);
+    const sign = change[0] > 0n ? "+" : "";
+    for (const text of [show(before), show(after), sign + show(change)]) addNumber(row, text);
+    if (embedded.units) addNumber(row, sign + showStep(step));
   }
 }
 
 async function addComparison(parent, blocks, sample, titles, isWhole) {
   const box = add(parent, "div", "", "comparison");
   const features = await unpack(blocks, sample);
-  const ranked = [...features].sort((a, b) => compare(size(b.change), size(a.change)));
+  const ranked = [...features].sort((a, b) => compare(size(b.step), size(a.step)));
   if (embedded.image) {
     const images = add(box, "div", "", "images");
     const [least, most] = embedded.range.map(fraction);
     const shade = (x) => Math.min(1, Math.max(0, ratio(minus(x, least), minus(most, least))));
     ["before", "after"].forEach((side, k) => addImage(images, titles[k], features.map((f) => shade(f[side])), BLACK));
-    addImage(images, "Change: orange up, blue down", features.map((f) => ratio(f.change, size(ranked[0].change))), ORANGE);
+    addImage(images, "Change: orange up, blue down", features.map((f) => ratio(f.step, size(ranked[0].step))), ORANGE);
   }
   const shown = isWhole ? ranked : ranked.slice(0, embedded.image ? 0 : PREVIEW);
   if (shown.length) addFeatures(add(box, "div", "", "features"), shown, titles);
