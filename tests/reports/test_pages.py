@@ -2,6 +2,7 @@
 
 import io
 import json
+import math
 import os
 import shutil
 import subprocess
@@ -14,6 +15,7 @@ from playwright.sync_api import expect, sync_playwright
 from pypdf import PdfReader
 
 from relucert import BallResult, DataSet, Network, Verdict
+from relucert.model.balls import Space
 from relucert.model.results import PromiseCheck
 from relucert.model.separation import Separation
 from relucert.model.settings import Settings
@@ -98,6 +100,43 @@ def test_a_proved_run_states_its_theorem_and_what_it_rests_on(show):
     assert cells(page, "Margin") == ["≥ 3.01", "≥ 0.01", "≥ 0.01", "≥ 2.01"]
     assert {"ball", "margin", "Open units"} <= set(page.locator("dfn").all_inner_texts())
     assert "least distance between two samples" in page.inner_text(".facts")
+
+
+def test_the_theorem_and_the_witnesses_follow_the_region(show):
+    space = Space((mpq(-4), math.inf), (mpq(1, 2), mpq(10)))
+    run = replace(proved_run(), space=space, radius=mpq(2), is_open=True)
+    run = replace(run, balls=tuple(replace(ball, margin=None) for ball in run.balls))
+    page = show(run)
+    theorem = " ".join(page.inner_text("#theorem").split())
+    assert "every μ < 2 and each of the 4 samples, every input in [-4, ∞)2 within" in theorem
+    assert "∀ x ∈ [-4, ∞)2: ‖(x − xi)/u‖∞ < 2 ⟹" in theorem
+    assert "feature 0: 0.5; feature 1: 10." in page.inner_text("#units")
+    assert page.locator(".facts .value").all_inner_texts()[:2] == ["4", "< 2"]
+    page = show(with_ball(refuted(run), 2, witness=(mpq(1, 2), mpq(5))))
+    assert "not robust at some μ < 2" in " ".join(page.inner_text(".statement").split())
+    assert [(row[0], row[-1]) for row in opened(page, 2)] == [
+        ("feature 0", "-1.0"),
+        ("feature 1", "+0.5"),
+    ]
+
+
+def test_samples_that_are_wrong_with_no_change_are_counted_apart(show):
+    run = refuted(refuted(proved_run(), 0), 2)
+    page = show(with_ball(run, 0, witness=run.data.point(0), found_label="right"))
+    assert "1 wrong at the sample itself, 1 flipped by a change" in page.inner_text(".facts")
+    assert page.locator("#witnesses h3").first.inner_text().startswith("Sample 2")
+    page.fill("[name=search]", "itself")
+    assert cells(page, "Witness") == ["itself gets right"]
+
+
+def test_what_the_checker_cannot_confirm_is_marked(show, tmp_path):
+    (tmp_path / "proof.jsonl").write_text("")
+    page = show(replace(from_file(proved_run()), source_sha256="cd" * 32, float32_radius=mpq(1)))
+    marked = page.locator("#provenance tr:has(.unchecked) code").all_inner_texts()
+    assert (marked[:2], len(marked)) == (["ab" * 32, "cd" * 32], 4)
+    assert page.locator("#provenance tbody tr:not(:has(.unchecked))").count() == 1
+    assert all(page.is_visible(f"{part} .unchecked") for part in ("#left-out", ".facts", "#balls"))
+    assert "float32 radius" in page.inner_text("#unchecked")
 
 
 def test_the_page_names_closers_classes_rows_and_what_was_left_out(show):
@@ -313,6 +352,17 @@ def test_the_radius_page_tells_exact_radii_from_bounds(show, tmp_path):
     assert cells(page, "From radius", "steps") == ["0.0", "1.0", "1.5", "2.0", "3.0"]
     assert cells(page, "Robust", "steps") == ["4", "3", "2", "2", "1"]
     assert opened(page, 3)[0] == ["feature 0", "3", "0", "-3"]
+
+
+def test_the_radius_page_answers_the_radii_that_were_asked_about(show):
+    radii = radius_run(0, (1, 2), (2, None), (2, None))
+    balls = (radii.balls[0], *(replace(ball, closed=True) for ball in radii.balls[1:]))
+    page = show(replace(radii, balls=balls, at=(mpq(1), mpq(2))))
+    rows = page.locator("#asked tbody tr").all_inner_texts()
+    assert [row.split() for row in rows] == [list("13010"), list("22110")]
+    assert cells(page, "At 2") == ["mislabelled", "refuted", "robust", "robust"]
+    assert cells(page, "From radius", "steps") == ["0", "past 1", "2", "past 2"]
+    assert page.inner_text("output").endswith("(75%); 0 refuted, 1 mislabelled.")
 
 
 def test_the_readout_is_exact_at_any_radius(show):

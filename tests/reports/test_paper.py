@@ -8,15 +8,18 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+from gmpy2 import mpq
 from pypdf import PdfReader
 
 from relucert import InputError, report_runs, save_network
 from relucert.cli.main import main
 from relucert.formats.data.npz import save_data
+from relucert.model.balls import Space
 from relucert.reports.document import run_document
 from relucert.reports.radius_text import radii_document
 from support.report_runs import from_file, proved_run, radius_run, refuted, undecided
 
+REGION = Space((mpq(-4), mpq(3)), (mpq(2), mpq(2)))
 ODD = r"[x] $a_b$ 5% \input{y} <&#> ~^"
 
 
@@ -27,6 +30,8 @@ def folders(tmp_path, monkeypatch):
     for name, document in {
         "proved": run_document(run),
         "mixed": run_document(undecided(refuted(replace(run, source='=HYPERLINK("x")')))),
+        "region": run_document(replace(run, space=REGION, radius=mpq(1, 2), is_open=True)),
+        "asked": radii_document(replace(radius_run(0, (1, 2), 3, 3), at=(mpq(1, 2),))),
         "exact": radii_document(radius_run("1/3", 1, 2, None)),
         "open": radii_document(radius_run(("1/4", 1), 1, 2, 3)),
     }.items():
@@ -50,6 +55,18 @@ def test_runs_stand_side_by_side_with_their_certified_accuracy(capsys):
     assert table["Accuracy at 1/2 (%)"] == ["100", "50", "75", "75"]
     assert table["Accuracy at 1/2 (%) is a lower bound"] == ["False", "True", "False", "True"]
     assert table["Proved at 100% of λ/2"] == ["0", "0", "2", "2"]
+
+
+def test_the_table_names_the_region_and_an_open_ball_stops_short_of_its_radius():
+    table = columns(report_runs(["proved", "region"], at=["0.4999", "1/2"]))
+    assert (table["Clip"][1], table["Units"][1]) == ("from -4 to 3", "2 for every feature")
+    assert (table["Radius μ"], table["Every μ below"]) == (["0.99", ""], ["", "0.5"])
+    assert (table["Proved at 0.4999"], table["Proved at 1/2"]) == (["4", "4"], ["4", "0"])
+
+
+def test_the_radii_that_a_run_was_asked_about_are_the_default():
+    table = columns(report_runs(["asked", "exact"]))
+    assert (table["Proved at 0.5"], table["Mislabelled"]) == (["3", "3"], ["1", "0"])
 
 
 def test_no_cell_of_a_csv_is_a_formula():

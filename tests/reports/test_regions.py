@@ -4,6 +4,7 @@ import numpy as np
 from gmpy2 import mpq
 
 from relucert import DataSet
+from relucert.model.balls import Space
 from relucert.reports import planes
 from relucert.reports.regions import TOO_LARGE, TOO_ROUGH, region_pictures
 from support.report_runs import proved_run, refuted, threshold_network
@@ -51,6 +52,21 @@ def test_features_on_unlike_scales_each_fill_their_axis():
     space, close_up = pictures(replace(proved_run(), data=data, radius=mpq(1, 2000)))
     assert (np.ptp(points, axis=0) > space.view.window.sides / 4).all()
     assert np.isclose(np.divide(*close_up.view.window.sides), planes.ASPECT)
+
+
+def test_balls_are_drawn_in_their_units_and_cut_by_the_clip():
+    space = Space((mpq(-4), mpq(3)), (mpq(1, 2), mpq(10)))
+    picture = pictures(replace(proved_run(), space=space, radius=mpq(1, 2)))[0]
+    assert [*picture.cuts[0].low, *picture.cuts[0].high] == [-4, -2, -3.75, 3]
+
+
+def test_a_plane_measures_in_the_units():
+    run = replace(proved_run(features=3), space=Space(None, (mpq(1, 4), mpq(9), mpq(9))))
+    [picture] = pictures(run)
+    assert np.allclose([picture.pair[1], picture.pair[2]], [[0, 0], [8, 0]])
+    [cut] = (cut for cut in picture.cuts if cut.ball.index == 2)
+    assert np.allclose([cut.low, cut.high], [[7.01, -0.99], [8.99, 0.99]])
+    assert (picture.grid[0, 0], picture.grid[-1, 0]) == (0, 1)
 
 
 def test_regions_that_contradict_the_proof_are_left_out():

@@ -45,7 +45,12 @@ def column(
 
 
 def number_column(
-    title: str, values: Sequence[mpq | None], marked: Sequence[bool] = (), *, places: int = 6, mark: str = "≥ "
+    title: str,
+    values: Sequence[mpq | None],
+    marked: Sequence[bool] = (),
+    *,
+    places: int = 6,
+    mark: str = "≥ ",
 ) -> Column:
     """All in one style. The `marked` ones get `mark` in front. An infinite float shows as ∞."""
     show = number_style((x for x in values if x is not None and x != math.inf), places)

@@ -67,7 +67,9 @@ def choose_views(
     return [View("plane", plane, _plane_cells(affordable), [across, upwards])]
 
 
-def _whole_space(data: DataSet, points: Floats, pair: tuple[int, int], affordable: int, room: float) -> list[View]:
+def _whole_space(
+    data: DataSet, points: Floats, pair: tuple[int, int], affordable: int, room: float
+) -> list[View]:
     windows = {"space": planes.fitted(points, room)}
     close = planes.upright(points[list(pair)], room)
     if np.abs(np.log(windows["space"].sides / close.sides)).max() > math.log(CLOSE_UP_ZOOM):

@@ -39,8 +39,10 @@ class Fault:
 def choose_fault(network: Network, query: Query, share: mpq, random: Random) -> Fault:
     """A fault inside the box, at most this share of its side wide, that meets one of the cases."""
     sides = list(zip(query.box.lower, query.box.upper, strict=True))
-    reach = _power_below(share * min(high - low for low, high in sides) / 2)
-    centre = tuple(_float32_between(low + reach, high - reach, random) for low, high in sides)
+    reach = _power_below(share * min((b - a for a, b in sides if a < b), default=ONE) / 2)
+    # A feature that does not move needs no room.
+    inner = [(low + reach, high - reach) if low < high else (low, high) for low, high in sides]
+    centre = tuple(_float32_between(low, high, random) for low, high in inner)
     outputs = network.evaluate(centre)
     piece = min((piece for (piece,) in query.cases), key=lambda p: p.value(centre, outputs))
     output, weight = next(iter(piece.outputs.items()))
