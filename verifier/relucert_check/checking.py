@@ -52,6 +52,7 @@ def _check(files: Folder, plain: bool) -> Established:
             version = parsing.version_of(header, "relucert-proof", newest=2)
         proof = read_proof(header, lines) if version == 2 else None
     if proof is None:
+        require(find_spec("gmpy2"), "a certificate of version 1 needs gmpy2; install it")
         from relucert_check.version1.checking import check as check_version1
 
         return check_version1(files, _engine(files, plain))

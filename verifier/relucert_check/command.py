@@ -7,8 +7,9 @@ from pathlib import Path
 
 from relucert_check.checking import check
 from relucert_check.errors import CheckError
+from relucert_check.standalone import add_checker
 
-VALID, FAILED, NO_FOLDER = 0, 1, 2
+VALID, FAILED, BAD_FOLDER = 0, 1, 2
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,6 +17,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     parser.add_argument(
         "--plain", action="store_true", help="use no fast path, however long it takes"
+    )
+    parser.add_argument(
+        "--standalone",
+        action="store_true",
+        help="if it is valid, add this checker, its specification and a README to the folder",
     )
 
 
@@ -26,7 +32,14 @@ def run(arguments: argparse.Namespace) -> int:
         print(f"check failed: {error}", file=sys.stderr)
         if arguments.json:
             print(json.dumps({"valid": False, "error": str(error)}))
-        return FAILED if arguments.folder.is_dir() else NO_FOLDER
+        return FAILED if arguments.folder.is_dir() else BAD_FOLDER
+    if arguments.standalone:
+        try:
+            add_checker(arguments.folder)
+        except OSError as error:
+            print(f"the certificate is valid, but no checker was added: {error}", file=sys.stderr)
+            return BAD_FOLDER
+        print(f"Added the checker. See {arguments.folder / 'README.md'}.", file=sys.stderr)
     if arguments.json:
         print(json.dumps({"valid": True, **established.to_json()}))
     else:
