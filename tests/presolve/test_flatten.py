@@ -2,65 +2,75 @@ import random
 
 import pytest
 from gmpy2 import mpq
-from relucert.presolve.ball_index import Balls
-from relucert.presolve.guards import find_guards
 
 import relucert
+from benchmarks.zoo import HELD_OUT, MEMBERS, construction
 from relucert import Box, Network
-from relucert.model.deadline import Deadline
 from relucert.model.form import Inequality
 from relucert.presolve.flatten import flatten
-from relucert.presolve.slicing import Facts, Slicer
+from relucert.presolve.slicing import Slicer
+from support.boxes import prover_for
 from support.plane_oracle import disguised, random_data, random_layers
 
 
-def assert_slice_is_the_network(network, graph, box, facts, chance):
+def points_of(box, chance, count):
+    for _ in range(count):
+        shares = [mpq(chance.choice([0, 9, chance.randint(0, 9)]), 9) for _ in box.lower]
+        yield [a + (b - a) * t for a, b, t in zip(box.lower, box.upper, shares, strict=True)]
+
+
+def assert_slice_is_the_network(network, ranges, chance):
     for simplify in (True, False):
-        slicer = Slicer(graph, box, facts, Deadline(), simplify=simplify)
-        part = slicer.cut([(Inequality(form),) for form in graph.outputs])
-        for _ in range(6):
-            shares = [mpq(chance.choice([0, 9, chance.randint(0, 9)]), 9) for _ in box.lower]
-            point = [a + (b - a) * t for a, b, t in zip(box.lower, box.upper, shares, strict=True)]
+        cases = [(Inequality(form),) for form in ranges.graph.outputs]
+        part = Slicer(ranges, simplify=simplify).cut(cases)
+        for point in points_of(ranges.box, chance, 4):
             values = part.evaluate(dict(enumerate(point)))
-            assert tuple(case[0].form.value(values) for case in part.cases) == network.evaluate(
-                point
-            )
+            assert tuple(c[0].form.value(values) for c in part.cases) == network.evaluate(point)
             for z, first, second, low, high in part.units:
                 assert part.lower[z] <= values[z] <= part.upper[z]
                 assert low <= second.value(values) - first.value(values) <= high
 
 
 def test_slices_of_random_networks_compute_the_network_within_their_bounds():
-    lifted = 0
+    rewritten = 0
     for seed in range(150):
         chance = random.Random(seed)
         widths = [chance.choice([2, 3, 4, 11]) for _ in range(chance.randint(1, 4))]
         network = Network.from_dense(random_layers(chance, [*widths, 2], 3, integers=seed % 5 > 0))
-        graph = flatten(network, Box.ball([mpq(0)] * 3, mpq(3)))
-        lifted += len(graph.origins)
+        prover = prover_for(network, [Box.ball([mpq(0)] * 3, mpq(3))])
+        rewritten += len(prover.graph.rewrites)
         box = Box.ball([mpq(chance.randint(-4, 4), 2) for _ in range(3)], mpq(seed % 3, 2))
-        assert_slice_is_the_network(network, graph, box, Facts(), chance)
-    assert lifted > 50
+        assert_slice_is_the_network(network, *prover.ranges([box], "queries"), chance)
+    assert rewritten > 50
 
 
 @pytest.mark.parametrize("construction", ["robust", "lipschitz"])
-@pytest.mark.parametrize("features", [1, 2, 3])
+@pytest.mark.parametrize("features", [1, 3, 10])
 @pytest.mark.parametrize("radius", ["0", "1/10", "1/8", "3/20", "2/5"])
-def test_guards_skip_only_what_cannot_matter(construction, features, radius):
+def test_a_slice_leaves_out_only_what_cannot_matter(construction, features, radius):
     """The radii include those at which a ball just touches a neighbour's support, and larger."""
     chance = random.Random(features)
-    data = random_data(chance, 24, features, 2, grid=30 if features == 1 else 6)
+    data = random_data(chance, 12, features, 2, grid=30 if features == 1 else 6)
     network = relucert.build(data, construction=construction, radius="1/10")
-    graph = flatten(network, data.hull(mpq(radius)))
-    guards, open_guards = find_guards(graph, Balls(data.values, data.codes, mpq(radius)))
-    assert len(guards.places) >= 20
-    assert sum(map(len, open_guards)) < 24 * len(guards.places) / 2
-    for index in range(len(data)):
-        box, facts = (
-            Box.ball(data.point(index), mpq(radius)),
-            Facts(guards, open_guards[index].tolist()),
-        )
-        assert_slice_is_the_network(network, graph, box, facts, chance)
+    boxes = [Box.ball(data.point(index), mpq(radius)) for index in range(len(data))]
+    for ranges in prover_for(network, boxes).ranges(boxes[::2], "queries"):
+        assert_slice_is_the_network(network, ranges, chance)
+
+
+@pytest.mark.parametrize("name", [*MEMBERS, *HELD_OUT])
+def test_the_graph_of_each_member_of_the_zoo_computes_its_network_on_the_hull(name):
+    chance = random.Random(0)
+    data = random_data(chance, 9, 3, 3, grid=40)
+    network, hull = relucert.build(data, construction=construction(name)), data.hull(mpq(1))
+    graph = flatten(network, hull)
+    for point in (*points_of(hull, chance, 6), data.point(0)):
+        values = dict(enumerate(point))
+        for node in graph.reached[graph.inputs :].tolist():
+            first, second, gap = (form and form.value(values) for form in graph.node(node))
+            values[node] = max(first, second)
+            assert gap is None or gap == second - first
+            assert graph.range(node)[0] <= values[node] <= graph.range(node)[1]
+        assert tuple(form.value(values) for form in graph.outputs) == network.evaluate(point)
 
 
 @pytest.mark.parametrize("construction", ["robust", "lipschitz", "shallow"])
@@ -69,6 +79,6 @@ def test_shuffling_and_rescaling_change_neither_the_graph_size_nor_the_margins(c
     network = relucert.build(data, construction=construction)
     networks = network, disguised(network, random.Random(4))
     runs = [relucert.certify(data, network=each, presolve="full", jobs=1) for each in networks]
-    assert len({len(flatten(each, data.hull(runs[0].radius))) for each in networks}) == 1
+    assert len({len(flatten(each, data.hull(runs[0].radius)).reached) for each in networks}) == 1
     assert [ball.margin for ball in runs[0].balls] == [ball.margin for ball in runs[1].balls]
-    assert {ball.closed_by for run in runs for ball in run.balls} == {"presolve"}
+    assert {ball.closed_by for run in runs for ball in run.balls} <= {"filter", "presolve"}

@@ -24,51 +24,79 @@ _TERMS_BETWEEN_LOOKS = 4
 
 
 @compiled
-def enclose(graph: Any, low: Any, high: Any, states: Any, aliases: Any) -> None:
-    """`low` and `high` are slots × LANES, and hold the inputs' ends. An alias is ±(slot + 1)."""
-    forms, hull, enough, inputs, table = graph
-    ends = np.empty((6, LANES))
+def enclose(graph: Any, low: Any, high: Any, states: Any, aliases: Any, awake: Any) -> None:
+    """`low` and `high` are slots × LANES, and hold the inputs' ends. An alias is ±(slot + 1).
+
+    A dormant hinge keeps its hull range until a sum needs it. `awake` marks those that were needed.
+    """
+    forms, hull, enough, inputs, table, hinges = graph
+    starts, variables, slots, _, _, _, _ = table
+    ends, queue = np.empty((6, LANES)), np.empty(len(forms), np.int32)
     for slot in range(inputs, len(forms)):
-        first, second, gap = forms[slot, 0], forms[slot, 1], forms[slot, 2]
-        least, most = hull[slot, 0], hull[slot, 1]
-        if first < 0:
-            low[slot], high[slot], states[slot], aliases[slot] = least, most, OPEN, 0
+        if forms[slot, 0] < 0 or awake[slot]:
+            low[slot], high[slot], states[slot], aliases[slot] = (
+                hull[slot, 0],
+                hull[slot, 1],
+                OPEN,
+                0,
+            )
+            awake[slot] = False
+    for reader in range(inputs, len(forms)):
+        side, level = forms[reader, 1], enough[reader]
+        if side < 0 or hinges[reader].input >= 0:
             continue
-        if not enough[slot] or not _saturates(table, second, enough[slot], hull, low, high, ends):
-            _bound(table, second, low, high, ends, 2)
-        elif enough[slot] > 0:
-            ends[2], ends[3] = least + ends[2] - ERROR * (abs(least) + ends[2]), most
-        else:
-            ends[2], ends[3] = -np.inf, most - ends[2] + ERROR * (abs(most) + ends[2])
-        if first == second:
-            for lane in range(LANES):
-                low[slot, lane] = max(least, _snapped(ends[2, lane]))
-                high[slot, lane] = min(most, -_snapped(-ends[3, lane]))
-                states[slot, lane] = FIRST
-        else:
-            _bound(table, first, low, high, ends, 0)
-            if gap >= 0:
-                _bound(table, gap, low, high, ends, 4)
-            else:
+        is_far = level != 0 and _saturates(table, hinges, side, level, hull, low, high, ends)
+        count = 0
+        for k in range(starts[side], starts[side + 1] if level and not is_far else 0):
+            source = slots[variables[k]]
+            if hinges[source].input >= 0 and not awake[source]:
+                awake[source], queue[count], count = True, source, count + 1
+        queue[count] = reader
+        for k in range(count + 1):
+            slot = queue[k]
+            first, second, gap = forms[slot, 0], forms[slot, 1], forms[slot, 2]
+            least, most = hull[slot, 0], hull[slot, 1]
+            if not is_far:
+                _bound(table, second, low, high, ends, 2)
+            for lane in range(LANES if is_far else 0):
+                away = ends[2, lane]
+                floor = least + away - ERROR * (abs(least) + away)
+                ceiling = most - away + ERROR * (abs(most) + away)
+                ends[2, lane], ends[3, lane] = (floor, most) if level > 0 else (-np.inf, ceiling)
+            if first == second:
                 for lane in range(LANES):
-                    ends[4, lane], ends[5, lane] = -np.inf, np.inf
+                    low[slot, lane] = max(least, _snapped(ends[2, lane]))
+                    high[slot, lane] = min(most, -_snapped(-ends[3, lane]))
+                    states[slot, lane] = FIRST
+            else:
+                _bound(table, first, low, high, ends, 0)
+                if gap >= 0:
+                    _bound(table, gap, low, high, ends, 4)
+                _compare(ends, gap >= 0, least, most, slot, low, high, states)
             for lane in range(LANES):
-                # The sign of a difference of doubles is exact.
-                below = max(ends[4, lane], ends[2, lane] - ends[1, lane])
-                above = min(ends[5, lane], ends[3, lane] - ends[0, lane])
-                is_plain = min(-below, above) >= _PLAINLY * (above - below)
-                state = OPEN if is_plain else CLOSE_CALL
-                top = max(ends[1, lane], ends[3, lane])
-                state, top = (SECOND, ends[3, lane]) if below >= 0 else (state, top)
-                state, top = (FIRST, ends[1, lane]) if above <= 0 else (state, top)
-                low[slot, lane] = max(least, ends[0, lane], ends[2, lane])
-                high[slot, lane] = min(most, -_snapped(-top))
-                states[slot, lane] = state
-        for lane in range(LANES):
-            aliases[slot, lane] = 0
-        _alias(table, first, FIRST, slot, low, high, states, aliases)
-        if first != second:
-            _alias(table, second, SECOND, slot, low, high, states, aliases)
+                aliases[slot, lane] = 0
+            _alias(table, first, FIRST, slot, low, high, states, aliases)
+            if first != second:
+                _alias(table, second, SECOND, slot, low, high, states, aliases)
+
+
+@compiled
+def _compare(
+    ends: Any, has_gap: bool, least: float, most: float, slot: int, low: Any, high: Any, states: Any
+) -> None:
+    """The rows of `ends` are the two ends of the first side, of the second, and of the gap."""
+    for lane in range(LANES):
+        # The sign of a difference of doubles is exact.
+        below = max(ends[4, lane] if has_gap else -np.inf, ends[2, lane] - ends[1, lane])
+        above = min(ends[5, lane] if has_gap else np.inf, ends[3, lane] - ends[0, lane])
+        is_plain = min(-below, above) >= _PLAINLY * (above - below)
+        state = OPEN if is_plain else CLOSE_CALL
+        top = max(ends[1, lane], ends[3, lane])
+        state, top = (SECOND, ends[3, lane]) if below >= 0 else (state, top)
+        state, top = (FIRST, ends[1, lane]) if above <= 0 else (state, top)
+        low[slot, lane] = max(least, ends[0, lane], ends[2, lane])
+        high[slot, lane] = min(most, -_snapped(-top))
+        states[slot, lane] = state
 
 
 @compiled
@@ -110,7 +138,7 @@ def _bound(table: Any, form: int, low: Any, high: Any, ends: Any, row: int) -> N
 
 @compiled
 def _saturates(
-    table: Any, form: int, enough: float, hull: Any, low: Any, high: Any, ends: Any
+    table: Any, hinges: Any, form: int, enough: float, hull: Any, low: Any, high: Any, ends: Any
 ) -> bool:
     """Whether a few terms keep the form |enough| from its hull's lower end, or upper if < 0.
 
@@ -118,16 +146,21 @@ def _saturates(
     """
     starts, variables, slots, weight_starts, weights, _, _ = table
     start, count = starts[form], starts[form + 1] - starts[form]
-    ends[2] = 0.0
+    for lane in range(LANES):
+        ends[2, lane] = 0.0
     for k in range(count - 1, -1, -1):
         weight, source = weights[weight_starts[form] + k], slots[variables[start + k]]
-        sign = 1.0 if (weight > 0) == (enough > 0) else -1.0
-        own, far = (low, hull[source, 0]) if sign > 0 else (high, -hull[source, 1])
-        # The hull's float end lies outside the exact one, and this one inside.
-        far = far + 4 * ERROR * abs(far) + 8 * TINY if far < 0.5 / TINY else np.inf
+        rises, hinge = (weight > 0) == (enough > 0), hinges[source]
+        if hinge.input >= 0:
+            # relu(±x − t) lies at least ±x − t above 0. It is not asked how far below its top.
+            source, rises, far = hinge.input, hinge.rises, hinge.kink if rises else np.inf
+        else:
+            far = hull[source, 0] if rises else -hull[source, 1]
+            # The hull's float end lies outside the exact one, and this one inside.
+            far = far + 4 * ERROR * abs(far) + 8 * TINY if far < 0.5 / TINY else np.inf
         weight = abs(weight) * (1 - (count + 4) * ERROR)
         for lane in range(LANES):
-            gain = weight * (sign * own[source, lane] - far)
+            gain = weight * ((low[source, lane] if rises else -high[source, lane]) - far)
             ends[2, lane] += gain if TINY < gain < 1 / TINY else 0.0
         if k % _TERMS_BETWEEN_LOOKS == 0:
             short = 0

@@ -15,6 +15,8 @@ from relucert.presolve.graph import Graph
 
 # A shorter sum is bounded whole, and a longer one is no link of a chain.
 _LONG_SUM = 16
+#: relu(x − kink) if it rises, else relu(−x − kink). The kink is rounded up.
+_HINGE = np.dtype([("kink", np.float64), ("input", np.int32), ("rises", np.bool_)], align=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +27,7 @@ class Enclosure:
     high: Floats
     states: Any
     aliases: Any
+    awake: Any = None
 
 
 class Encloser:
@@ -38,12 +41,14 @@ class Encloser:
         table = graph.starts, graph.variables, graph.slots, graph.weight_starts, weights, constants
         enough = _enough(graph, weights, self.hull)
         forms = (*map(_frozen, table), _frozen(_links(graph)))
-        self._arrays = _frozen(graph.forms), self.hull, enough, graph.inputs, forms
+        hinges = _dormant_hinges(graph, enough, constants)
+        self._arrays = _frozen(graph.forms), self.hull, enough, graph.inputs, forms, hinges
 
     def buffers(self) -> Enclosure:
         shape = len(self.hull), LANES
         states, aliases = np.full(shape, OPEN, np.int8), np.zeros(shape, np.int32)
-        return Enclosure(np.zeros(shape), np.zeros(shape), states, aliases)
+        low, high = (np.repeat(ends[:, None], LANES, axis=1) for ends in self.hull.T)
+        return Enclosure(low, high, states, aliases, np.zeros(len(low), np.bool_))
 
     def run(self, boxes: Sequence[Box], into: Enclosure) -> list[Enclosure]:
         """At most LANES boxes. Spare lanes repeat the last one."""
@@ -58,7 +63,7 @@ class Encloser:
                 last = LANES if lane == len(boxes) - 1 else lane + 1
                 ends[:inputs, lane:last] = outward(near, is_zero, top)[:, None]
         parts = into.low, into.high, into.states, into.aliases
-        enclose(self._arrays, *parts)
+        enclose(self._arrays, *parts, into.awake)
         return [Enclosure(*(part[:, lane] for part in parts)) for lane in range(len(boxes))]
 
 
@@ -127,3 +132,20 @@ def _enough(graph: Graph, weights: Floats, hull: Floats) -> Floats:
     all_known = reads[graph.reached] <= np.bincount(read, minlength=len(hull))
     enough = np.where(is_sum, np.where(all_known & (least * most == 0), least + most, 0), -width)
     return np.where(is_long & np.isfinite(enough), enough, 0.0)
+
+
+def _dormant_hinges(graph: Graph, enough: Floats, constants: Floats) -> Any:
+    """By slot, the hinges that only sums with a short cut read. Other slots have the input −1."""
+    sources, signs, _ = graph.hinges
+    first, second, gap = graph.forms.T
+    plain = np.concatenate([first[first != second], second[enough == 0], gap])
+    plain = plain[plain > 0]
+    lengths = np.diff(graph.starts)[plain]
+    read = np.repeat(graph.starts[plain] - np.cumsum(lengths) + lengths, lengths)
+    is_dormant = (sources >= 0) & (graph.ranges[:, 0] == 0) & np.isfinite(constants[second])
+    is_dormant[graph.slots[graph.variables[read + np.arange(len(read))]]] = False
+    is_dormant[graph.slots[[v for form in graph.outputs for v in form.variables]]] = False
+    hinges = np.zeros(len(first), _HINGE)
+    hinges["input"], hinges["rises"] = np.where(is_dormant, sources, -1), signs > 0
+    hinges["kink"] = outward(-constants[second], constants[second] == 0, top=True)
+    return hinges

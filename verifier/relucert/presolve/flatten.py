@@ -109,8 +109,8 @@ class _Flattener:
         results[rows] = found = self._memory.recall(keys)
         if len(new := np.flatnonzero(found == UNKNOWN)):
             is_hinge = pattern.is_single[rows[new]] & is_hidden & (self._rounding is None)
-            is_hinge &= np.frombuffer(self._variables, np.int32)[keys[new, 0]] >= 0
             is_hinge &= keys[new, -1] != 0
+            is_hinge &= [len(self.forms[source].weights) == 1 for source in keys[new, 0].tolist()]
             each = zip(as_bytes(keys[new]), rows[new].tolist(), is_hinge.tolist(), strict=True)
             results[rows[new]] = self._new_rows(depth, layer, signals, list(each))
         return results
@@ -138,8 +138,8 @@ class _Flattener:
 
     def _hinge(self, key: Sequence[int]) -> Form:
         """relu(w·v + b), the commonest new row by far."""
-        variable, weight = self._variables[key[0]], self._values[key[len(key) // 2]]
-        return self.nodes.relu(Form(self._values[key[-1]], (variable,), (weight,)))
+        weight, bias = self._values[key[len(key) // 2]], self._values[key[-1]]
+        return self.nodes.relu(self.forms[key[0]].scaled(weight, bias))
 
     def _sum(self, layer: Layer, row: int, signals: Codes) -> _Sum:
         matrix, bias = layer.matrix, self._values[layer.bias.item(row)]

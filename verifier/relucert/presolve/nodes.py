@@ -47,9 +47,18 @@ class Nodes:
         if low >= ZERO:
             return form
         if (scale := abs(form.weights[-1])) == ONE:
-            return Form.of(self.maximum(NOTHING, form, form, (ZERO, high)))
-        side = form.scaled(ONE / scale)
-        return Form.of(self.maximum(NOTHING, side, side, (ZERO, high / scale))).scaled(scale)
+            return Form.of(self._relu(form, high))
+        return Form.of(self._relu(form.scaled(ONE / scale), high / scale)).scaled(scale)
+
+    def _relu(self, side: Form, high: mpq) -> int:
+        """`maximum`, cut short for one variable: images make such nodes by the 100,000."""
+        if len(side.weights) > 1:
+            return self.maximum(NOTHING, side, side, (ZERO, high))
+        number = self._numbers.setdefault((*side.key, "relu"), len(self.nodes))
+        if number == len(self.nodes):
+            self._note_relu(number, side)
+            self._append((NOTHING, side, side), (ZERO, high), 1 + self.depths[side.variables[0]])
+        return number
 
     def sum(self, form: Form) -> int:
         return self.maximum(form, form, NOTHING)
