@@ -57,7 +57,7 @@ def test_a_run_that_timed_out_has_holes_and_goes_on(tmp_path):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(norm_proof, "prepare_prover", lambda *_, **__: spent.check())
         assert relucert.prove_linf_norm(network, out=tmp_path).status == "timeout"
-    with pytest.raises(relucert.CertificateError):
+    with pytest.raises(relucert.CheckError):
         relucert.check(tmp_path)
     for _ in range(2):
         assert relucert.prove_linf_norm(network, out=tmp_path).verdict == "proved"

@@ -197,9 +197,12 @@ class Routes:
         return None
 
     def exact_leaf(self, box: Box, numbers: Sequence[int], gaps: Gaps) -> Answer:
+        # Ties may fill a whole face or region, so the other routes must get their turns.
+        self._habit.favourite = Habit.favourite
+        self._work.spend(_WORK_IN_AN_LP)
         (ranges,) = self._prover.ranges([box], "leaves")
         ranges.work.deadline = self._work.deadline
-        return self._branch(Slicer(ranges, gaps), box, numbers, {}, ranges.work.spend)
+        return self._branch(Slicer(ranges, gaps), box, numbers, {}, self._work.spend)
 
     def _by_units(self, solve: Callable[[Slice], Answer] | None) -> Answer | None:
         box = self._ranges.box
