@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 
-.PHONY: setup demo test test-lowest lint gate bench
+.PHONY: setup bytecode demo test test-lowest lint gate bench
 
 setup: $(READY)
 
@@ -12,19 +12,24 @@ $(READY): pyproject.toml
 	$(BIN)/pip install --quiet --editable ".[dev]"
 	touch $@
 
+# Under PYTHONDONTWRITEBYTECODE, every worker process would compile the source again.
+bytecode: $(READY)
+	$(BIN)/python -m compileall -q verifier constructions encodings
+
 demo: $(READY)
 	rm -rf reports/runs/demo
 	$(BIN)/relucert certify iris --out reports/runs/demo
 	$(BIN)/relucert check reports/runs/demo
 
-test: $(READY)
+test: bytecode
 	$(BIN)/pytest --numprocesses auto --quiet
 
 # The same tests, on the lowest version of each library that pyproject.toml allows.
-test-lowest: $(READY)
+test-lowest: bytecode
 	$(BIN)/pip install --quiet uv
 	$(BIN)/uv venv --quiet --clear --seed --python $(BIN)/python $(VENV)/lowest
-	$(BIN)/uv pip install --quiet --python $(VENV)/lowest --resolution lowest-direct --editable ".[dev]"
+	$(BIN)/uv pip install --quiet --python $(VENV)/lowest --resolution lowest-direct \
+		--compile-bytecode --editable ".[dev]"
 	$(VENV)/lowest/bin/pytest --numprocesses auto --quiet $(TESTS)
 
 lint: $(READY)
@@ -33,8 +38,8 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-gate: $(READY)
+gate: bytecode
 	$(BIN)/relucert gate
 
-bench: $(READY)
+bench: bytecode
 	$(BIN)/python benchmarks/run.py $(BENCH)

@@ -31,7 +31,8 @@ def test_floats_in_a_property_count_at_their_exact_values(tmp_path):
     [
         (Box((1,), (0,)), AT_LEAST_ONE, "query 0: the lower bound of input 0 is above"),
         (Box((0, 0), (1, 1)), AT_LEAST_ONE, "for 1 inputs"),
-        (Box((0,), (np.inf,)), AT_LEAST_ONE, "not a finite number"),
+        (Box((0,), (np.nan,)), AT_LEAST_ONE, "not a finite number"),
+        (Box((np.inf,), (np.inf,)), AT_LEAST_ONE, "not a finite number"),
         (Box((0,), (1,)), (Constraint({1: 1}),), "no output 1"),
         (Box((0,), (1,)), (Constraint(inputs={-1: 1}),), "no input -1"),
     ],

@@ -23,7 +23,7 @@ FINISHED = [name for name in ESTABLISHED if name != "half-finished"]
 
 
 @pytest.fixture
-def copy(tmp_path, monkeypatch):
+def copy(tmp_path, monkeypatch, in_process):
     shutil.copytree(PINNED, tmp_path, dirs_exist_ok=True)
     (tmp_path / "scratch").mkdir()
     monkeypatch.chdir(tmp_path)

@@ -80,7 +80,8 @@ def record_of(trial: Trial) -> Record | None:
     if trial.slope is not None:
         promise["lipschitz"] = trial.slope.promised
     digest = run.data.digest
-    if shape := run.space.fields | ({"open": []} if run.is_open else {}):
+    shape: dict[str, list[str]] = run.space.fields | ({"open": []} if run.is_open else {})
+    if shape:
         digest = hashlib.sha256(json.dumps([digest, shape]).encode()).hexdigest()
     return Record(margins, run.network.size, promise, run.radius, digest[:_DIGEST_LENGTH])
 

@@ -91,15 +91,4 @@ class FloatSolver(Protocol):
         """The LP behind the core's branch and bound."""
 
 
-@runtime_checkable
-class SmtWriter(Protocol):
-    """A back end that can hand its formula to other solvers."""
-
-    def smt_text(self, part: Slice) -> str:
-        """QF_LRA declarations and assertions, satisfiable just when a case can be met.
-
-        Variable j of the slice is named `vj`.
-        """
-
-
 Backend = FormulaSolver | ExactSolver | FloatSolver
