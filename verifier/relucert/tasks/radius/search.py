@@ -101,7 +101,9 @@ class RadiusSearch:
         habit = replace(self._habit) if radius == self.upper else Habit()
         (box,) = box_provers(self._prover, [ball], habit=habit)
         box.ranges.work.deadline = allowed
-        answer = box.decide(Query(ball, self._cases))
+        # No outside solver is asked: its word is no proof, and it is slow where a ball is tight.
+        routes = box.routes(Query(ball, self._cases))
+        answer = routes.by_intervals() or routes.run()
         if isinstance(answer, Closed):
             self.lower, self.proof = radius, answer
             if radius == self.upper:
