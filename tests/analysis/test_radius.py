@@ -9,7 +9,7 @@ from gmpy2 import mpq
 
 from relucert import DataSet, InputError, Network, UndecidedError, Verdict, build, check
 from relucert.api.searches import robust_radii
-from relucert.tasks.radius import cover, unfolding
+from relucert.prover import cuts
 from relucert.tasks.radius import search as radius_search
 from support.plane_oracle import dense_layers, disguised, random_data, random_layers, worst_margin
 
@@ -87,10 +87,11 @@ def test_dense_networks_with_their_certificate(rule, tmp_path):
     data, network = random_case(3, rule, [7, 7], 3)
     radii = robust_radii(data, network=network, jobs=1, out=tmp_path)
     assert_right(radii)
-    assert check(tmp_path).proved == len(data)
+    assert check(tmp_path).exact_radii == len(data)
     for ball in radii.balls:
         assert (ball.certified is not None) == bool(ball.radius)
-        assert not ball.radius or 0.999 * ball.radius < ball.certified < ball.radius
+        assert not ball.radius or 0.999 * ball.radius < ball.certified
+        assert not ball.radius or ball.status_at(ball.certified) == "robust"
 
 
 @pytest.mark.parametrize("widths", [[4, 3], [7, 6]])
@@ -102,9 +103,8 @@ def test_halving_boxes_gives_the_same_radii(widths, monkeypatch):
         return [(ball.lower, ball.upper, ball.attained) for run in runs for ball in run.balls]
 
     expected = radii()
-    monkeypatch.setattr(unfolding, "_STEPS_PER_UNIT", 0)
-    monkeypatch.setattr(cover, "_UNITS_FOR_A_SOLVER", 1)
-    monkeypatch.setattr(cover, "_DENSE_UNITS_FOR_A_SOLVER", 1)
+    monkeypatch.setattr(cuts, "_MOST_CHOICES", 0)
+    monkeypatch.setattr(radius_search, "_RELUS_FOR_EACH_INPUT_TO_HALVE", 0)
     assert radii() == expected
 
 
@@ -173,19 +173,19 @@ def test_no_point_is_mislabelled_although_intervals_allow_it():
 
 def test_a_search_that_is_cut_short_keeps_true_bounds(monkeypatch):
     data = DataSet.from_points([[-8], [-7], [5], [6], [-6]], [0, 0, 1, 1, 1])
-    clear = cover.Cover.clear
+    provers = radius_search.box_provers
 
-    def only_small_balls(self, ball, part, deadline):
-        if ball.upper[0] - ball.lower[0] > 6:
+    def only_small_balls(prover, balls, habit):
+        if balls[0].upper[0] - balls[0].lower[0] > 6:
             raise UndecidedError("timed out after 0.1 s")
-        clear(self, ball, part, deadline)
+        return provers(prover, balls, habit=habit)
 
-    monkeypatch.setattr(radius_search.Cover, "clear", only_small_balls)
+    monkeypatch.setattr(radius_search, "box_provers", only_small_balls)
     radii = robust_radii(data, network=line("sign", ([[1]], [0])), jobs=1)
     ball = radii.balls[2]
     assert (radii.verdict, ball.radius) == (Verdict.UNKNOWN, None)
     assert 2.99 < ball.lower <= 3
-    assert (ball.upper, ball.witness, ball.reason) == (12, (-7,), "timed out after 60 s")
+    assert (ball.upper, ball.witness, ball.reason) == (5, (0,), "timed out after 60 s")
 
 
 def test_options_that_contradict_each_other_are_refused():

@@ -1,17 +1,35 @@
 """`relucert radius`."""
 
 import argparse
+import re
+from dataclasses import replace
 from pathlib import Path
 
 from relucert.api.searches import robust_radii
 from relucert.cli import options, status
+from relucert.model.errors import InputError
 from relucert.model.settings import DEFAULT_TIMEOUT
-from relucert.reports.radius_text import radii_document, radii_summary
+from relucert.plugins import load_construction
+from relucert.reports.radius_text import comparison_summary, radii_document, radii_summary
+from relucert.tasks.build import DEFAULT_CONSTRUCTION
+from relucert.tasks.radius.task import NOT_BUILT
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_data(parser)
-    options.add_source(parser)
+    # Both go into one list, which keeps their order. A network is a Path.
+    for flag, metavar, kind, meaning in (
+        ("--construction", "NAME", str, "a plug-in's name or file.py:name (default: robust)"),
+        ("--network", "FILE", Path, ".json, .npz, .onnx or .nnet"),
+    ):
+        parser.add_argument(
+            flag,
+            dest="sources",
+            action="append",
+            type=kind,
+            metavar=metavar,
+            help=f"{meaning}; give several of either to compare them",
+        )
     parser.add_argument(
         "--radius", metavar="R", help="the radius that a construction is built for (default: 99%%)"
     )
@@ -39,23 +57,53 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    radii = robust_radii(
-        options.read_data(arguments),
-        construction=arguments.construction,
-        network=arguments.network,
-        radius=arguments.radius,
-        at=arguments.at,
-        **options.space(arguments),
-        jobs=arguments.jobs,
-        timeout=arguments.timeout,
-        out=arguments.out,
-        progress=True,
-        command=arguments.command,
-    )
+    sources: list[str | Path] = arguments.sources or [DEFAULT_CONSTRUCTION]
+    if arguments.radius is not None and all(isinstance(each, Path) for each in sources):
+        raise InputError(NOT_BUILT)
+    for source in sources[1:]:
+        _require(source)
+    data, folders = options.read_data(arguments), _folders(arguments.out, sources)
+    runs = [
+        robust_radii(
+            data,
+            construction=None if isinstance(source, Path) else source,
+            network=source if isinstance(source, Path) else None,
+            radius=None if isinstance(source, Path) else arguments.radius,
+            at=arguments.at,
+            **options.space(arguments),
+            jobs=arguments.jobs,
+            timeout=arguments.timeout,
+            out=folder,
+            progress=True,
+            command=arguments.command,
+        )
+        for source, folder in zip(sources, folders, strict=True)
+    ]
     if arguments.json:
-        options.print_json(radii_document(radii))
+        documents = list(map(radii_document, runs, folders))
+        several = {"format": "relucert-comparison", "version": 1, "runs": documents}
+        options.print_json(several if len(runs) > 1 else documents[0])
     else:
-        print(radii_summary(radii))
+        # Files of one name in several folders would look alike.
+        named = [replace(each, source=str(s)) for each, s in zip(runs, sources, strict=True)]
+        print(comparison_summary(named) if len(runs) > 1 else radii_summary(runs[0]))
         if arguments.out:
-            print(f"report.html and the certificate are in {arguments.out}")
-    return status.OF_VERDICT[radii.verdict]
+            print(f"The certificate and report.html are in {', '.join(map(str, folders))}")
+    return max(status.OF_VERDICT[each.verdict] for each in runs)
+
+
+def _require(source: str | Path) -> None:
+    """A slip in a later name should not wait for the earlier runs."""
+    if isinstance(source, str):
+        load_construction(source)
+    elif not source.exists():
+        raise InputError(f"{source}: there is no such file")
+
+
+def _folders(out: Path | None, sources: list[str | Path]) -> list[Path | None]:
+    if out is None or len(sources) == 1:
+        return [out] * len(sources)
+    if (out / "run.json").exists():
+        raise InputError(f"{out} holds one network's run; give --out a new folder to compare them")
+    names = (re.sub(r"\W+", "-", Path(source).name) for source in sources)
+    return [out / f"{number}-{name}" for number, name in enumerate(names, start=1)]

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import sys
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -26,6 +27,8 @@ if TYPE_CHECKING:
 
 # With fewer parameters, a replay in rationals takes less time than loading the compiled loop.
 _WORTH_COMPILING = 300_000
+# The same, once numba itself is loaded.
+_WORTH_CALLING = 5_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -239,7 +242,8 @@ class Network(Brief):
     @default_float_mode()
     def evaluate(self, point: Sequence[object]) -> Point:
         """The exact outputs at the point."""
-        if self.size.parameters >= _WORTH_COMPILING and len(point) == self.inputs:
+        least = _WORTH_CALLING if "numba" in sys.modules else _WORTH_COMPILING
+        if self.size.parameters >= least and len(point) == self.inputs:
             outputs = self._integer_replay.outputs(tuple(map(exact, point)))
             if outputs is not None:
                 return outputs

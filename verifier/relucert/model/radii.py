@@ -128,6 +128,8 @@ class Radii(Result):
     space: Space = Space()  # noqa: RUF009
     #: The radii that were asked about, in place of the exact ones.
     at: tuple[mpq, ...] = ()
+    #: Of the construction's file, or of the network's.
+    source_sha256: str | None = None
 
     @property
     def verdict(self) -> Verdict:

@@ -45,6 +45,8 @@ class Habit:
     """What a batch of queries remembers. It starts afresh, so workers do not change results."""
 
     favourite: str = "polarity"
+    #: Whether halving the box is among the routes.
+    halves: bool = True
 
 
 class Routes:
@@ -94,7 +96,7 @@ class Routes:
         if self._ranges.box.is_bounded:
             routes |= {"relaxation": self._by_relaxation, "halving": self._by_halving}
         routes["units"] = partial(self._by_units, solve)
-        if most < math.inf:
+        if most < math.inf or not self._habit.halves:
             routes.pop("halving", None)
         budget = _FIRST_BUDGET
         try:

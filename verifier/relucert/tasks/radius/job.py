@@ -66,8 +66,9 @@ class RadiusJob(Job):
         if proof := search.proof:
             lower = None if search.lower == math.inf else search.lower
             outcome = replace(outcome, margin=lower, closed_by=proof.closed_by)
-            if prover.wants_proof:
-                outcome = replace(outcome, steps=proof.steps, graph=prover.graph.fingerprint)
+        if prover.wants_proof:
+            steps = proof.steps if proof else ()
+            outcome = replace(outcome, steps=steps, graph=prover.graph.fingerprint)
         if best := search.best:
             outputs = prover.network.evaluate(best.witness)
             if not Query(space.ball(centre, math.inf), cases).is_met(best.witness, outputs):

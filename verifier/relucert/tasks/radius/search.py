@@ -26,6 +26,8 @@ _SHARE_FOR_ONE_BISECTION = 0.3
 _MOST_BISECTIONS = 20
 # Finite balls, each 4 times the last, that are asked about before the whole space.
 _GROWTHS = 4
+# On a ball that is nearly tight, halving beats branching on units only with few inputs for them.
+_RELUS_FOR_EACH_INPUT_TO_HALVE = 20
 
 
 class RadiusSearch:
@@ -51,17 +53,21 @@ class RadiusSearch:
 
     def at(self, radii: Sequence[mpq]) -> None:
         """Decide the closed balls of these rising radii. Each gets its share of the time."""
-        self._ask(ZERO)
+        if self._met(*spots(self._prover, "centres", self._centre)):
+            self._found(self._centre)
         errors = {}
         for position, radius in enumerate(radii):
             try:
-                if self.lower < radius < self.upper:
+                if self._is_undecided(radius):
                     self._ask(radius, 1 / (len(radii) - position))
             except UndecidedError as error:
                 errors[radius] = error
         for radius, cause in errors.items():
-            if self.lower < radius < self.upper:
+            if self._is_undecided(radius):
                 raise cause
+
+    def _is_undecided(self, radius: mpq) -> bool:
+        return (self.proof is None or self.lower < radius) and radius < self.upper
 
     def exactly(self, hint: Point, scale: mpq) -> None:
         """`hint` is a point that may fail, and `scale` a likely radius. They only save time."""
@@ -98,7 +104,9 @@ class RadiusSearch:
         is_open = self.best is not None and radius == self.upper and not self._goals[0].strict
         ball = self._space.ball(self._centre, radius, is_open=is_open)
         allowed = Deadline(share * self.deadline.check())
-        habit = replace(self._habit) if radius == self.upper else Habit()
+        network = self._prover.network
+        halves = network.relus > _RELUS_FOR_EACH_INPUT_TO_HALVE * network.inputs
+        habit = replace(self._habit if radius == self.upper else Habit(), halves=halves)
         (box,) = box_provers(self._prover, [ball], habit=habit)
         box.ranges.work.deadline = allowed
         # No outside solver is asked: its word is no proof, and it is slow where a ball is tight.

@@ -8,12 +8,11 @@ from pathlib import Path
 
 from gmpy2 import mpq
 
-from relucert.formats.data.labels import as_items, match_labels
+from relucert.formats.data.labels import as_items
 from relucert.formats.data.loading import DataSource, load_data
 from relucert.formats.data.npz import save_data
-from relucert.formats.network.loading import load_classifier
+from relucert.formats.files import located
 from relucert.formats.proof import Fields, Rewrites, write_proof
-from relucert.model.dataset import DataSet
 from relucert.model.deadline import Deadline
 from relucert.model.errors import InputError, UndecidedError
 from relucert.model.network import Network
@@ -22,16 +21,17 @@ from relucert.model.radii import Radii, SampleRadius
 from relucert.model.rationals import ZERO
 from relucert.model.results import Verdict
 from relucert.model.settings import DEFAULT_TIMEOUT, Presolve
-from relucert.plugins import construction_name
 from relucert.prover.margin import shortened
 from relucert.runner.folder import Journal
 from relucert.runner.running import Runner
 from relucert.tasks.balls import BallProblem
-from relucert.tasks.build import DEFAULT_CONSTRUCTION, DEFAULT_RADIUS, build, resolve_radius
+from relucert.tasks.build import DEFAULT_RADIUS, Subject, resolve_radius
 from relucert.tasks.radius.job import RadiusJob
 from relucert.tasks.records import OutcomeRecords, store_network
 from relucert.tasks.settings import checked_settings, preparation
 from relucert.tasks.space import Clip, Scale, checked_space
+
+NOT_BUILT = "--radius is what a construction is built for; drop it with --network, or use --at"
 
 _JUST_UNDER = mpq(9999, 10000)
 
@@ -60,14 +60,20 @@ def robust_radii(
     clock = Deadline()
     limit = DEFAULT_TIMEOUT if timeout is None else timeout
     settings = checked_settings("z3", Presolve.AUTO, limit)
+    if network is not None and construction is None and radius is not None:
+        raise InputError(NOT_BUILT)
+    if radius is None:
+        # A given network needs no λ.
+        radius = DEFAULT_RADIUS if network is None else ZERO
     samples = load_data(data)
-    space, preparing = checked_space(samples, clip, scale), preparation(timeout, len(samples))
-    asked = tuple(dict.fromkeys(resolve_radius(r, space.scaled(samples)) for r in as_items(at)))
+    preparing = preparation(timeout, len(samples))
+    space = checked_space(samples, clip, scale)
+    with located("--at"):
+        asked = tuple(dict.fromkeys(resolve_radius(r, space.scaled(samples)) for r in as_items(at)))
     isolated = timeout is not None
     with Runner(jobs, isolated=isolated, queries=len(samples), progress=progress) as runner:
-        model, source = preparing.call(
-            partial(_subject, samples, construction, network, radius, progress)
-        )
+        subject = Subject.of(samples, space, construction, network, radius, progress, preparing)
+        model = subject.network
         problem = BallProblem(model, samples, max(asked, default=math.inf), settings, space=space)
         question = space.fields | ({"at": list(map(str, asked))} if asked else {})
         identity = {"command": "radius", "network": model.digest, "data": samples.digest}
@@ -85,29 +91,10 @@ def robust_radii(
             claim = {"claim": "radii", **question, "separation": closest and closest.distance}
             entries = dict(enumerate(map(_entry, balls, outcomes)))
             write_proof(Path(out), claim, problem.hull, rewrites, entries)
-    return Radii(samples, model, source, balls, clock.elapsed, tuple(command), space, asked)
-
-
-def _subject(
-    data: DataSet,
-    construction: object,
-    network: Network | str | Path | None,
-    radius: object,
-    progress: bool,
-) -> tuple[Network, str]:
-    """The network and its name."""
-    if network is None:
-        chosen = DEFAULT_CONSTRUCTION if construction is None else construction
-        built_for = DEFAULT_RADIUS if radius is None else radius
-        model = build(data, construction=chosen, radius=built_for, progress=progress)
-        return model, construction_name(chosen)
-    if construction is not None:
-        raise InputError("give a construction or a network, not both")
-    if radius is not None:
-        raise InputError("--radius is what a construction is built for; drop it with --network")
-    model = load_classifier(network)
-    match_labels(data, model)
-    return model, "network" if isinstance(network, Network) else Path(network).name
+    found = Radii(
+        samples, model, subject.source, balls, clock.elapsed, tuple(command), space, asked
+    )
+    return replace(found, source_sha256=subject.source_sha256)
 
 
 def _search(
@@ -125,14 +112,9 @@ def _search(
     except UndecidedError as error:
         journal.results = dict.fromkeys(indices, Outcome(Verdict.UNKNOWN, reason=str(error)))
         return {}
-    stored = journal.results
     # Version 1 kept no proof with a radius. Its witness still saves the search.
-    journal.results = {
-        index: each
-        for index, each in stored.items()
-        if each.graph == prover.graph.fingerprint or each.witness == problem.data.point(index)
-    }
-    earlier = {i: o.witness for i, o in stored.items() if o.witness and i not in journal.results}
+    earlier = {index: each.witness for index, each in journal.results.items() if each.witness}
+    journal.forget(lambda each: each.graph != prover.graph.fingerprint)
     job = RadiusJob(prover, problem, at, earlier)
     runner.finish(
         job, indices, "deciding balls" if at else "finding radii", journal, problem.settings.timeout
@@ -154,7 +136,7 @@ def _result(problem: BallProblem, index: int, outcome: Outcome) -> SampleRadius:
         outcome.seconds,
     )
     ball = replace(ball, closed=is_cleared and ball.lower is not None and not ball.attained)
-    if not (outcome.graph and ball.lower):
+    if not (outcome.steps and ball.lower):
         return ball
     return replace(
         ball, certified=ball.lower if ball.closed else shortened(_JUST_UNDER * ball.lower)
@@ -166,7 +148,7 @@ def _entry(ball: SampleRadius, outcome: Outcome) -> Fields:
         "witness": ball.witness,
         "nearest": ball.nearest if ball.nearest != ball.witness else None,
     }
-    if outcome.graph is None or not (ball.closed or ball.lower != 0):
+    if not outcome.steps:
         return upper
     lower = "inf" if ball.lower is None else ball.lower
     return {"lower": lower, "closed": ball.closed or None, "steps": outcome.steps, **upper}
