@@ -15,7 +15,7 @@ RELUCERT = (sys.executable, "-P", "-m", "relucert")
 
 @dataclass(frozen=True)
 class Measured:
-    """`status` is None after a time-out. `megabytes` sums the resident memory of all processes."""
+    """`status` is None after a time-out. `megabytes` is of all processes, a shared page once."""
 
     status: int | None
     output: str
@@ -31,9 +31,9 @@ def measure(command: Sequence[object], timeout: float = float("inf")) -> Measure
         while status is None and time.perf_counter() - start < timeout:
             with suppress(psutil.Error):
                 family = [process, *process.children(recursive=True)]
-                peak = max(peak, sum(member.memory_info().rss for member in family))
+                peak = max(peak, sum(member.memory_full_info().pss for member in family))
             with suppress(psutil.TimeoutExpired):
-                status = process.wait(0.1)
+                status = process.wait(0.1 + (time.perf_counter() - start) / 500)
         seconds = time.perf_counter() - start
         if status is None:
             for member in [*process.children(recursive=True), process]:

@@ -166,13 +166,6 @@ class Form:
     def interval(self, lower: Lookup, upper: Lookup) -> Interval:
         """The least and the greatest value while each variable stays within its bounds."""
         low = high = self.constant
-        if len(self.weights) >= _LONG and len(set(self.weights[:_LONG])) < _LONG // 4:
-            for weight, part in self.runs():
-                ends = [
-                    weight * sum(filter(None, map(b.__getitem__, part))) for b in (lower, upper)
-                ]
-                low, high = low + min(ends), high + max(ends)
-            return low, high
         for variable, weight in zip(self.variables, self.weights, strict=False):
             if weight > ZERO:
                 low = low + weight * lower[variable]

@@ -58,13 +58,15 @@ class Graph:
     @classmethod
     def of(cls, nodes: Nodes, outputs: Iterable[Form], rewrites: Rewrites) -> "Graph":
         outputs, table = tuple(outputs), _FormTable()
-        reached, code = _reached(nodes, outputs), table.numbers.code
+        reached = _reached(nodes, outputs)
         slots = np.full(len(nodes.nodes), -1, dtype=np.int32)
         slots[reached] = np.arange(len(reached))
         forms = array("i")
         for variable in watched(reached):
             forms.extend(table.node(*node) if (node := nodes.nodes[variable]) else [NO_FORM] * 3)
-        ranges = [code(ends[v]) for v in reached for ends in (nodes.lower, nodes.upper)]
+        ends = np.asarray(nodes.codes).reshape(-1, 2)[reached]
+        used, places = np.unique(ends, return_inverse=True)
+        ranges = table.numbers.codes(nodes.table.values[code] for code in used.tolist())[places]
         starts, variables, weight_starts, weights, constants = map(np.asarray, table.columns)
         return cls(
             Box(tuple(nodes.lower[: nodes.inputs]), tuple(nodes.upper[: nodes.inputs])),
@@ -73,8 +75,8 @@ class Graph:
             slots,
             np.array(reached, dtype=np.int32),
             np.asarray(forms).reshape(-1, 3),
-            np.array(ranges, dtype=np.int32).reshape(-1, 2),
-            np.array(nodes.depths, dtype=np.int32)[reached],
+            ranges.reshape(-1, 2),
+            np.asarray(nodes.depths)[reached],
             np.array([nodes.origins[v] for v in reached], dtype=np.int32),
             starts,
             variables,

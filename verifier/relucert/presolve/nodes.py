@@ -1,13 +1,19 @@
 """The nodes of a graph while it grows. docs/certificate.md, "The graph", has the rules."""
 
+from array import array
+from operator import mul
+
+import numpy as np
 from gmpy2 import mpq
 
 from relucert.model.form import NOTHING, Form, Interval, maximum_interval
 from relucert.model.query import Box
 from relucert.model.rationals import ONE, ZERO
+from relucert.model.values import Codes, ValueTable
 
 #: A node's two sides, and a form that equals their difference. A sum has one form on both sides.
 Node = tuple[Form, Form, Form]
+_MANY_TERMS = 256
 
 
 class Nodes:
@@ -17,8 +23,12 @@ class Nodes:
         self.inputs = len(hull.lower)
         self.lower, self.upper = list(hull.lower), list(hull.upper)
         self.nodes: list[Node | None] = [None] * self.inputs
+        #: The same ends as codes in `table`, the lower and the upper one by turns.
+        self.table = ValueTable()
+        pairs = zip(hull.lower, hull.upper, strict=True)
+        self.codes = array("i", [self.table.code(end) for pair in pairs for end in pair])
         #: The number of nodes on each variable's longest path from an input.
-        self.depths = [0] * self.inputs
+        self.depths = array("i", [0] * self.inputs)
         #: The layer and row that are being flattened, and those at which each variable was made.
         self.neuron = (0, 0)
         self.origins = [self.neuron] * self.inputs
@@ -35,7 +45,23 @@ class Nodes:
         return node
 
     def interval(self, form: Form) -> Interval:
-        return form.interval(self.lower, self.upper)
+        """In a long form with few weights, terms with equal ends are counted, not added."""
+        if len(form.weights) < _MANY_TERMS or len(set(form.weights[:32])) > 2:
+            return form.interval(self.lower, self.upper)
+        low = high = form.constant
+        for weight, part in form.runs():
+            codes = np.frombuffer(self.codes, np.int32).reshape(-1, 2)[part]
+            ends = [weight * self._total(side) for side in codes.T]
+            low, high = low + min(ends), high + max(ends)
+        return low, high
+
+    def _total(self, codes: Codes) -> mpq:
+        distinct, counts = np.unique(codes, return_counts=True)
+        values = map(self.table.values.__getitem__, distinct.tolist())
+        return sum(map(mul, values, counts.tolist()), ZERO)
+
+    def depths_in(self, form: Form) -> Codes:
+        return np.frombuffer(self.depths, np.int32).take(form.variables)
 
     def free_variable(self, radius: mpq) -> Form:
         return Form.of(self._append(None, (-radius, radius), 0))
@@ -86,9 +112,12 @@ class Nodes:
         if known is None:
             ranges = self.interval(first), self.interval(second)
             known = maximum_interval(first, second, ranges, self.lower, self.upper)
-        read = second.variables if is_sum else (*first.variables, *second.variables)
-        depth = 1 + max(map(self.depths.__getitem__, read), default=0)
-        return self._append((first, second, gap), known, depth)
+        return self._append((first, second, gap), known, 1 + max(map(self._depth, (first, second))))
+
+    def _depth(self, form: Form) -> int:
+        if form.is_long:
+            return int(self.depths_in(form).max())
+        return max(map(self.depths.__getitem__, form.variables), default=0)
 
     def _note_relu(self, number: int, side: Form) -> None:
         self.relus[number] = side
@@ -98,8 +127,10 @@ class Nodes:
 
     def _append(self, node: Node | None, interval: Interval, depth: int) -> int:
         self.nodes.append(node)
-        self.lower.append(interval[0] or ZERO)
-        self.upper.append(interval[1])
+        low, high = map(self.table.code, interval)
+        self.codes.extend((low, high))
+        self.lower.append(self.table.values[low])
+        self.upper.append(self.table.values[high])
         self.depths.append(depth)
         self.origins.append(self.neuron)
         return len(self.nodes) - 1

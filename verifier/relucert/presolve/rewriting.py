@@ -4,10 +4,9 @@ No choice here can make a proof wrong, and a checker knows none of them.
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache
 from itertools import groupby
-from statistics import median_low
 
+import numpy as np
 from gmpy2 import mpq
 
 from relucert.model.form import NOTHING, Form
@@ -46,7 +45,7 @@ class Rewriter:
     def __init__(self, nodes: Nodes) -> None:
         self._nodes = nodes
         self._lifts: dict[object, tuple[Step, Form]] = {}
-        self._raised = cache(self._raised_onto)
+        self._raises: dict[tuple[int, int], tuple[Step, int]] = {}
 
     def rewrite(
         self, form: Form, signals: Iterable[Form], wants_name: Callable[[Form], bool]
@@ -183,12 +182,14 @@ class Rewriter:
             upper = raised
         self._lift(upper, -lower, draft, inner=not is_relu)
 
-    def _raised_onto(self, lower: int, upper: int) -> tuple[Step, int]:
-        nodes = self._nodes
-        drop = Form(nodes.relus[upper].constant - nodes.relus[lower].constant)
-        side = Form.of(lower) + drop
-        step = "raise", upper, int(nodes[upper][0].is_zero), drop.spelled()
-        return step, nodes.maximum(NOTHING, side, side)
+    def _raised(self, lower: int, upper: int) -> tuple[Step, int]:
+        if (lower, upper) not in self._raises:
+            nodes = self._nodes
+            drop = Form(nodes.relus[upper].constant - nodes.relus[lower].constant)
+            side = Form.of(lower) + drop
+            step = "raise", upper, int(nodes[upper][0].is_zero), drop.spelled()
+            self._raises[lower, upper] = step, nodes.maximum(NOTHING, side, side)
+        return self._raises[lower, upper]
 
     def _open_sums(self, draft: Draft) -> None:
         """Names are dropped where their terms cancel, as in another basis."""
@@ -208,9 +209,8 @@ class Rewriter:
 
     def _named(self, form: Form, steps: list[Step], wants_name: Callable[[Form], bool]) -> Form:
         """A few terms that lie deeper than the rest are a running state, and stay in sight."""
-        depths = list(map(self._nodes.depths.__getitem__, form.variables))
-        usual = median_low(depths)
-        places = [k for k, depth in enumerate(depths) if depth > usual]
+        depths = self._nodes.depths_in(form)
+        places = np.flatnonzero(depths > np.sort(depths)[(len(depths) - 1) // 2]).tolist()
         if len(places) > SHORT_FORM // 2:
             places = []
         if not places and not wants_name(form):
