@@ -2,19 +2,19 @@
 
     python benchmarks/run.py [PART ...] [--peers PYTHON] [--images FOLDER]
 
-The parts are speed, certificates, peers, growth, images and all-images. All but the last run by
+The parts are speed, certificates, peers, images and all-images. All but the last run by
 default. The exit status is 1 if a run is not proved or a target is missed.
 """
 
 import argparse
 import json
+import resource
 import statistics
 import sys
 import tempfile
 import time
 from collections import Counter
 from collections.abc import Iterable
-from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +25,7 @@ import relucert
 
 PEERS = Path(__file__).with_name("peers.py")
 PEER_SECONDS = 30
+MEMORY_CAP = 8 * 10**9
 LIPSCHITZ = ("--construction", "lipschitz", "--positive")
 EVEN_DIGITS = ("digits", *LIPSCHITZ, "0,2,4,6,8")
 RUNS = [
@@ -35,6 +36,8 @@ RUNS = [
     ("wine",),
     ("breast-cancer",),
     ("digits",),
+    ("digits", "--presolve", "slice"),
+    ("digits", "--presolve", "slice", "--backend", "highs"),
     ("iris", *LIPSCHITZ, "1"),
     ("wine", *LIPSCHITZ, "1"),
     EVEN_DIGITS,
@@ -113,19 +116,14 @@ class Benchmark:
         self.target("digits, peak MB", max(run.megabytes for run in runs[1:]), most=2000)
 
     def certificates(self) -> None:
-        table("`certify`", "Least margin", "Seconds", "With `--out`", "`check`", "Folder MB")
-        ratios = []
+        table("`certify --out`", "Seconds", "`check`", "Folder MB")
+        found = {}
         for words in RUNS:
-            plain = self.relucert("certify", *words, "--json")
-            margin = min(Fraction(ball["margin"]) for ball in json.loads(plain.output)["balls"])
-            run, check, size = self.certified(*words)
-            row(f"`{' '.join(words)}`", margin, plain.seconds, run.seconds, check.seconds, size)
-            if words in (("digits",), EVEN_DIGITS):
-                ratios.append((run.seconds / plain.seconds, check.seconds / plain.seconds, size))
-        writing, checking, size = map(max, zip(*ratios, strict=True))
-        self.target("digits, with the certificate / without", writing, most=1.5)
-        self.target("digits, check / run", checking, most=3)
-        self.target("digits, folder MB", size, most=50)
+            run, check, size = found[words] = self.certified(*words)
+            row(f"`{' '.join(words)}`", run.seconds, check.seconds, size)
+        run, check, size = found["digits",]
+        self.target("digits, check / run", check.seconds / run.seconds, most=1)
+        self.target("digits, folder MB", size, most=5)
 
     def peers(self) -> None:
         table("Data", "Verifier", "Verdicts", "Seconds a ball")
@@ -137,51 +135,35 @@ class Benchmark:
                 verdicts = ", ".join(f"{n} {w}" for w, n in Counter(w for w, _ in found).items())
                 row(data, name, verdicts, statistics.mean(seconds for _, seconds in found))
 
-    def image_files(self, prefix: str) -> tuple[Path, Path]:
-        folder = self.image_folder
-        return folder / f"{prefix}-images-idx3-ubyte.gz", folder / f"{prefix}-labels-idx1-ubyte.gz"
-
-    def growth(self) -> None:
-        images, labels = self.image_files("t10k")
-        data = relucert.load_data(images, labels=labels)
-        pixels = np.array(data.values, dtype=np.uint8)[data.codes]
-        table("N", "n", "ReLUs", "Seconds", "Peak MB")
-        for count, size in ((100, 78), (1000, 78), (10_000, 78), (100, 780), (1000, 780)):
-            chosen = np.linspace(0, 783, size).astype(int)
-            np.savez(
-                file := self.scratch / "grown.npz", X=pixels[:count, chosen], y=data.targets[:count]
-            )
-            run = self.relucert("certify", file)
-            relus = relucert.build(file).relus
-            row(f"{count:,}", size, f"{relus:,}", run.seconds, round(run.megabytes))
-
-    def image_run(self, prefix: str) -> tuple[Measured, Measured]:
-        images, labels = self.image_files(prefix)
+    def image_run(self, prefix: str, scanned_rows: int, scans: float, megabytes: int) -> None:
+        images = self.image_folder / f"{prefix}-images-idx3-ubyte.gz"
+        labels = self.image_folder / f"{prefix}-labels-idx1-ubyte.gz"
+        scan = scan_seconds(relucert.load_data(images, labels=labels), scanned_rows)
         run, check, size = self.certified(images, "--labels", labels)
         table(f"Fashion-MNIST, {prefix}", "Seconds", "Peak MB")
+        row(f"`cdist` on one core, from {scanned_rows:,} rows", scan, "")
         row(f"`certify --out`, a folder of {size:.0f} MB", run.seconds, round(run.megabytes))
         row("`check`", check.seconds, round(check.megabytes))
-        return run, check
+        self.target(f"{prefix}, both / scan", (run.seconds + check.seconds) / scan, most=scans)
+        self.target(f"{prefix}, peak MB", max(run.megabytes, check.megabytes), most=megabytes)
 
     def images(self) -> None:
-        images, labels = self.image_files("t10k")
-        data = relucert.load_data(images, labels=labels)
-        points = np.array(data.values, dtype=np.float64)[data.codes]
-        start = time.perf_counter()
-        cdist(points, points, "chebyshev")
-        scan = time.perf_counter() - start
-        run, check = self.image_run("t10k")
-        row("`cdist`, one core", scan, "")
-        self.target("images / scan", run.seconds / scan, most=10)
-        self.target("images, peak MB", run.megabytes, most=8000)
-        self.target("images, check / run", check.seconds / run.seconds, most=3)
+        self.image_run("t10k", 10_000, scans=1.5, megabytes=2000)
 
     def all_images(self) -> None:
-        self.image_run("train")
+        self.image_run("train", 1000, scans=0.5, megabytes=6000)
+
+
+def scan_seconds(data: relucert.DataSet, rows: int) -> float:
+    """One scan of all pairs, extrapolated from the first rows."""
+    points = np.array(data.values, dtype=np.float64)[data.codes]
+    start = time.perf_counter()
+    cdist(points[:rows], points, "chebyshev")
+    return (time.perf_counter() - start) * len(points) / rows
 
 
 def main() -> int:
-    parts = ["speed", "certificates", "peers", "growth", "images"]
+    parts = ["speed", "certificates", "peers", "images"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=parts, metavar="PART")
     parser.add_argument("--peers", default=sys.executable, help="a Python with omlt and maraboupy")
@@ -189,6 +171,10 @@ def main() -> int:
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - {*parts, "all-images"}:
         parser.error(f"no part is called {unknown.pop()}")
+    # Every command inherits the cap.
+    resource.setrlimit(
+        resource.RLIMIT_DATA, (MEMORY_CAP, resource.getrlimit(resource.RLIMIT_DATA)[1])
+    )
     with tempfile.TemporaryDirectory() as scratch:
         benchmark = Benchmark(Path(scratch), arguments.peers, arguments.images)
         for part in arguments.parts:

@@ -1,6 +1,7 @@
 """The nodes of a graph while it grows. docs/certificate.md, "The graph", has the rules."""
 
 from array import array
+from itertools import islice
 from operator import mul
 
 import numpy as np
@@ -14,6 +15,7 @@ from relucert.model.values import Codes, ValueTable
 #: A node's two sides, and a form that equals their difference. A sum has one form on both sides.
 Node = tuple[Form, Form, Form]
 _MANY_TERMS = 256
+_FEW_RUNS = 4
 
 
 class Nodes:
@@ -46,10 +48,11 @@ class Nodes:
 
     def interval(self, form: Form) -> Interval:
         """In a long form with few weights, terms with equal ends are counted, not added."""
-        if len(form.weights) < _MANY_TERMS or len(set(form.weights[:32])) > 2:
+        runs = list(islice(form.runs(), _FEW_RUNS + 1)) if len(form.weights) > _MANY_TERMS else []
+        if not 0 < len(runs) <= _FEW_RUNS:
             return form.interval(self.lower, self.upper)
         low = high = form.constant
-        for weight, part in form.runs():
+        for weight, part in runs:
             codes = np.frombuffer(self.codes, np.int32).reshape(-1, 2)[part]
             ends = [weight * self._total(side) for side in codes.T]
             low, high = low + min(ends), high + max(ends)
