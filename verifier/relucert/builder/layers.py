@@ -12,6 +12,7 @@ from relucert.model.dataset import DataSet
 from relucert.model.deadline import check_time
 from relucert.model.decision import Decision
 from relucert.model.errors import InputError
+from relucert.model.memory import MemoryWatch
 from relucert.model.network import Layer, Matrix, Network
 from relucert.model.values import Codes, ValueTable
 
@@ -36,6 +37,7 @@ class Builder:
         self._newest: dict[str, Signal] = {}
         self._carried: tuple[str, ...] = ()
         self._prefix = ""
+        self._memory = MemoryWatch("building this network")
         # The network gets a table of its own, free of intermediate results.
         self._stored = stored = ValueTable()
         self._store = CodeFunction(lambda code, _: stored.code(algebra.table.values[code]))
@@ -86,6 +88,7 @@ class Builder:
     def layer(self, /, **signals: object) -> None:
         """Add a hidden layer: relu(signal) under each name, then the carried signals."""
         check_time()
+        self._memory.look()
         named = {name: as_signal(self._algebra, value) for name, value in signals.items()}
         for name in self._carried:
             if name not in named:

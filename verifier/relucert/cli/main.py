@@ -92,6 +92,9 @@ def guarded(run: Callable[[Sequence[str]], int], words: Sequence[str] | None) ->
     except (InputError, OSError) as error:
         print(f"relucert: {error}", file=sys.stderr)
         return status.BAD_INPUT
+    except MemoryError:
+        print("relucert: out of memory; use a smaller input, or allow more", file=sys.stderr)
+        return status.BAD_INPUT
     except UndecidedError as error:
         print(f"relucert: unknown: {error}", file=sys.stderr)
         return status.UNKNOWN

@@ -1,6 +1,8 @@
 """What the compiled pass shares with its readers, which need not load numba for it."""
 
 LANES = 16
+#: Two ends, a state and an alias in each lane, and the tables that a pass reads.
+BYTES_IN_A_SLOT = 21 * LANES + 100
 TINY = 1e-140
 #: A node's state: one side wins, or it is plainly open, or floats cannot tell.
 FIRST, SECOND, OPEN, CLOSE_CALL = 0, 1, 2, 3

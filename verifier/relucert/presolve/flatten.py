@@ -13,6 +13,7 @@ from gmpy2 import mpq
 
 from relucert.model.deadline import check_time, watched
 from relucert.model.form import NOTHING, Form
+from relucert.model.memory import MemoryWatch
 from relucert.model.network import Layer, Network
 from relucert.model.outcome import Step
 from relucert.model.query import Box
@@ -41,6 +42,7 @@ def flatten(
         for depth, layer in enumerate(network.layers):
             signals = flattener.layer(depth, layer, signals)
             check_time()
+            flattener.memory.look((depth + 1) / len(network.layers))
             tick()
         outputs = [flattener.forms[signal] for signal in signals]
         nodes, rewrites = flattener.nodes, flattener.rewrites
@@ -84,7 +86,7 @@ class _Flattener:
         self._values = [ONE if value == ONE else value for value in network.values]
         self._rewriter = Rewriter(nodes)
         self._rounding = Rounding(nodes) if float32 else None
-        self._memory = RowMemory()
+        self.memory, self._rows = MemoryWatch("flattening this network"), RowMemory()
         self._kept: dict[object, Form] = {}
         one = self._values.index(ONE) if ONE in self._values else -1
         doubles = np.array(list(map(nearest_float, self._values)))
@@ -102,11 +104,11 @@ class _Flattener:
         """Most neurons copy another or repeat an earlier row, and cost no step of their own."""
         pattern, is_hidden = self._pattern(layer.matrix), depth < self._last
         if not is_hidden:
-            self._memory = RowMemory()
+            self._rows = RowMemory()
         results = signals[pattern.columns[:, 0]]
         rows = np.flatnonzero(~pattern.is_copy | (layer.bias != 0) | (depth in (0, self._last)))
         keys = pattern.keys(rows, signals, layer.bias)
-        results[rows] = found = self._memory.recall(keys)
+        results[rows] = found = self._rows.recall(keys)
         if len(new := np.flatnonzero(found == UNKNOWN)):
             is_hinge = pattern.is_single[rows[new]] & is_hidden & (self._rounding is None)
             is_hinge &= keys[new, -1] != 0
@@ -118,7 +120,7 @@ class _Flattener:
     def _new_rows(
         self, depth: int, layer: Layer, signals: Codes, new: list[tuple[bytes, int, bool]]
     ) -> list[int]:
-        known, found = self._memory.signals, []
+        known, found = self._rows.signals, []
         distinct = {key: row for key, row, is_hinge in new if not is_hinge}
         sums = {key: self._sum(layer, row, signals) for key, row in watched(distinct.items())}
         long = (s.terms.key for s in sums.values() if len(s.terms.weights) > SHORT_FORM)
@@ -126,6 +128,7 @@ class _Flattener:
         for key, row, is_hinge in watched(new):
             if (signal := known.get(key)) is None:
                 self.nodes.neuron = depth, row
+                self.memory.look()
                 if is_hinge:
                     signal = known[key] = self.number(self._hinge(memoryview(key).cast("i")))
                 else:

@@ -70,6 +70,10 @@ class Runner(ExitStack):
 
         return int(cpu_count())
 
+    @property
+    def local_jobs(self) -> int:
+        return self.jobs if self._cluster is None else 0
+
     def start_workers(self, queries: int) -> Pool:
         """From now on, no round starts in this process."""
         if self._pool is None:

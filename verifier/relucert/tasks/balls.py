@@ -96,6 +96,7 @@ class BallProblem:
             journal.results = dict.fromkeys(indices, Outcome(Verdict.UNKNOWN, reason=str(error)))
         else:
             rewrites = job.prover.graph.rewrites
+            job.require_memory(min(runner.local_jobs, len(indices)))
             job.drop_stale(journal)
             runner.finish(job, indices, "proving balls", journal, self.settings.timeout)
             if not self.settings.float32:

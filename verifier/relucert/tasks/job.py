@@ -6,12 +6,14 @@ from functools import partial
 from typing import NamedTuple, Protocol
 
 from relucert.model.errors import InternalError, UndecidedError
+from relucert.model.memory import require_memory
 from relucert.model.network import Network
 from relucert.model.outcome import Outcome
 from relucert.model.query import Box, Query
 from relucert.model.results import Verdict
 from relucert.model.settings import Presolve, Settings
 from relucert.plugins import describe_error, load_lp, load_solver
+from relucert.presolve.enclosure_constants import BYTES_IN_A_SLOT
 from relucert.presolve.flatten import flatten
 from relucert.prover.box_prover import BoxProver, box_provers
 from relucert.prover.explanation import open_units_text
@@ -19,6 +21,8 @@ from relucert.prover.margin import Goal, prove_ball
 from relucert.prover.prover import Prover, Refuter
 from relucert.runner.folder import Journal
 from relucert.runner.progress import stage
+
+_BYTES_IN_A_WORKER = 250 * 10**6
 
 
 class Task(NamedTuple):
@@ -78,6 +82,16 @@ class Job:
 
     def unknown(self, index: int, reason: str, seconds: float) -> Outcome:
         return Outcome(Verdict.UNKNOWN, reason=reason, seconds=seconds)
+
+    def require_memory(self, workers: int) -> None:
+        """Workers share one copy of the network and the graph, but each has its own ranges."""
+        graph = self.prover.graph
+        if (own := BYTES_IN_A_SLOT * len(graph.reached)) > _BYTES_IN_A_WORKER / 10:
+            shared = 4 * graph.terms + sum(
+                layer.bias.nbytes for layer in self.prover.network.layers
+            )
+            what, total = f"a run with --jobs {workers}", workers * (_BYTES_IN_A_WORKER + own)
+            require_memory(what, shared + total, "use fewer jobs or samples", here=False)
 
     def drop_stale(self, journal: Journal[Outcome]) -> None:
         """Steps name a graph's nodes, so those that an earlier release stored are made again."""
