@@ -104,7 +104,9 @@ def test_the_example_package_installs_and_passes_its_gate(tmp_path, monkeypatch,
     # The fault lies inside the ball, where no probe finds it.
     notch = [([[1], [1], [1]], ["-0.36", "-0.37", "-0.38"]), ([[200, -400, 200]], [-1])]
     network = Network.from_dense(notch, "sign", "ab")
-    run = certify(([0, 9], ["a", "b"]), network=network, radius=1, backend="terms", presolve="slice")
+    run = certify(
+        ([0, 9], ["a", "b"]), network=network, radius=1, backend="terms", presolve="slice"
+    )
     assert (run.balls[0].verdict, run.balls[0].closed_by) == ("refuted", "terms")
     options = {"backend": "highs", "encoding": "steps", "presolve": "none"}
     run = certify(([0, 9], ["a", "b"]), network=network, radius=1, **options)

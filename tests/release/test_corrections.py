@@ -180,3 +180,9 @@ def test_an_export_removes_the_draft_of_a_killed_one(tmp_path):
     (tmp_path / ".relucert-draft-killed" / "ball_0.smt2").touch()
     assert main(["export", "iris", "--format", "smt2", "--balls", "0", "--out", str(tmp_path)]) == 0
     assert {path.name for path in tmp_path.iterdir()} == {"ball_000.smt2", "manifest.json"}
+
+
+def test_a_resumed_run_says_so(tmp_path, capsys):
+    for is_resumed in (False, True):
+        relucert.certify(([0, 1], [0, 1]), out=tmp_path)
+        assert ("resuming" in capsys.readouterr().err) == is_resumed

@@ -3,7 +3,6 @@
 import os
 import sys
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import psutil
@@ -16,8 +15,7 @@ from relucert.runner.running import Runner
 from support.toy_jobs import Lookup, Table, count_and_stall
 
 
-def test_a_shared_object_outlives_rounds_and_its_array_is_mapped(monkeypatch):
-    monkeypatch.setattr(sys, "path", [*sys.path, Path("not a string")])
+def test_a_shared_object_outlives_rounds_and_its_array_is_mapped():
     with Runner(1, isolated=True) as runner:
         table = runner.share(Table(np.arange(1 << 20)))
         first = dict(runner.run(Lookup(table), range(40)))
@@ -59,8 +57,3 @@ def test_a_stage_that_cannot_poll_is_stopped_and_its_steps_are_kept():
 def test_bad_input_in_a_worker_is_bad_input():
     with Runner(isolated=True) as runner, pytest.raises(InputError, match="seven"):
         runner.call(partial(exact, "seven"))
-
-
-def test_the_default_number_of_workers_keeps_to_the_quota(monkeypatch):
-    monkeypatch.setattr("joblib.externals.loky.backend.context._cpu_count_cgroup", lambda _: 1)
-    assert Runner().jobs == 1

@@ -4,10 +4,14 @@ import ctypes
 import os
 import pickle
 import platform
+import re
+import runpy
 import signal
 import subprocess
 import sys
 import threading
+from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -16,11 +20,12 @@ import pytest
 import relucert
 import relucert_check
 from relucert.cli.main import main
-from relucert.model.float_mode import is_default_mode
+from support.fake_plugins import add_plugin
 from support.staged_runs import wait_until
 from support.surface import PINNED
 
 TINY = np.float32([[1e-40]])
+PAIR = [0, 1], [0, 1]
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="it uses Linux's own calls")
 
 
@@ -48,7 +53,7 @@ def test_subnormals_count_in_a_process_that_flushes_them(flushing):
     assert relucert.check(PINNED / "runs" / "verify").verdict == "proved"
     with pytest.raises(relucert.CheckError, match="flushes subnormal"):
         relucert_check.check(PINNED / "runs" / "verify")
-    assert not is_default_mode()
+    assert (TINY * 2).item() == 0
 
 
 def test_public_functions_still_pickle():
@@ -57,31 +62,59 @@ def test_public_functions_still_pickle():
 
 
 def test_numba_needs_no_writable_folder(monkeypatch):
-    from relucert.model.compiled import compiled
-
+    """Numba looks for one when a loop is declared."""
     monkeypatch.setattr("numba.core.caching.CacheImpl._locator_classes", [])
-    assert compiled(lambda x: x + 1)(1) == 2
+    sources = Path(relucert.__file__).parents[1].glob("relucert*/**/*.py")
+    with_loops = [path for path in sources if re.search(b"njit|@compiled", path.read_bytes())]
+    assert len(with_loops) > 3
+    loaded = {path.name: runpy.run_path(str(path)) for path in with_loops}
+    assert loaded["compiled.py"]["compiled"](lambda x: x + 1)(1) == 2
+
+
+def test_a_path_object_in_sys_path_does_no_harm(monkeypatch):
+    monkeypatch.setattr(sys, "path", [*sys.path, Path("not a string")])
+    assert relucert.certify(PAIR, timeout=60, jobs=1).verdict == "proved"
+
+
+def test_the_default_number_of_workers_keeps_to_the_quota(monkeypatch):
+    def counted(command, **options):
+        commands.append(command)
+        return start(command, **options)
+
+    start, commands = subprocess.Popen, []
+    monkeypatch.setattr("joblib.externals.loky.backend.context._cpu_count_cgroup", lambda _: 1)
+    monkeypatch.setattr(subprocess, "Popen", counted)
+    assert relucert.certify(PAIR, timeout=60).verdict == "proved"
+    assert sum("relucert.runner.worker" in command for command in commands) == 1
 
 
 HOLDS_THE_GIL = """
 import ctypes, os, pathlib
-def stall():
-    pathlib.Path(f"worker-{os.getpid()}").touch()
-    ctypes.PyDLL(None).sleep(600)
+
+class plugin:
+    def unavailable(self): return None
+    def find(self, part, case, seconds):
+        pathlib.Path(f"worker-{os.getpid()}").touch()
+        ctypes.PyDLL(None).sleep(600)
 """
 
 
 @on_linux
-def test_a_worker_in_native_code_ends_with_its_parent(tmp_path):
-    (tmp_path / "native.py").write_text(HOLDS_THE_GIL)
-    script = (
-        "import native, relucert.runner.running as r; r.Runner(isolated=True).call(native.stall)"
-    )
-    with subprocess.Popen([sys.executable, "-c", script], cwd=tmp_path) as parent:
+@pytest.mark.parametrize("blow", [signal.SIGTERM, signal.SIGKILL])
+def test_a_worker_in_native_code_ends_with_its_parent(tmp_path, monkeypatch, blow):
+    add_plugin(monkeypatch, tmp_path, "backends", "native", HOLDS_THE_GIL)
+    monkeypatch.setenv("PYTHONPATH", sys.path[0])
+    words = [PINNED / "points.csv", "--backend=native", "--presolve=none", "--jobs=1"]
+    command = [sys.executable, "-m", "relucert", "certify", *words]
+    with subprocess.Popen(command, cwd=tmp_path) as parent:
         (marker,) = wait_until(lambda: list(tmp_path.glob("worker-*")))
         worker = psutil.Process(int(marker.name.partition("-")[2]))
-        parent.terminate()
-    wait_until(lambda: not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE)
+        parent.send_signal(blow)
+    try:
+        wait_until(lambda: not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE)
+    finally:
+        with suppress(psutil.NoSuchProcess):
+            worker.kill()
 
 
 def test_sigterm_unwinds_an_export(tmp_path, monkeypatch):
@@ -107,6 +140,7 @@ def test_sigterm_unwinds_an_export(tmp_path, monkeypatch):
         "reduce vertex-cover slow.txt",
         "certify points.csv --network slow.json --jobs 1",
         "radius points.csv --network slow.json --jobs 1",
+        "export points.csv --network slow.json --format vnncomp --out OUT",
     ],
 )
 def test_the_timeout_holds_while_a_file_is_read(tmp_path, monkeypatch, capsys, command):
@@ -115,7 +149,7 @@ def test_the_timeout_holds_while_a_file_is_read(tmp_path, monkeypatch, capsys, c
     monkeypatch.setattr("relucert.tasks.settings._LEAST_SECONDS_TO_PREPARE", 0)
     (name,) = (word for word in command.split() if word.startswith("slow"))
     os.mkfifo(pipe := tmp_path / name)
-    words = [str(pipe) if word == name else word for word in command.split()]
+    words = [str({name: pipe, "OUT": tmp_path / "out"}.get(word, word)) for word in command.split()]
     assert main([*words, "--timeout", "0.2"]) == 3
     assert "timed out" in "".join(capsys.readouterr())
     os.close(os.open(pipe, os.O_RDWR))
@@ -134,5 +168,5 @@ def test_a_slow_construction_shows_progress(monkeypatch, capsys):
         wait_until(lambda: "building the network" in capsys.readouterr().err)
         return relucert.build(data, radius=radius)
 
-    run = relucert.certify(([0, 1], [0, 1]), construction=slow, progress=True)
+    run = relucert.certify(PAIR, construction=slow, progress=True)
     assert run.verdict == "proved"

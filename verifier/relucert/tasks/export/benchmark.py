@@ -13,6 +13,7 @@ from relucert.formats.data.loading import DataSource, load_data
 from relucert.formats.files import located
 from relucert.formats.onnx.writing import loading_warnings, write_onnx
 from relucert.model.dataset import DataSet
+from relucert.model.deadline import Deadline
 from relucert.model.errors import InputError, UndecidedError
 from relucert.model.float_weights import round_weights
 from relucert.model.network import Network
@@ -21,6 +22,7 @@ from relucert.runner.progress import stage
 from relucert.tasks.build import DEFAULT_RADIUS
 from relucert.tasks.export.folder import Draft, Export, drafting, replaceable_files
 from relucert.tasks.export.subject import Subject, require_closed
+from relucert.tasks.settings import preparation
 from relucert.tasks.space import Clip, Scale, checked_space
 from relucert.tasks.verify import DEFAULT_SECONDS
 
@@ -57,8 +59,7 @@ def export_benchmark(
     fault, whose width is a share of the ball's. An instance that stays unknown is left out.
     """
     folder, width, random = Path(out), _share(fault_width), Random(seed)
-    if timeout is not None and not 0 < timeout < math.inf:
-        raise InputError(f"--timeout must be a positive number of seconds, not {timeout}")
+    Deadline.of(timeout)
     if samples is not None and network is not None:
         raise InputError("--samples sizes a construction; with a network, use --instances")
     require_closed(radius)
@@ -68,7 +69,8 @@ def export_benchmark(
     instances = _count("instances", instances, min(DEFAULT_INSTANCES, len(rows)), 1, len(rows))
     faults = _count("faults", faults, instances // 2, 0, instances)
     part, space = whole.subset(rows), checked_space(whole, clip, scale)
-    subject = Subject.of(part, space, construction, network, radius, progress)
+    preparing = preparation(timeout, instances)
+    subject = Subject.of(part, space, construction, network, radius, progress, preparing)
     if faults and not subject.radius:
         raise InputError("a ball of radius 0 has no room for a fault; give --faults 0")
     subject = replace(subject, network=round_weights(subject.network, "float32"))

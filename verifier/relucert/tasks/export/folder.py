@@ -1,6 +1,5 @@
 """An export's folder. It replaces an earlier export that nobody has touched, and nothing else."""
 
-import hashlib
 import json
 import shutil
 import tempfile
@@ -10,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from relucert.formats.files import file_sha256
 from relucert.model.display import Result
 from relucert.model.errors import InputError
 from relucert.runner.folder import locked
@@ -47,7 +47,7 @@ class Draft:
         self.path(name).write_bytes(text.encode())
 
     def publish(self, description: Mapping[str, Any]) -> Export:
-        hashes = {name: _sha256(path) for name, path in sorted(_walk(self.root))}
+        hashes = {name: file_sha256(path) for name, path in sorted(_walk(self.root))}
         manifest = {**_FORMAT, **description, "sha256": hashes}
         self.write(MANIFEST, json.dumps(manifest, indent=1) + "\n")
         # In this order a manifest lists all files present, wherever the process is stopped.
@@ -86,7 +86,7 @@ def replaceable_files(folder: Path) -> list[Path]:
     for name, path in _walk(folder):
         if hashes and name == MANIFEST:
             continue
-        if name not in hashes or path.is_symlink() or _sha256(path) != hashes[name]:
+        if name not in hashes or path.is_symlink() or file_sha256(path) != hashes[name]:
             state = "has changed since it was exported" if name in hashes else "no export wrote"
             raise InputError(
                 f"{folder} holds {name!r}, which {state}; give --out a new or empty folder"
@@ -108,8 +108,3 @@ def _walk(folder: Path) -> Iterator[tuple[str, Path]]:
         name = path.relative_to(folder).as_posix()
         if not name.startswith(_DRAFT_PREFIX) and (path.is_symlink() or not path.is_dir()):
             yield name, path
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
