@@ -124,7 +124,7 @@ def test_options_on_bundled_data_and_arrays():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({}, "row 2, column 'name': 'K1' is not a finite number.*--one-hot 0, --drop 0"),
+        ({}, "row 2, column 'name': 'K1' is not a finite number.*--one-hot 0 or --drop 0.*--label 0"),
         ({"drop": "name"}, "row 2, column 'colour'.*--one-hot 3"),
         ({"drop": "name,colour"}, r"row 3, column 'mass': '\?'.*--skip-missing or --drop 2"),
         ({"drop": "nmae"}, "--drop names the column 'nmae', but the columns are 'name', "),
@@ -260,3 +260,17 @@ def test_a_suite_takes_the_options(file):
     keys = "drop = ['name']\none_hot = 3\nskip_missing = true\nskip_conflicts = true\nfirst = 4"
     [case] = read_suite(file(f"[[case]]\nname = 'a'\ndata = 'table.csv'\n{keys}", "suite.toml"))
     assert (case.data.digest, case.data.rows) == (COMPLETE.digest, (2, 4, 5, 7))
+
+
+@pytest.mark.parametrize(
+    ("text", "doubt"),
+    [
+        ("label,a,b\n1,1,1\n0,2,3\n", "column 'b' is last, .* and not column 'label'"),
+        ("a,b\n1,2.5\n0,3\n", "column 'b' is last, .* such as '2.5'"),
+    ],
+)
+def test_a_last_column_that_may_be_a_feature_gets_a_warning(file, text, doubt, recwarn):
+    with pytest.warns(UserWarning, match=doubt):
+        load_data(file(text))
+    load_data(file(text), label="b")
+    assert not recwarn

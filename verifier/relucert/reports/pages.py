@@ -38,7 +38,7 @@ def run_page(run: Run, document: dict[str, Any]) -> str:
         number_column("Margin", [b.margin for b in balls], [b.worst_point is None for b in balls]),
         column("Closed by", "choice", (ball.closed_by for ball in balls)),
         column("Confirmed by", "text", (ball.confirmed_by for ball in balls)),
-        column("Open units", "number", (ball.open_units for ball in balls)),
+        column("Open units", "number", (ball.open_units or None for ball in balls)),
         column("Time (ms)", "number", (round(1000 * b.seconds, 1) for b in balls), "{:.1f}".format),
         column("Reason", "text", (ball.reason for ball in balls)),
     ]

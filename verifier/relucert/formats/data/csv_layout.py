@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from relucert.formats.data.csv_numbers import is_number
-from relucert.formats.data.table import Choices, Row, Table, names_it
+from relucert.formats.data.table import LABEL_NAMES, Choices, Row, Table, names_it
 from relucert.model.dataset import DataSet
 from relucert.model.errors import InputError
 
@@ -16,7 +16,6 @@ from relucert.model.errors import InputError
 _SPOILT_NUMBER = re.compile(
     r"(?![a-z][0-9]+$|')((?![a-z]{2})\D?[-+.,]*[0-9].*|[-?.*]*|n/?a|null|none|#.*[!?A])", re.I
 )
-_LABEL_NAMES = frozenset({"label", "labels", "class", "target", "category", "species"})
 
 
 def find_layout(
@@ -79,7 +78,7 @@ def check_headless(titles: Sequence[Row], table: Table, data: DataSet) -> None:
     is_counting = data.features > 2 and data.point(0) == tuple(range(data.features))
     is_odd = len(others) > 1 and not is_number(label) and all(map(is_number, others))
     is_alone = data.targets[0] not in data.targets[1:]
-    if is_alone and (is_counting or is_odd or label.lower() in _LABEL_NAMES):
+    if is_alone and (is_counting or is_odd or label.lower() in LABEL_NAMES):
         remedy = "rename its columns" if is_number(label) else f"pass --label {label[:40]!r}"
         raise InputError(
             f"row {data.rows[0]} may be a header or a sample, as no other row has the label "
@@ -100,7 +99,7 @@ def check_header(header: Row, table: Table, data: DataSet, *, is_named: bool) ->
     if name in data.classes:
         is_header = is_named and not any(spoilt) and not any(map(is_number, names))
     else:
-        is_header = is_named or not all(spoilt) or name.lower() in _LABEL_NAMES
+        is_header = is_named or not all(spoilt) or name.lower() in LABEL_NAMES
     if not is_header:
         raise InputError(
             f"row {header.number}: {names[0][:40]!r} is not a finite number, and the row looks "

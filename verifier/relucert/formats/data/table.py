@@ -24,6 +24,9 @@ Column = str | int
 #: From a table's distinct cells, and a way to name where one stands, to a reader of one cell.
 Spelling = Callable[[Sequence[Any], Callable[[int], str]], Callable[[Any], mpq]] | None
 
+LABEL_NAMES = frozenset({"label", "labels", "class", "target", "category", "species"})
+_FRACTIONAL = re.compile(r"[-+]?[0-9]*[.,][0-9]*[1-9][0-9]*")
+
 
 class Row(NamedTuple):
     number: int
@@ -96,6 +99,7 @@ class Table:
         places = [f"{self.noun} {row.number}" for row in kept]
         values = self._numbers(cells, codes, places, spelling)
         self._warn_of_row_numbers(name, values, codes, len(kept) + len(skipped))
+        self._warn_of_default_label(name, (row.cells[0] for row in kept))
         names = list(map(self.name, self.numeric))
         for k, column in reversed(list(enumerate(self.one_hot, 1))):
             noun = f"value of {self.title(column)}"
@@ -154,12 +158,27 @@ class Table:
                 values.append(parse(cell))
             except InputError as error:
                 column = self.numeric[np.argwhere(codes == code)[0, 1]]
-                remedy = f"correct it, or pass --one-hot {column}, --drop {column} or --label"
+                remedy = f"correct it, or pass --one-hot {column} or --drop {column}"
+                remedy += f", or for the labels --label {column}" * (self.noun == "row")
                 if is_missing(cell):
                     remedy = f"fill it in, or pass --skip-missing or --drop {column}"
                 cause = "the cell is empty" if str(cell) == "" else str(error).split("\n")[0][:200]
                 raise InputError(f"{place(code)}: {cause}; {remedy}") from None
         return values
+
+    def _warn_of_default_label(self, name: str, labels: Iterable[str]) -> None:
+        """In a table of numbers alone, nothing else would show that the last is a feature."""
+        if self.choices.label is not None or self.noun != "row":
+            return
+        named = [c for c in (self.label, *self.numeric) if self.name(c).lower() in LABEL_NAMES]
+        odd = next(filter(_FRACTIONAL.fullmatch, labels), None)
+        if self.label not in named and (named or odd):
+            doubt = f"and not {self.title(named[0])}" if named else f"such as {odd[:40]!r}"
+            warnings.warn(
+                f"{name}: {self.title(self.label)} is last, and so gives the labels, {doubt}; "
+                "say which column holds them with --label",
+                stacklevel=1,
+            )
 
     def _warn_of_row_numbers(self, name: str, values: list[mpq], codes: Codes, rows: int) -> None:
         """Integers that all differ, in a range so narrow that by chance some would be equal."""
