@@ -84,7 +84,8 @@ def test_exact_margins_are_the_least_over_the_corners_of_the_region(seed):
         sign = 1 if ball.label == "b" else -1
         assert ball.margin == min(sign * network.evaluate(x)[0] for x in itertools.product(*sides))
         assert all(a <= x <= b for x, (a, b) in zip(ball.witness or point, sides, strict=True))
-    assert relucert.check("run").exact_margins == 6
+    checked = relucert.check("run")
+    assert (checked.exact_margins, len(repr(checked)) < 80) == (6, True)
 
 
 def test_build_names_the_command_that_certifies_its_file(certify, capsys):

@@ -124,7 +124,10 @@ def test_options_on_bundled_data_and_arrays():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({}, "row 2, column 'name': 'K1' is not a finite number.*--one-hot 0 or --drop 0.*--label 0"),
+        (
+            {},
+            "row 2, column 'name': 'K1' is not a finite number.*--one-hot 0 or --drop 0.*--label 0",
+        ),
         ({"drop": "name"}, "row 2, column 'colour'.*--one-hot 3"),
         ({"drop": "name,colour"}, r"row 3, column 'mass': '\?'.*--skip-missing or --drop 2"),
         ({"drop": "nmae"}, "--drop names the column 'nmae', but the columns are 'name', "),

@@ -72,6 +72,7 @@ def test_the_notebook_view_is_short_and_keeps_text_as_text():
     assert "<td>&lt;script&gt;$x$ &amp; y</td>" in view
     assert "<th>radius</th><td>0.99</td>" in view
     assert len(view) < 1000
+    assert "a\u3000\xa0\u200cb" in replace(proved_run(), source="a\u3000\xa0\u200cb")._repr_html_()
 
 
 @pytest.mark.parametrize(

@@ -59,7 +59,7 @@ else:
         return globals().setdefault(name, _public(value))
 
     def __dir__() -> list[str]:
-        return sorted({*globals(), *__all__})
+        return [*__all__, *(name for name in globals() if name.startswith("__"))]
 
 
 # ruff: noqa: F405

@@ -53,6 +53,9 @@ class Established:
     accuracy: tuple[Accuracy, ...] = ()
     lipschitz: Range | None = None
 
+    def __repr__(self) -> str:
+        return f"Established({self.verdict!r}, {self.claim!r}, total={self.total})"
+
     @property
     def verdict(self) -> Literal["proved", "refuted", "empty"]:
         return "refuted" if self.refuted else "proved" if self.proved else "empty"

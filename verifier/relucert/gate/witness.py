@@ -76,7 +76,7 @@ def witness_lines(run: Run) -> list[str]:
     ball, network = balls[0], run.network
     centre = run.data.point(ball.index)
     lines = [
-        f"sample {ball.index} has the label {ball.label!r}; the radius is {readable(run.radius)}",
+        f"sample {ball.index} has {_label(ball.label)}; the radius is {readable(run.radius)}",
         f"centre  {point_text(network, centre)}",
         f"witness {point_text(network, point)}",
     ]
@@ -107,10 +107,13 @@ def _neuron_lines(network: Network, neurons: Sequence[Neuron], sample: int) -> l
 
 
 def point_text(network: Network, point: Point) -> str:
-    label = network.classify(point)
-    found = "no label" if label is None else f"the label {label!r}"
+    found = _label(network.classify(point))
     outputs = _listed([short(y) for y in network.evaluate(point)])
     return f"{_listed([readable(x) for x in point])} gives {outputs}, which is {found}"
+
+
+def _label(label: str | None) -> str:
+    return "no label" if label is None else f"the label '{printable(label)}'"
 
 
 def _listed(numbers: Sequence[str]) -> str:

@@ -1,6 +1,7 @@
 """How values show at a prompt and in a notebook: briefly, however large they are."""
 
 import html
+import re
 import reprlib
 from collections.abc import Mapping
 from dataclasses import fields
@@ -92,7 +93,7 @@ class Result(Brief):
 
 
 def _html(value: object) -> str:
-    is_plain = isinstance(value, str) and value.isprintable()
+    is_plain = isinstance(value, str) and not re.search(r"[\x00-\x1f\ud800-\udfff]", value)
     return html.escape(_cut(str(value), _FIELD_LENGTH) if is_plain else _brief(value))
 
 

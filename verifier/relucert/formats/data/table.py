@@ -170,7 +170,8 @@ class Table:
         """In a table of numbers alone, nothing else would show that the last is a feature."""
         if self.choices.label is not None or self.noun != "row":
             return
-        named = [c for c in (self.label, *self.numeric) if self.name(c).lower() in LABEL_NAMES]
+        columns = self.label, *self.numeric
+        named = [c for c in columns if self.name(c).lower().rstrip("_") in LABEL_NAMES]
         odd = next(filter(_FRACTIONAL.fullmatch, labels), None)
         if self.label not in named and (named or odd):
             doubt = f"and not {self.title(named[0])}" if named else f"such as {odd[:40]!r}"
