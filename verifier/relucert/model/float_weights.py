@@ -93,8 +93,9 @@ def distinct_values(numbers: NDArray[Any]) -> tuple[list[Any], Indices]:
     fraction_bits, least, _ = _FORMATS[numbers.dtype.name]
     distinct, places = np.unique(ranks(numbers.ravel()), return_inverse=True)
     sizes = np.abs(distinct).view(numbers.dtype)
-    floats = np.where(distinct < 0, -sizes, sizes)
-    values = [mpq(x) if math.isfinite(x) else x for x in watched(floats.tolist())]
+    floats = np.where(distinct < 0, -sizes, sizes).tolist()
+    # Through the ratio, this takes less than half the time of mpq(x).
+    values = [mpq(*x.as_integer_ratio()) if math.isfinite(x) else x for x in watched(floats)]
     for at in np.flatnonzero(np.abs(distinct) < 2**fraction_bits):
         values[at] = mpq(int(distinct[at]), 2**-least)
     return values, places

@@ -108,6 +108,10 @@ class Form:
     def terms(self) -> Iterator[tuple[int, mpq]]:
         return zip(self.variables, self.weights, strict=False)
 
+    def weight(self, variable: int) -> mpq:
+        at = bisect_left(self.variables, variable)
+        return self.weights[at] if variable in self.variables[at : at + 1] else ZERO
+
     def runs(self) -> Iterator[tuple[mpq, Sequence[int]]]:
         """The terms, with neighbours of equal weight taken together."""
         start = 0
@@ -121,7 +125,7 @@ class Form:
         weights = self.weights
         if factor == ONE:
             return Form(self.constant + shift, self.variables, weights) if shift else self
-        if len(weights) < _LONG:
+        if len(weights) < _LONG or len(set(weights[:_LONG])) > _LONG // 2:
             weights = tuple([weight * factor for weight in weights])
         else:
             products = {weight: weight * factor for weight in set(weights)}

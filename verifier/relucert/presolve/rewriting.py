@@ -16,7 +16,7 @@ from relucert.presolve.nodes import Nodes
 
 # A longer form gets a name, or running sums would grow quadratically.
 SHORT_FORM = 8
-_MOST_TERMS_TO_OPEN = 20_000
+_FEW_TERMS_TO_OPEN, _MOST_TERMS_TO_OPEN = 100, 20_000
 _LONGEST_GAP_TO_LIFT = 64
 _FEW_TERMS = 3
 
@@ -200,12 +200,26 @@ class Rewriter:
             return
         if 2 * max(lengths) > sum(lengths) + 2 * len(draft.terms):
             return
+        most = max(len(draft.terms), SHORT_FORM)
+        if sum(lengths) > _FEW_TERMS_TO_OPEN and not self._may_shrink(draft, names, most):
+            return
         opened = Draft(draft.form)
         for name in names:
             opened.replace(name, sums[name])
-        if len(opened.terms) <= max(len(draft.terms), SHORT_FORM):
+        if len(opened.terms) <= most:
             draft.constant, draft.terms = opened.constant, opened.terms
             draft.steps += [("open", name) for name in names]
+
+    def _may_shrink(self, draft: Draft, names: list[int], most: int) -> bool:
+        """Trained weights do not cancel, which a few variables show at a fraction of the cost."""
+        parts = [(draft.terms[name], self._nodes.sums[name]) for name in names]
+        read = sorted(set[int]().union(*(part.variables for _, part in parts)))
+        if len(read) + len(draft.terms.keys() - {*names, *read}) <= most:
+            return True
+        return not all(
+            sum((factor * part.weight(v) for factor, part in parts), draft.terms.get(v, ZERO))
+            for v in (read[0], read[len(read) // 2], read[-1])
+        )
 
     def _named(self, form: Form, steps: list[Step], wants_name: Callable[[Form], bool]) -> Form:
         """A few terms that lie deeper than the rest are a running state, and stay in sight."""
