@@ -5,7 +5,6 @@ import pytest
 from gmpy2 import mpq
 
 from relucert import Box, Form, Network
-from relucert.model.deadline import Deadline
 from relucert.model.form import Inequality
 from relucert.presolve.flatten import flatten
 from relucert.prover.attack import Objective
@@ -28,7 +27,7 @@ def test_back_substitution_stays_below_the_true_minimum(scale):
         case = (Inequality(graph.outputs[0] - Form(least)),)
         matrices, first = GraphMatrices(graph), np.zeros(1, dtype=int)
         with np.errstate(all="ignore"):
-            relaxed = Relaxed(matrices, *(ends[:, None] for ends in outward(box)), Deadline())
+            relaxed = Relaxed(matrices, *(ends[:, None] for ends in outward(box)))
             (floor,) = bound_cases(relaxed, Objective(matrices, [case]), first, first).floors
         assert floor <= 0
         close += floor > -np.inf and -mpq(floor) < scale / 10**6

@@ -1,6 +1,8 @@
 """The `relucert` command. A command's module has `add_arguments(parser)` and `run(arguments)`."""
 
 import argparse
+import atexit
+import gc
 import importlib
 import io
 import re
@@ -17,6 +19,8 @@ from typing import Any, NoReturn
 from relucert.cli import status
 from relucert.model.errors import InputError, UndecidedError
 from relucert.model.float_mode import default_float_mode
+
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 COMMANDS = {
     "certify": "prove the label on every sample's ball",
@@ -83,6 +87,10 @@ def main(words: Sequence[str] | None = None) -> int:
 
 def guarded(run: Callable[[Sequence[str]], int], words: Sequence[str] | None) -> int:
     """Run a program, and turn whatever goes wrong into a message and an exit status."""
+    if words is None:
+        # The process is ours. Scanning the libraries' objects, also at exit, would cost it 0.2 s.
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

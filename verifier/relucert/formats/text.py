@@ -19,15 +19,21 @@ def unpacked(path: Path) -> Iterator[io.BufferedIOBase]:
 
 def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
     """Lines end in "\\n". `limit` counts unpacked bytes. Call it inside `reading(path)`."""
-    import chardet
-
     check_limit(path.stat().st_size, limit, "bytes")
     with unpacked(path) as stream:
         content = stream.read(limit + 1)
     check_limit(len(content), limit, "or more bytes")
-    era = chardet.EncodingEra.MODERN_WEB  # Else a short Windows file passes for an old Mac one.
-    encoding = chardet.detect(content, encoding_era=era, max_bytes=len(content) + 1)["encoding"]
     try:
-        return io.TextIOWrapper(io.BytesIO(content), encoding or "utf-8").read()
+        return io.TextIOWrapper(io.BytesIO(content), _encoding(content) or "utf-8").read()
     except (UnicodeError, LookupError):
         raise InputError("this is not text; check the file, and save it as UTF-8") from None
+
+
+def _encoding(content: bytes) -> str | None:
+    """The library takes a tenth of a second to start, which plain ASCII need not wait for."""
+    if content.isascii() and not any(mark in content for mark in b"\0\x1b"):
+        return None
+    import chardet
+
+    era = chardet.EncodingEra.MODERN_WEB  # Else a short Windows file passes for an old Mac one.
+    return chardet.detect(content, encoding_era=era, max_bytes=len(content) + 1)["encoding"]

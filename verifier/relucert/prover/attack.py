@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from relucert.model.deadline import Deadline
+from relucert.model.deadline import check_time
 from relucert.model.form import Conjunction
 from relucert.model.values import Floats, Indices
 from relucert.prover.graph_matrices import Affine, GraphMatrices
@@ -25,13 +25,13 @@ class Objective:
         return np.maximum.reduceat(values, self.starts[:-1]).min(axis=0)  # type: ignore[no-any-return]
 
     def descend(
-        self, points: Floats, lower: Floats, upper: Floats, steps: int, deadline: Deadline
+        self, points: Floats, lower: Floats, upper: Floats, steps: int
     ) -> tuple[Floats, Floats]:
         """Signed gradient steps of falling length. Returns each start's best point and score."""
         best, best_scores = points.copy(), np.full(points.shape[1], np.inf)
         starts = np.arange(points.shape[1])
         for step in range(steps):
-            deadline.check()
+            check_time()
             variables, active = self._forward(points)
             values = self.forms.values(variables)
             per_case = np.maximum.reduceat(values, self.starts[:-1])

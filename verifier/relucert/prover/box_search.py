@@ -25,7 +25,7 @@ _MOST_INPUTS_TO_SPLIT = 16
 # A box that is still open after this many halvings per input has a tie, which floats cannot close.
 _HALVINGS_PER_INPUT = 14
 _VARIABLES_AT_ONCE = 40_000
-_BATCHES_BETWEEN_ATTACKS = 8
+_BATCHES_BETWEEN_ATTACKS, _STEPS_OF_DESCENT = 8, 40
 # A cut is rounded to this many bits of the width, which keeps certificates short.
 _BITS_OF_A_CUT = 6
 
@@ -94,7 +94,8 @@ class BoxSearch:
         points = lower + shares * (upper - lower)
         best = np.argsort(self._objective.scores(points))[: max(16, effort // 2)]
         starts = points[:, best], lower[:, best], upper[:, best]
-        return self._confirm(*self._objective.descend(*starts, 40, self._deadline))
+        with self._deadline.in_force():
+            return self._confirm(*self._objective.descend(*starts, _STEPS_OF_DESCENT))
 
     @np.errstate(all="ignore")
     def bound_root(self) -> tuple[Step, dict[int, float], Gaps]:
@@ -126,10 +127,11 @@ class BoxSearch:
 
     def _bound(self, parts: Sequence[Part]) -> tuple[Relaxed, CaseBounds]:
         """The bounds have a column for each part's each case, in order."""
-        relaxed = Relaxed(self._matrices, *_ends(parts), self._deadline)
         cases = np.array([self._places[number] for part in parts for number in part.cases])
         lanes = np.repeat(np.arange(len(parts)), [len(part.cases) for part in parts])
-        return relaxed, bound_cases(relaxed, self._objective, cases, lanes)
+        with self._deadline.in_force():
+            relaxed = Relaxed(self._matrices, *_ends(parts))
+            return relaxed, bound_cases(relaxed, self._objective, cases, lanes)
 
     def _work_on(self, parts: list[Part], exact_leaf: ExactLeaf) -> Met | list[Part]:
         """The halves that are left, with those nearest to a witness last."""

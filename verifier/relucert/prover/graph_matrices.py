@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from relucert.model.deadline import watched
 from relucert.model.form import NOTHING, Form
 from relucert.model.query import Box
 from relucert.model.rationals import float_above, float_below, nearest_float
@@ -112,7 +113,7 @@ class GraphMatrices:
             self.levels.append(self._level(span))
 
     def _level(self, span: slice) -> Level:
-        sides = list(map(self.graph.sides, self.variables[span]))
+        sides = list(map(self.graph.sides, watched(self.variables[span])))
         first = Affine([NOTHING if a is b else a for a, b in sides], self.position)
         gap = second = Affine([b for _, b in sides], self.position)
         if not first.is_zero:

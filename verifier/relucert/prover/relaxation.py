@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from relucert.model.deadline import Deadline
+from relucert.model.deadline import check_time
 from relucert.model.values import Floats, Indices
 from relucert.prover.graph_matrices import ERROR_PER_TERM, TINY, GraphMatrices, Level
 
@@ -35,10 +35,8 @@ class _Lines(NamedTuple):
 class Relaxed:
     """Bounds of every variable on each box. Arrays are variables × boxes."""
 
-    def __init__(
-        self, matrices: GraphMatrices, lower: Floats, upper: Floats, deadline: Deadline
-    ) -> None:
-        self.matrices, self._deadline = matrices, deadline
+    def __init__(self, matrices: GraphMatrices, lower: Floats, upper: Floats) -> None:
+        self.matrices = matrices
         self.lower, self.upper = (np.repeat(b[:, None], lower.shape[1], 1) for b in matrices.hull)
         self.lower[: matrices.inputs], self.upper[: matrices.inputs] = lower, upper
         self.gap_low, self.gap_high = np.zeros((2, *self.lower.shape))
@@ -119,7 +117,7 @@ class Relaxed:
         """
         done = list(zip(self.matrices.levels, self._lines, strict=False))
         for level, lines in reversed(done):
-            self._deadline.check()
+            check_time()
             if not level.first.is_zero:
                 own = weights[level.span]
                 size = size + lines.first_sizes @ np.abs(own)

@@ -81,7 +81,7 @@ class Runner(ExitStack):
             self.enter_context(arrays.stream)
             self._pool = Pool(arrays)
             self.callback(self._pool.close)
-        self._pool.grow(1)
+        self._pool.grow(min(queries, 1))
         if queries > 1:
             self._pool.grow(min(self.jobs, queries))
         return self._pool

@@ -8,7 +8,8 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
+from itertools import takewhile
 from typing import NamedTuple
 
 from threadpoolctl import threadpool_limits
@@ -31,6 +32,7 @@ from relucert.runner.running import Runner
 
 # About what it costs to load the compiled loops of the exact routes.
 _WORK_TO_LOAD = 500_000.0
+_SECONDS_WITHOUT_WORKERS = 1.0
 _FIRST_BATCHES, _BATCHES_IN_A_PIECE = 12, 4
 _PARTS_IN_A_PIECE, _PIECES_IN_A_ROUND = 32, 64
 # The other routes get a turn whenever the halving has done this many times its work at their last.
@@ -108,8 +110,14 @@ def _take(pending: list[Part]) -> list[list[Part]]:
 
 
 def _in_order(runner: Runner, job: "_Round") -> Iterator[tuple[_Piece, _Progress]]:
-    results, early = runner.run(job, range(len(job.pieces)), batch=1), dict[int, _Progress]()
-    for number, piece in enumerate(job.pieces):
+    """A start calls no solver, so the first ones run here. Most queries then need no worker."""
+    clock, done = Deadline(), 0
+    for piece in takewhile(lambda piece: not (piece.parts or piece.turn), job.pieces):
+        if clock.elapsed < _SECONDS_WITHOUT_WORKERS:
+            yield piece, runner.deadline.call(partial(job.progress, done))
+            done += 1
+    results, early = runner.run(job, range(done, len(job.pieces)), batch=1), dict[int, _Progress]()
+    for number, piece in enumerate(job.pieces[done:], done):
         while number not in early:
             early.update([next(results)])
         yield piece, early.pop(number)
@@ -126,13 +134,15 @@ class _Round:
     ) -> Iterator[tuple[int, _Progress]]:
         for index in indices:
             on_start(index)
-            try:
-                found = self._work_on(self.pieces[index])
-            except (UndecidedError, InternalError):
-                raise
-            except Exception as error:
-                found = self.unknown(index, f"crashed: {describe_error(error)}", 0.0)
-            yield index, found
+            yield index, self.progress(index)
+
+    def progress(self, index: int) -> _Progress:
+        try:
+            return self._work_on(self.pieces[index])
+        except (UndecidedError, InternalError):
+            raise
+        except Exception as error:
+            return self.unknown(index, f"crashed: {describe_error(error)}", 0.0)
 
     def unknown(self, index: int, reason: str, seconds: float) -> _Progress:
         return _Progress(Outcome(Verdict.UNKNOWN, reason=reason, seconds=seconds))

@@ -39,7 +39,7 @@ def verify(
 ) -> Verification:
     """Decide a property, given as a VNN-LIB file, a property.json or a Property.
 
-    `timeout` is for the whole call; with one, the work runs in processes that are killed at its
+    `timeout` is for the whole call; with one, solvers run in processes that are killed at its
     end. `out` gets the certificate, and `result` the competition's result file.
     """
     if result is not None and Path(result).is_file():
@@ -50,9 +50,9 @@ def verify(
         _write_text(result, "unknown\n")
     try:
         deadline = Deadline.of(DEFAULT_SECONDS if timeout is None else timeout)
-        with Runner(jobs, isolated=timeout is not None, deadline=deadline) as runner:
+        with Runner(jobs, isolated=timeout is not None, queries=0, deadline=deadline) as runner:
             settings = checked_settings(backend, presolve, deadline.seconds, encoding=encoding)
-            instance, found = _answer(network, property, settings, runner, timeout is not None, out)
+            instance, found = _answer(network, property, settings, runner, out)
     except Exception:
         with suppress(InputError):
             _write_text(result, "error\n")
@@ -74,14 +74,11 @@ def _answer(
     source: Property | str | Path,
     settings: Settings,
     runner: Runner,
-    isolated: bool,
     out: str | Path | None,
 ) -> tuple[Instance | None, Verification]:
     deadline = runner.deadline
     try:
         stated, file = deadline.call(partial(read_property, source))
-        if isolated:
-            runner.start_workers(len(stated.queries))
         instance = deadline.call(partial(load_instance, network, stated, file))
         hull = deadline.call(instance.hull)
     except UndecidedError as error:
