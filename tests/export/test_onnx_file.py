@@ -62,8 +62,8 @@ def test_a_wide_network_is_stored_sparsely(tmp_path):
 def test_onnxruntime_runs_the_sparse_form(tmp_path, monkeypatch):
     monkeypatch.setattr(onnx_file, "MAX_DENSE_BYTES", 0)
     model = onnx_model(diagonal_network(10))
-    assert [item.name for item in model.graph.node[0].attribute] == ["sparse_value"]
     onnx.checker.check_model(model, full_check=True)
+    assert [item.name for item in model.graph.node[0].attribute] == ["sparse_value"]
     assert_matches_runtime(saved(model, tmp_path))
 
 

@@ -14,6 +14,7 @@ from relucert import Box, Constraint, Network, Property, Query
 from relucert.cli.main import main
 from relucert.formats.edge_list import load_graph
 from support.check_folders import network, write_balls
+from support.fake_plugins import add_plugin
 from support.onnx_models import model_of
 
 ONE = np.ones((1, 1), np.float32)
@@ -50,7 +51,8 @@ def test_a_query_is_answered_in_its_declared_type(tmp_path, nodes, bias, failure
     path = saved(tmp_path, nodes, bias)
     assert relucert.verify(path, query(tmp_path, "Real", failure)).status == real
     found = relucert.verify(path, query(tmp_path, "float32", failure), out=tmp_path / "run")
-    assert (found.status, found.arithmetic) == (declared, "float32")
+    assert found.status == declared
+    assert found.arithmetic == "float32"
     assert (declared == "unknown") == ("declares float32" in (found.reason or ""))
     if declared == real:
         assert any("float type" in each for each in relucert.check(tmp_path / "run").unchecked)
@@ -106,14 +108,18 @@ IDENTITY = Network.from_dense([([[1]], [0])])
 NEGATIVE = Property(1, 1, (Query(Box((1,), (2,)), ((Constraint({0: 1}),),)),))
 
 
-def test_an_interrupted_verify_leaves_no_earlier_answer(tmp_path, monkeypatch):
-    def interrupt(*_, **__):
-        raise KeyboardInterrupt
+INTERRUPTED = """
+class plugin:
+    def unavailable(self): return None
+    def find(self, part, case, seconds): raise KeyboardInterrupt
+"""
 
+
+def test_an_interrupted_verify_leaves_no_earlier_answer(tmp_path, monkeypatch):
+    add_plugin(monkeypatch, tmp_path, "backends", "interrupted", INTERRUPTED)
     (result := tmp_path / "result").write_text("unsat\n")
-    monkeypatch.setattr("relucert.runner.running.Runner.run", interrupt)
     with pytest.raises(KeyboardInterrupt):
-        relucert.verify(IDENTITY, NEGATIVE, result=result)
+        relucert.verify(IDENTITY, NEGATIVE, backend="interrupted", presolve="none", result=result)
     assert result.read_text() == "unknown\n"
 
 
@@ -144,7 +150,8 @@ SIGN = Network.from_dense([([[1]], [0])], "sign", "ab")
 def test_mislabelled_samples_are_empty_claims(tmp_path, capsys, labels, verdict, empty):
     relucert.robust_radii(([[-2], [-1], [1]], list(labels)), network=SIGN, out=tmp_path)
     found = relucert.check(tmp_path)
-    assert (found.verdict, found.empty, found.proved) == (verdict, empty, 3 - empty)
+    assert (found.verdict, found.proved) == (verdict, 3 - empty)
+    assert found.empty == empty
     assert main(["check", str(tmp_path)]) == 0
     output = capsys.readouterr().out
     assert ("EMPTY" in output) == (verdict == "empty")
