@@ -45,7 +45,7 @@ def test_iris_a_hair_below_the_limit(capsys):
     assert main(["check", "run"]) == 0
 
 
-def test_lipschitz_keeps_its_promised_margin(capsys):
+def test_lipschitz_keeps_its_promised_margin(capsys, in_process):
     status, found = report(capsys, "wine", "--construction", "lipschitz", "--positive", "1")
     assert (status, min(Fraction(ball["margin"]) for ball in found["balls"])) == (
         0,
@@ -53,7 +53,7 @@ def test_lipschitz_keeps_its_promised_margin(capsys):
     )
 
 
-def test_a_given_network_at_any_radius(capsys, tmp_path):
+def test_a_given_network_at_any_radius(capsys, tmp_path, in_process):
     words = "line.csv", "--network", "net.json", "--radius", "1.5", "--exact-margin", "--out", "run"
     status, found = report(capsys, *words)
     first, second = found["balls"]
@@ -67,7 +67,7 @@ def test_a_given_network_at_any_radius(capsys, tmp_path):
     assert (tmp_path / "run" / "network.json").exists()
 
 
-def test_a_broken_promise_fails_the_run(capsys, tmp_path):
+def test_a_broken_promise_fails_the_run(capsys, tmp_path, in_process):
     (tmp_path / "boast.py").write_text(
         "from relucert import Promise\nfrom relucert_constructions.robust import Robust\n"
         "class Boast(Robust):\n    def promise(self, data, radius): return Promise(margin=1)\n"

@@ -184,7 +184,7 @@ def test_a_frame_goes_straight_to_a_task():
     assert robust_radii(table, network=run.network).data.digest == run.data.digest
 
 
-def test_row_numbers_are_named_on_stderr(file, capsys):
+def test_row_numbers_are_named_on_stderr(file, capsys, in_process):
     for words, separation in (([], "1"), (["--drop", "id"], "1/10")):
         assert main(["certify", str(file(NUMBERED)), "--json", *words]) == 0
         out, err = capsys.readouterr()
@@ -203,7 +203,7 @@ def test_a_shuffled_part_of_the_row_numbers_is_noticed_and_a_measurement_is_not(
 
 
 @pytest.mark.parametrize("mark", ["NA", "?"])
-def test_a_label_that_marks_a_gap_is_named_on_stderr(file, capsys, mark):
+def test_a_label_that_marks_a_gap_is_named_on_stderr(file, capsys, in_process, mark):
     assert main(["certify", str(file(f"x,kind\n1,a\n3,{mark}\n7,b\n"))]) == 0
     assert f"warning: row 3: the label is '{mark}'" in capsys.readouterr().err
 
@@ -249,7 +249,7 @@ def test_classes_have_names_and_keep_their_numbers(positive, names):
     assert data.class_name(data.label(0)) == "setosa"
 
 
-def test_the_command_that_build_suggests_reads_the_same_data(file, tmp_path, capsys):
+def test_the_command_that_build_suggests_reads_the_same_data(in_process, file, tmp_path, capsys):
     words = ["--drop", "0", "--drop", "length", "--one-hot=colour", "--skip-missing"]
     words += ["--skip-conflicts", "--out", str(tmp_path / "net.json")]
     assert main(["build", str(file(GAPS)), *words]) == 0

@@ -172,7 +172,7 @@ class Table:
             return
         columns = self.label, *self.numeric
         named = [c for c in columns if self.name(c).lower().rstrip("_") in LABEL_NAMES]
-        odd = next(filter(_FRACTIONAL.fullmatch, labels), None)
+        odd = next(filter(_FRACTIONAL.fullmatch, labels), "")
         if self.label not in named and (named or odd):
             doubt = f"and not {self.title(named[0])}" if named else f"such as {odd[:40]!r}"
             warnings.warn(
