@@ -1,6 +1,7 @@
 """Radii against Z3 on the raw layers, over all of Rⁿ, and against all regions of the plane."""
 
 import random
+from dataclasses import astuple
 from fractions import Fraction
 
 import pytest
@@ -16,7 +17,9 @@ from support.plane_oracle import dense_layers, disguised, random_data, random_la
 RULES = {"nearest": (1, 3), "sign": (1, 2), "positive": (1, 2), "argmax": (3, 3)}
 
 
-def fails_within(network, label, centre, radius, closed=False):
+def fails_within(radii, ball, radius, closed=False):
+    network, space = radii.network, radii.space
+    label, centre = network.labels.index(ball.label), radii.data.point(ball.index)
     solver = z3.SolverFor("QF_LRA")
     y = inputs = z3.RealVector("x", network.inputs)
     for depth, (weights, bias) in enumerate(dense_layers(network), start=1):
@@ -33,10 +36,13 @@ def fails_within(network, label, centre, radius, closed=False):
         solver.add(
             y[0] <= 0 if label else y[0] > 0 if network.decision == "positive" else y[0] >= 0
         )
-    for x, c in zip(inputs, centre, strict=True) if radius is not None else ():
+    for x, c, unit in zip(inputs, centre, space.units or [1] * len(centre), strict=True):
+        if space.clip:
+            solver.add(z3.RealVal(str(space.clip[0])) <= x, x <= z3.RealVal(str(space.clip[1])))
         for offset in (x - z3.RealVal(str(c)), z3.RealVal(str(c)) - x):
-            limit = z3.RealVal(str(radius))
-            solver.add(offset <= limit if closed else offset < limit)
+            if radius is not None or not unit:
+                limit = z3.RealVal(str(unit and radius * unit))
+                solver.add(offset <= limit if closed or not unit else offset < limit)
     answer = solver.check()
     assert answer != z3.unknown
     return answer == z3.sat
@@ -46,13 +52,11 @@ def assert_right(radii):
     assert radii.verdict is Verdict.PROVED, [ball.reason for ball in radii.balls]
     for ball in radii.balls:
         network, centre = radii.network, radii.data.point(ball.index)
-        label = network.labels.index(ball.label)
-        assert not fails_within(network, label, centre, ball.radius, closed=not ball.attained)
+        assert not fails_within(radii, ball, ball.radius, closed=not ball.attained)
         if ball.radius is not None:
             assert network.classify(ball.witness) == ball.found_label != ball.label
-            assert max(abs(a - b) for a, b in zip(ball.nearest, centre, strict=True)) == ball.radius
-        if ball.attained is False:
-            assert fails_within(network, label, centre, ball.radius + mpq(1, 10**30))
+            assert radii.space.distance(ball.nearest, centre) == ball.radius
+            assert fails_within(radii, ball, ball.radius + mpq(1, 10**30))
 
 
 def random_case(seed, rule, widths, inputs):
@@ -94,7 +98,41 @@ def test_dense_networks_with_their_certificate(rule, tmp_path):
         assert not ball.radius or ball.status_at(ball.certified) == "robust"
 
 
-@pytest.mark.parametrize("widths", [[4, 3], [7, 6]])
+SPACES = [{"clip": "-3/2:3/2"}, {"scale": "range"}, {"clip": "-2:3/2", "scale": "1/3"}]
+
+
+@pytest.mark.parametrize("rule", RULES)
+@pytest.mark.parametrize("seed", range(3))
+def test_radii_in_units_and_within_a_clip(rule, seed, tmp_path):
+    data, network = random_case(seed + 4, rule, [4, 3], 2 + seed % 2)
+    assert_right(robust_radii(data, network=network, jobs=1, out=tmp_path, **SPACES[seed]))
+    assert check(tmp_path).exact_radii == len(data)
+
+
+@pytest.mark.parametrize("rule", RULES)
+@pytest.mark.parametrize("seed", range(2))
+def test_chosen_radii_agree_with_the_exact_ones_even_on_their_edge(rule, seed, tmp_path):
+    data, network = random_case(seed + 2, rule, [4, 3], 2)
+    options = {"network": network, "jobs": 1, **SPACES[seed]}
+    exact = robust_radii(data, **options).balls
+    at = [1, 0, mpq(1, 20), *(ball.radius for ball in exact if ball.radius)]
+    found = robust_radii(data, at=at, out=tmp_path, **options)
+    for radius in at:
+        assert [b.status_at(radius) for b in found.balls] == [b.status_at(radius) for b in exact]
+    assert found.verdict is Verdict.PROVED
+    assert list(check(tmp_path).accuracy) == [astuple(row) for row in found.accuracy]
+
+
+@pytest.mark.parametrize("construction", ["robust", "lipschitz", "shallow"])
+def test_a_construction_is_built_and_measured_in_the_units(construction, tmp_path):
+    data = [[0, 0], [1, 100], [3, 50]], [0, 1, 0]
+    radii = robust_radii(data, construction=construction, scale="range", jobs=1, out=tmp_path)
+    assert check(tmp_path).separation == mpq(2, 3)
+    assert mpq(33, 100) < radii.least.radius <= mpq(1, 3)
+    assert_right(radii)
+
+
+@pytest.mark.parametrize("widths", [[4, 3], [5, 5]])
 def test_halving_boxes_gives_the_same_radii(widths, monkeypatch):
     cases = [random_case(seed, rule, widths, 2) for seed, rule in enumerate(RULES)]
 

@@ -127,7 +127,7 @@ def given_radius(radius: object, data: DataSet) -> mpq:
         try:
             _ = data.separation
         except InputError as error:
-            raise InputError(f"{error}; or give an absolute --radius, which needs no λ") from None
+            raise InputError(f"{error}; or give an absolute radius, which needs no λ") from None
     return resolve_radius(radius, data)
 
 

@@ -39,19 +39,22 @@ class RadiusJob(Job):
         self, indices: Sequence[int], on_start: Callable[[int], object] = lambda _: None
     ) -> Iterator[tuple[int, Outcome]]:
         self.prover.load()
-        habit = Habit()
+        habit, likely = Habit(), None
         for index in indices:
             on_start(index)
-            yield index, self._outcome(index, habit)
+            outcome = self._outcome(index, habit, likely)
+            likely = outcome.margin
+            yield index, outcome
 
-    def _outcome(self, index: int, habit: Habit) -> Outcome:
+    def _outcome(self, index: int, habit: Habit, likely: mpq | None) -> Outcome:
+        """The last sample's largest robust radius goes first, since it settles all smaller ones."""
         prover, space, data = self.prover, self.tasks.space, self.tasks.data
         centre, cases = data.point(index), self.tasks.failure_cases[int(data.targets[index])]
         search = RadiusSearch(prover, space, centre, cases, habit)
         outcome = Outcome(Verdict.PROVED)
         try:
             if self.at:
-                search.at(sorted(self.at))
+                search.at(sorted(self.at, key=lambda radius: (radius != likely, radius)))
             else:
                 rival = self._rival(index)
                 search.exactly(self.earlier.get(index, rival), space.distance(rival, centre) or ONE)

@@ -52,7 +52,7 @@ class RadiusSearch:
         return self.best.distance if self.best else math.inf
 
     def at(self, radii: Sequence[mpq]) -> None:
-        """Decide the closed balls of these rising radii. Each gets its share of the time."""
+        """Decide the closed balls of these radii, in this order. Each gets its share of the time."""
         if self._met(*spots(self._prover, "centres", self._centre)):
             self._found(self._centre)
         errors = {}

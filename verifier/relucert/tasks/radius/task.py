@@ -25,7 +25,7 @@ from relucert.prover.margin import shortened
 from relucert.runner.folder import Journal
 from relucert.runner.running import Runner
 from relucert.tasks.balls import BallProblem
-from relucert.tasks.build import DEFAULT_RADIUS, Subject, resolve_radius
+from relucert.tasks.build import DEFAULT_RADIUS, Subject, given_radius, is_every_radius
 from relucert.tasks.radius.job import RadiusJob
 from relucert.tasks.records import OutcomeRecords, store_network
 from relucert.tasks.settings import checked_settings, preparation
@@ -69,7 +69,9 @@ def robust_radii(
     preparing = preparation(timeout, len(samples))
     space = checked_space(samples, clip, scale)
     with located("--at"):
-        asked = tuple(dict.fromkeys(resolve_radius(r, space.scaled(samples)) for r in as_items(at)))
+        if any(map(is_every_radius, as_items(at))):
+            raise InputError("give a number or a share; the exact radii answer for all at once")
+        asked = tuple(dict.fromkeys(given_radius(r, space.scaled(samples)) for r in as_items(at)))
     isolated = timeout is not None
     with Runner(jobs, isolated=isolated, queries=len(samples), progress=progress) as runner:
         subject = Subject.of(samples, space, construction, network, radius, progress, preparing)
