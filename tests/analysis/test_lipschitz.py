@@ -1,13 +1,16 @@
 """Lipschitz bounds against the gradients of all linear regions."""
 
 import random
+import threading
+from contextlib import contextmanager
 from fractions import Fraction
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pytest
 import z3
 
-from relucert import InputError, Network, UndecidedError, Verdict, build, load_data
+from relucert import InputError, Network, UndecidedError, Verdict, build, check, load_data
 from relucert.model.deadline import Deadline
 from relucert.tasks.lipschitz import task as lipschitz
 from relucert.tasks.lipschitz.task import lipschitz_bounds
@@ -51,8 +54,15 @@ def by_all_polygons(layers, far=Fraction(10**6)):
     return max(np.abs(signals[:, :2]).sum(axis=1).max() for _, signals in regions)
 
 
+def checked_bounds(network, folder, **options):
+    bounds = lipschitz_bounds(network, out=folder, **options)
+    assert check(folder, plain=True).lipschitz == (bounds.lower, bounds.upper)
+    return bounds
+
+
 def assert_exact(network, constant):
-    bounds = lipschitz_bounds(network)
+    with TemporaryDirectory() as folder:
+        bounds = checked_bounds(network, folder)
     assert (bounds.lower, bounds.upper, bounds.verdict) == (constant, constant, Verdict.PROVED)
     (x, y), (fx, fy) = np.array(bounds.points), np.array([*map(network.evaluate, bounds.points)])
     assert np.abs(fx - fy).max() == constant * np.abs(x - y).max() and (x != y).any()
@@ -112,20 +122,49 @@ def test_a_pattern_that_holds_only_on_a_hyperplane_does_not_count():
     assert_exact(Network.from_dense(layers), 8)
 
 
-@pytest.mark.parametrize("checks", [0, 2, 10, 30, 100, 300])
-def test_the_bounds_hold_wherever_the_time_runs_out(checks, monkeypatch):
-    layers = random_layers(random.Random(4), [4, 4, 2])
-    network, left = Network.from_dense(layers), iter(range(checks))
+@contextmanager
+def out_of_time_after(looks):
+    left = iter(range(looks))
 
-    def check(self):
+    def look(self):
         if next(left, None) is None:
             raise UndecidedError("timed out")
         return 60.0
 
-    monkeypatch.setattr(Deadline, "check", check)
-    bounds = lipschitz_bounds(network)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Deadline, "check", look)
+        yield
+
+
+@pytest.mark.parametrize("looks", [0, 2, 10, 30, 100, 300])
+def test_the_bounds_hold_wherever_the_time_runs_out(looks, tmp_path):
+    network = Network.from_dense(random_layers(random.Random(4), [4, 4, 2]))
+    with out_of_time_after(looks):
+        bounds = checked_bounds(network, tmp_path)
     assert bounds.lower <= by_all_polygons(dense_layers(network)) < bounds.upper
     assert (bounds.verdict, bounds.reason) == (Verdict.UNKNOWN, "timed out")
+
+
+def test_a_later_run_in_the_same_folder_loses_nothing(tmp_path, capsys):
+    network = Network.from_dense(random_layers(random.Random(4), [4, 4, 2]))
+    reached = []
+    for looks in (0, 300, 0, 100, 10**6, 0):
+        with out_of_time_after(looks):
+            bounds = checked_bounds(network, tmp_path)
+        reached.append((bounds.lower, bounds.upper))
+    constant = by_all_polygons(dense_layers(network))
+    assert reached[0][1] > reached[1][1] > constant
+    assert reached[1] == reached[2] == reached[3]
+    assert reached[4] == reached[5] == (constant, constant)
+    assert "resuming" in capsys.readouterr().err
+
+
+def test_a_file_that_is_slow_to_read_is_given_up(monkeypatch):
+    release = threading.Event()
+    monkeypatch.setattr(lipschitz, "load_network", lambda _: release.wait())
+    with pytest.raises(UndecidedError, match="timed out"):
+        lipschitz_bounds("large.onnx", timeout=0.01)
+    release.set()
 
 
 @pytest.mark.parametrize("timeout", [0, -1, float("nan"), float("inf")])
@@ -135,11 +174,12 @@ def test_a_time_limit_must_be_a_positive_number(timeout):
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_a_threshold_is_decided_on_the_right_side(seed):
+def test_a_threshold_is_decided_on_the_right_side(seed, tmp_path):
     network = Network.from_dense(random_layers(random.Random(seed), [4, 3, 1]))
     constant = by_all_polygons(dense_layers(network))
-    for threshold in (constant / 2, constant - Fraction(1, 10**30), constant, 2 * constant):
-        bounds = lipschitz_bounds(network, threshold=threshold)
+    thresholds = constant / 2, constant - Fraction(1, 10**30), constant, 2 * constant
+    for k, threshold in enumerate(thresholds):
+        bounds = checked_bounds(network, tmp_path / str(k), threshold=threshold)
         assert bounds.lower <= constant <= bounds.upper
         assert bounds.lower > threshold if constant > threshold else bounds.upper <= threshold
 

@@ -54,6 +54,7 @@ def test_a_satisfiable_formula_has_an_assignment_and_a_certificate(answer):
         ("min-width between.csv --radius 1", 1, {"width": None, "lower": None}),
         ("collide narrow.json", 0, {"points": [["1/4", "1/8"], ["3/4", "-1/8"]]}),
         ("norm 3", 0, {"verdict": "proved"}),
+        ("norm 4096 --timeout 1", 3, {"status": "timeout"}),
         ("lipschitz narrow.json", 0, {"lower": "9", "upper": "9"}),
         ("radius between.csv --construction lipschitz --jobs 1", 0, {"least_radius": "2"}),
     ],

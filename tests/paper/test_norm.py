@@ -17,8 +17,9 @@ def test_the_gadget_is_the_norm_everywhere(n, tmp_path):
     assert relucert.check(tmp_path).verdict == "proved"
 
 
-def test_the_default_presolve_reaches_past_the_smallest_sizes():
-    assert relucert.prove_linf_norm(linf_norm_network(12), jobs=1).verdict == "proved"
+def test_the_default_presolve_reaches_past_the_smallest_sizes(tmp_path):
+    assert relucert.prove_linf_norm(linf_norm_network(64), jobs=1, out=tmp_path).verdict == "proved"
+    assert relucert.check(tmp_path).verdict == "proved"
 
 
 @pytest.mark.parametrize("error", [mpq(1, 10**30), -mpq(1, 10**30)])

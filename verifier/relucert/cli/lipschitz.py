@@ -19,7 +19,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="S",
         help=f"seconds until the bounds reached are reported (default: {DEFAULT_TIMEOUT:g})",
     )
-    parser.add_argument("--out", type=Path, metavar="DIR", help="write the certificate here")
+    parser.add_argument(
+        "--out", type=Path, metavar="DIR", help="write the certificate here, or go on from it"
+    )
     options.add_json(parser)
 
 

@@ -35,9 +35,8 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.save:
         save_network(network, arguments.save)
     names = ("backend", "encoding", "presolve", "jobs", "out")
-    found = prove_linf_norm(
-        network, timeout=deadline, **{name: getattr(arguments, name) for name in names}
-    )
+    chosen = {name: getattr(arguments, name) for name in names}
+    found = prove_linf_norm(network, timeout=deadline, progress=True, **chosen)
     size = network.size
     if arguments.json:
         options.print_json({**found.document(), "inputs": network.inputs, "network": asdict(size)})

@@ -1,11 +1,14 @@
 """What the tasks keep in a run's folder: the network, and each decided query's outcome."""
 
+import json
+from collections.abc import Mapping
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 from gmpy2 import mpq
 
+from relucert.formats.files import writing
 from relucert.formats.network.loading import save_network
 from relucert.model.network import Network
 from relucert.model.outcome import Outcome
@@ -33,3 +36,8 @@ def store_network(network: Network, source: object, folder: Path) -> None:
     name, other = ("network.json", "network.npz") if was_json else ("network.npz", "network.json")
     # A resumed run may have read the same network from a file of the other kind.
     save_network(network, folder / (other if (folder / other).exists() else name))
+
+
+def store_report(document: Mapping[str, object], folder: Path) -> None:
+    with writing(folder / "report.json") as stream:
+        stream.write(json.dumps(document, indent=1).encode())

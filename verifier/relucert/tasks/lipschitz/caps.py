@@ -83,16 +83,13 @@ class Capping:
         def add_row(row: Form) -> None:
             for key, level in self._limits(row):
                 limits[key] = max(level, limits.get(key, level))
-                if (
-                    (v := max(key, ~key)) >= graph.inputs
-                    and v not in self._places
-                    and v not in seen
-                ):
+                v = max(key, ~key)
+                if v >= graph.inputs and v not in self._places and v not in seen:
                     seen.add(v)
                     heapq.heappush(pending, -v)
 
-        first, second, gap = graph.node(link) or ()
-        add_row(gap or second - first)
+        (first, second), stored = graph.sides(link), graph.node(link)
+        add_row((stored and stored[2]) or second - first)
         while pending:
             entered.append(node := -heapq.heappop(pending))
             first, second = graph.sides(node)

@@ -53,6 +53,10 @@ class _Cell:
     #: The node to cut at, and its second side minus its first, over the inputs.
     cut: tuple[int, Form] | None = field(default=None, compare=False)
 
+    def lowered(self, bound: mpq, through: list[int] | None) -> "_Cell":
+        is_lower = bound < -self.minus_bound
+        return replace(self, minus_bound=-bound, step=("slope", through)) if is_lower else self
+
 
 class SlopeSearch:
     """Between two calls, `steps` prove `bound`. The caller may take them away as they come."""
@@ -105,23 +109,20 @@ class SlopeSearch:
     def _bounded(self, cell: _Cell) -> _Cell:
         """The cell with its own bound and its cut. Its point may raise the lower bound."""
         form = self._graph.outputs[cell.place[0]]
-        play = play_on(self._prover, cell.box, form, cell.fixed)
-        caps = caps_within(play, self._caps)
-        plain = steep(form, caps)
-        play, form = settled(play, form)
-        weights = spread(form, play)
-        bound, step = min(
-            (-cell.minus_bound, cell.step),
-            (plain, ("slope", [])),
-            (total(weights, weights.keys() - play.keys(), caps), ("slope", None)),
-            key=lambda option: option[0],
-        )
-        gradient = Function(play, form, cell.box).gradient(cell.point)
+        unsettled = play_on(self._prover, cell.box, form, cell.fixed)
+        play, linear = settled(unsettled, form)
+        weights = spread(linear, play)
+        cell = cell.lowered(total(weights, weights.keys() - play.keys(), {}), None)
+        if -cell.minus_bound <= self._lower:
+            return cell
+        caps = caps_within(unsettled, self._caps)
+        cell = cell.lowered(steep(form, caps), [])
+        gradient = Function(play, linear, cell.box).gradient(cell.point)
         self._lower = self._report(cell.place[0], cell.point, gradient)
         gaps = ((node, second - first) for node, (first, second) in play.items())
         affine = (gap for gap in gaps if max(gap[1].variables, default=0) < self._graph.inputs)
         cut = max(affine, key=lambda gap: total(weights, gap[:1], caps), default=None)
-        return replace(cell, minus_bound=-bound, step=step, cut=cut)
+        return replace(cell, cut=cut)
 
 
 def _cut(box: Box, row: Form) -> Box:

@@ -9,7 +9,7 @@ from functools import cache
 import numpy as np
 from gmpy2 import mpq
 
-from relucert.model.deadline import check_time, watched
+from relucert.model.deadline import watched
 from relucert.model.form import Form, Interval
 from relucert.model.network import Matrix, Network
 from relucert.model.query import Box
@@ -48,14 +48,14 @@ def play_on(prover: Prover, box: Box, form: Form, fixed: Mapping[int, int]) -> P
 def in_play(graph: Graph, ranges: Ranges | None, form: Form, fixed: Mapping[int, int]) -> Play:
     """For the nodes that the form reaches on the box."""
     play: Play = {}
-    pending = list(form.variables)
-    while pending:
-        if (node := pending.pop()) >= graph.inputs and node not in play:
-            check_time()
+    reached = set(form.variables)
+    while nodes := [v for v in reached if v >= graph.inputs and v not in play]:
+        reached = set()
+        for node in watched(nodes):
             sides = graph.sides(node)
             winner = sides[fixed[node]] if node in fixed else ranges and ranges.winner(node)
             play[node] = (winner,) if winner else tuple(dict.fromkeys(sides))
-            pending += (v for side in play[node] for v in side.variables)
+            reached.update(*(side.variables for side in play[node]))
     return dict(sorted(play.items()))
 
 
@@ -99,7 +99,8 @@ def spread(form: Form, play: Play) -> dict[int, Interval]:
         first, second = dict(sides[0].terms()), dict(sides[-1].terms())
         for v in first.keys() | second.keys():
             a, b = first.get(v, ZERO), second.get(v, ZERO)
-            ends, so_far = (low * a, low * b, high * a, high * b), weights.get(v, _NO_WEIGHT)
+            ends = (low * a, low * b, high * a, high * b) if a else (ZERO, low * b, high * b)
+            so_far = weights.get(v, _NO_WEIGHT)
             weights[v] = so_far[0] + min(ends), so_far[1] + max(ends)
     return weights
 

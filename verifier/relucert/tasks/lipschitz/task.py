@@ -1,17 +1,14 @@
 """`lipschitz_bounds`: proved bounds on a network's global Lipschitz constant, from its weights."""
 
-import json
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 
 from gmpy2 import mpq
 
-from relucert.formats.files import writing
 from relucert.formats.network.loading import load_network
-from relucert.formats.proof import Fields, Rewrites, write_proof
 from relucert.model.balls import Space
 from relucert.model.deadline import Deadline
 from relucert.model.display import Result
@@ -24,11 +21,12 @@ from relucert.model.settings import DEFAULT_TIMEOUT, Settings
 from relucert.runner.progress import stage
 from relucert.runner.running import Runner
 from relucert.tasks.job import prepare_prover
-from relucert.tasks.lipschitz.caps import Capping, Item
+from relucert.tasks.lipschitz.caps import Capping
+from relucert.tasks.lipschitz.reached import Reached, ReachedRecords
 from relucert.tasks.lipschitz.slope_search import SlopeSearch, Tree
 from relucert.tasks.lipschitz.slopes import play_on, product_of_norms
 from relucert.tasks.lipschitz.steep_pairs import Function, Pair, steep_candidate
-from relucert.tasks.records import OutcomeRecords, store_network
+from relucert.tasks.records import store_network, store_report
 
 _MOST_BOXES_TO_TRY = 30
 _SHARE_FOR_FLOATS = 0.15
@@ -64,6 +62,7 @@ class LipschitzBounds(Result):
             "outputs": [list(map(str, outputs)) for outputs in self.outputs],
             "reason": self.reason,
             "seconds": self.seconds,
+            "unchecked": ["reason", "seconds"],
         }
 
 
@@ -77,96 +76,75 @@ def lipschitz_bounds(
 ) -> LipschitzBounds:
     """Tighten both bounds until they meet, or for `timeout` seconds. `out` gets their certificate.
 
-    With a `threshold`, stop as soon as they show whether the constant is above it.
+    With a `threshold`, stop as soon as they show whether the constant is above it. A later run into
+    the same folder starts from its steepest pair, and never ends with worse bounds.
     """
     deadline = Deadline.of(timeout)
     limit = None if threshold is None else exact(threshold)
-    # A worker can be stopped in any stage.
-    with Runner(1, isolated=not isinstance(network, Network), deadline=deadline) as runner:
-        model = network if isinstance(network, Network) else deadline.read(load_network, network)
+    start = _start if isinstance(network, Network) else partial(deadline.read, _start)
+    model, best, replay = start(network)
+    with Runner(1, deadline=deadline) as runner:
+        identity = {"command": "lipschitz", "network": out and model.digest}
+        journal = runner.journal(out, identity, ReachedRecords())
         if out is not None:
-            runner.journal(out, {"command": "lipschitz", "network": model.digest}, OutcomeRecords())
             store_network(model, network, Path(out))
-        upper = crude = product_of_norms(model)
-        pair, reason, proof = _any_pair(model), None, _Proof()
-        gains = runner.steps(partial(_tightening, model, deadline))
+        best = earlier = journal.results.get(0, best)
+        gains, steps = runner.steps(partial(_tightening, model, best.pair, deadline)), Tree()
+        reason = "both bounds lie on one side of the threshold"
         try:
             with stage("tightening bounds", None, progress) as tick:
-                for bound, pair, more in gains:
-                    upper = min(upper, bound)
-                    if out is not None:
-                        proof.add(more)
+                while best.pair.slope < best.upper and (
+                    limit is None or best.pair.slope <= limit < best.upper
+                ):
+                    gain = next(gains)
+                    steps |= gain.steps if out else {}
+                    is_lower = gain.upper < earlier.upper
+                    best = replace(gain, steps=steps) if is_lower else replace(best, pair=gain.pair)
                     tick()
-                    if upper <= pair.slope:
-                        break
-                    if limit is not None and not pair.slope <= limit < upper:
-                        reason = "both bounds lie on one side of the threshold"
-                        break
         except UndecidedError as error:
             reason = str(error)
-        outputs = model.evaluate(pair.points[0]), model.evaluate(pair.points[1])
-        lower = Space().distance(*outputs) / Space().distance(*pair.points)
-        if not pair.slope <= lower <= upper:
+        finally:
+            if best is not earlier:
+                journal.add(0, best)
+        points = best.pair.points
+        outputs = replay(points[0]), replay(points[1])
+        lower = Space().distance(*outputs) / Space().distance(*points)
+        if not best.pair.slope <= lower <= best.upper:
             raise InternalError("the replay of the steepest pair contradicts the Lipschitz bounds")
-        reason = None if lower == upper else reason
-        found = LipschitzBounds(lower, upper, pair.points, outputs, reason, deadline.elapsed)
+        why = None if lower == best.upper else reason
+        found = LipschitzBounds(lower, best.upper, points, outputs, why, deadline.elapsed)
         if out is not None:
-            (proof if upper < crude else _Proof()).write(Path(out), found)
+            best.write_proof(Path(out), lower, model.outputs)
+            store_report(found.document(), Path(out))
     return found
 
 
-@dataclass
-class _Proof:
-    """It comes from the worker in parts, so that what was reached outlasts the deadline."""
-
-    steps: Tree = field(default_factory=dict)
-    caps: list[Item] = field(default_factory=list)
-    rewrites: Rewrites = field(default_factory=dict)
-
-    def add(self, more: "_Proof") -> None:
-        self.steps |= more.steps
-        self.caps += more.caps
-        self.rewrites = self.rewrites or more.rewrites
-
-    def write(self, folder: Path, found: LipschitzBounds) -> None:
-        bounds = {"lower": found.lower, "upper": found.upper, "pair": found.points}
-        steps = sorted(self.steps.items())
-        entries: dict[int, Fields] = {
-            output: {"steps": [step for place, step in steps if place[0] == output] or None}
-            for output in range(len(found.outputs[0]))
-        }
-        claim = {"claim": "lipschitz", **bounds, "caps": self.caps}
-        write_proof(folder, claim, Box.everywhere(len(found.points[0])), self.rewrites, entries)
-        with writing(folder / "report.json") as stream:
-            stream.write(json.dumps(found.document(), indent=1).encode())
+def _start(source: Network | str | Path) -> tuple[Network, Reached, Callable[[Point], Point]]:
+    """Bounds that need no graph. Their replay is made now, so that it counts as time spent."""
+    network = load_network(source)
+    replay, points = cache(network.evaluate), ((ZERO,) * network.inputs, (ONE,) * network.inputs)
+    pair = Pair(Space().distance(*map(replay, points)), points)
+    return network, Reached(product_of_norms(network), pair), replay
 
 
-def _any_pair(network: Network) -> Pair:
-    return Pair(ZERO, ((ZERO,) * network.inputs, (ONE,) * network.inputs))
-
-
-def _tightening(network: Network, deadline: Deadline) -> Iterator[tuple[mpq, Pair, _Proof]]:
-    """An upper bound, the steepest pair so far, and what the proof has gained."""
-    with deadline.in_force():
-        pairs = _Pairs(network, deadline)
-        capping = Capping(pairs.prover)
-        search = SlopeSearch(pairs.prover, capping.caps, pairs.report, deadline)
-    more = _Proof(caps=capping.items, rewrites=pairs.prover.graph.rewrites)
+def _tightening(network: Network, pair: Pair, deadline: Deadline) -> Iterator[Reached]:
+    """Ever tighter bounds. Each has only the steps that are new."""
+    pairs = _Pairs(network, pair, deadline)
+    capping, rewrites = Capping(pairs.prover), pairs.prover.graph.rewrites
+    search = SlopeSearch(pairs.prover, capping.caps, pairs.report, deadline)
     tries = pairs.tries(capping)
     while True:
-        more.steps, search.steps = search.steps, {}
-        yield search.bound, pairs.best, more
-        more = _Proof()
-        with deadline.in_force():
-            if not next(tries, False):
-                search.refine()
+        steps, search.steps = search.steps, {}
+        yield Reached(search.bound, pairs.best, steps, capping.items, rewrites)
+        if not next(tries, False):
+            search.refine()
 
 
 class _Pairs:
-    def __init__(self, network: Network, deadline: Deadline) -> None:
+    def __init__(self, network: Network, pair: Pair, deadline: Deadline) -> None:
         settings, hull = Settings(timeout=deadline.seconds), Box.everywhere(network.inputs)
         self.prover = prepare_prover(network, hull, settings, wants_proof=True)
-        self.best, self._deadline = _any_pair(network), deadline
+        self.best, self._deadline = pair, deadline
         self._everywhere = cache(partial(self._function, hull))
 
     def tries(self, capping: Capping) -> Iterator[bool]:

@@ -1,11 +1,9 @@
 """Lemma A.7: the proof that a network computes the ℓ∞ norm on all of Rⁿ."""
 
-import json
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
-from relucert.formats.files import writing
 from relucert.formats.network.loading import load_network
 from relucert.formats.proof import Rewrites, property_entries, write_proof
 from relucert.model.deadline import Deadline, Timeout
@@ -20,7 +18,7 @@ from relucert.plugins import load_solver
 from relucert.runner.folder import Journal
 from relucert.runner.running import Runner
 from relucert.tasks.job import Job, Task, prepare_prover
-from relucert.tasks.records import OutcomeRecords, store_network
+from relucert.tasks.records import OutcomeRecords, store_network, store_report
 from relucert.tasks.settings import checked_settings
 from relucert.tasks.verification import Verification
 from relucert.tasks.verify import DEFAULT_SECONDS, verify
@@ -35,6 +33,7 @@ def prove_linf_norm(
     jobs: int | None = None,
     timeout: Timeout = None,
     out: str | Path | None = None,
+    progress: bool = False,
 ) -> Verification:
     """Proved: F(x) = ‖x‖∞ for every x. Refuted: not at the witness. Options are as in `verify`."""
     deadline = Deadline.of(DEFAULT_SECONDS if timeout is None else timeout)
@@ -50,17 +49,9 @@ def prove_linf_norm(
     if out and Path(out, "property.json").exists() and not any(x.bias.any() for x in model.layers):
         # The first release's folders hold a run on the cube. With no bias, both sides scale alike.
         claim = Property(n, 1, tuple(_differs_from_norm(cube)))
-        return verify(
-            model,
-            claim,
-            backend=backend,
-            encoding=encoding,
-            presolve=presolve or "full",
-            jobs=jobs,
-            timeout=timeout and deadline,
-            out=out,
-        )
-    with Runner(jobs, isolated=timeout is not None, deadline=deadline) as runner:
+        again = partial(verify, backend=backend, encoding=encoding, presolve=presolve or "full")
+        return again(model, claim, jobs=jobs, timeout=timeout and deadline, out=out)
+    with Runner(jobs, isolated=timeout is not None, deadline=deadline, progress=progress) as runner:
         identity = {"command": "norm", "network": model.digest, "presolve": settings.presolve}
         journal = runner.journal(out, identity | settings.solver_choice, OutcomeRecords())
         decide = partial(_decide, runner, model)
@@ -81,8 +72,7 @@ def prove_linf_norm(
             hole = Outcome(Verdict.UNKNOWN, reason=found.reason)
             entries = property_entries({i: outcomes.get(i, hole) for i in range(2 * n + 1)})
             write_proof(Path(out), {"claim": "norm"}, everywhere, rewrites, entries)
-            with writing(Path(out, "report.json")) as stream:
-                stream.write(json.dumps(found.document(), indent=1).encode())
+            store_report(found.document(), Path(out))
     return found
 
 
@@ -112,7 +102,7 @@ def _decide(
         journal.results = dict.fromkeys(range(len(tasks)), unknown)
         return {}
     job.drop_stale(journal)
-    for _, outcome in runner.run(job, range(len(tasks)), journal=journal):
+    for _, outcome in runner.run(job, range(len(tasks)), "proving", journal=journal):
         if outcome.verdict is Verdict.REFUTED:
             break
     return job.prover.graph.rewrites
