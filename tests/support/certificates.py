@@ -2,13 +2,32 @@
 
 import hashlib
 import json
+from contextlib import ExitStack, contextmanager
 from fractions import Fraction
+from unittest.mock import patch
 
 import numpy as np
 
 IDENTITY = [([[1]], [0])]
 # |x| as relu(x) + relu(−x). On a hull around 0, these are the nodes 1 and 2.
 ABSOLUTE = [([[1], [-1]], [0, 0]), ([[1, 1]], [0])]
+
+
+@contextmanager
+def eager_fast_paths():
+    """The fast paths take even the smallest work, in this process."""
+    settings = {
+        "engine.WORTHWHILE": 0,
+        "program.LONG": 1,
+        "graph.LONG": 2,
+        "graph.SHORT": 2,
+        "region.MANY_LEAVES": 1,
+        "cores.cores": lambda: 1,
+    }
+    with ExitStack() as stack:
+        for name, value in settings.items():
+            stack.enter_context(patch(f"relucert_check.fast.{name}", value))
+        yield
 
 
 def _text(content):
