@@ -161,7 +161,8 @@ def test_float32(tmp_path, layers, sample, entry, error):
     expect(tmp_path, error, layers, radius="1e-12", float32=True, **one)
 
 
-OPEN, CLOSED = {"lower": "1", **STEPS}, {"lower": "1", "closed": True, **STEPS}
+OPEN = {"lower": "1", "steps": [["split", 0, "1"], *[["case", 0], ["settle"], ["close"]] * 2]}
+CLOSED = {"lower": "1", "closed": True, **STEPS}
 # x − 2·relu(x − 1) + 2·relu(x − 3), for x ≥ −9. It is positive on (0, 2), and again past 4.
 WAVE = [([[1], [1], [1]], [9, -1, -3]), ([[1, -2, 2]], [-9])]
 
@@ -173,7 +174,7 @@ WAVE = [([[1], [1], [1]], [9, -1, -3]), ([[1, -2, 2]], [-9])]
         ([{}, OPEN | {"witness": ["0"]}], None, 1),
         ([{}, OPEN | {"witness": ["-1"]}], None, 0),
         ([CLOSED | {"witness": ["1"], "nearest": ["0"]}, {}], None, 1),
-        ([{}, CLOSED], "entry 1.*no constraint", 0),
+        ([{}, OPEN | {"closed": True}], "entry 1.*not impossible", 0),
         ([{}, {"lower": "inf", **STEPS}], "no constraint", 0),
         ([{}, {"lower": "0", **STEPS}], "ball is empty", 0),
         ([{}, {"lower": "1"}], "do not make an entry", 0),

@@ -64,7 +64,7 @@ def test_each_value(tmp_path, in_process, kind):
             assert str(error).startswith("report.json")
             refused += 1
             continue
-        named = [n for n in (1, 2) if ".".join(path[:n]) in words and path[n - 1] in UNCHECKABLE]
+        named = [p for p in (path[:1], path[:2]) if ".".join(p) in words and p[-1] in UNCHECKABLE]
         assert named or path == ("unchecked",), path
     assert refused >= 6
 
