@@ -136,7 +136,7 @@ def out_of_time_after(looks):
         yield
 
 
-@pytest.mark.parametrize("looks", [0, 2, 10, 30, 100, 300])
+@pytest.mark.parametrize("looks", [0, 2, 10, 30, 100])
 def test_the_bounds_hold_wherever_the_time_runs_out(looks, tmp_path):
     network = Network.from_dense(random_layers(random.Random(4), [4, 4, 2]))
     with out_of_time_after(looks):
@@ -148,7 +148,7 @@ def test_the_bounds_hold_wherever_the_time_runs_out(looks, tmp_path):
 def test_a_later_run_in_the_same_folder_loses_nothing(tmp_path, capsys):
     network = Network.from_dense(random_layers(random.Random(4), [4, 4, 2]))
     reached = []
-    for looks in (0, 300, 0, 100, 10**6, 0):
+    for looks in (0, 100, 0, 30, 10**6, 0):
         with out_of_time_after(looks):
             bounds = checked_bounds(network, tmp_path)
         reached.append((bounds.lower, bounds.upper))

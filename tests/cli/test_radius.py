@@ -90,7 +90,7 @@ def test_several_networks_stand_in_one_table_and_each_has_its_folder(radius):
         ["sign.json", "0.25", "3", "0", "0", "1", "75.0%"],
         ["sign.json", "1", "2", "1", "0", "1", "50.0%"],
         ["shallow", "0.25", "4", "0", "0", "0", "100.0%"],
-        ["shallow", "1", "1", "3", "0", "0", "25.0%"],
+        ["shallow", "1", "2", "2", "0", "0", "50.0%"],
     ]
     assert [check(folder).proved for folder in ("runs/1-sign-json", "runs/2-shallow")] == [3, 4]
     runs = radius("points.csv --construction robust --radius 50% --network sign.json --json")

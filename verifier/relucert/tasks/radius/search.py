@@ -52,7 +52,7 @@ class RadiusSearch:
         return self.best.distance if self.best else math.inf
 
     def at(self, radii: Sequence[mpq]) -> None:
-        """Decide the closed balls of these radii, in this order. Each gets its share of the time."""
+        """Decide the closed balls of these radii in order, each in its share of the time."""
         if self._met(*spots(self._prover, "centres", self._centre)):
             self._found(self._centre)
         errors = {}
@@ -67,7 +67,7 @@ class RadiusSearch:
                 raise cause
 
     def _is_undecided(self, radius: mpq) -> bool:
-        return (self.proof is None or self.lower < radius) and radius < self.upper
+        return bool((self.proof is None or self.lower < radius) and radius < self.upper)
 
     def exactly(self, hint: Point, scale: mpq) -> None:
         """`hint` is a point that may fail, and `scale` a likely radius. They only save time."""
