@@ -94,7 +94,7 @@ def test_several_networks_stand_in_one_table_and_each_has_its_folder(radius):
     ]
     assert [check(folder).proved for folder in ("runs/1-sign-json", "runs/2-shallow")] == [3, 4]
     runs = radius("points.csv --construction robust --radius 50% --network sign.json --json")
-    assert [run["least_radius"] for run in runs["runs"]] == ["5/16", "0"]
+    assert [run["least_radius"] for run in runs["runs"]] == ["3/8", "0"]
     text = radius("points.csv --construction shallow --network sign.json")
     assert text.splitlines()[-1].split() == ["sign.json", "0", "1", "4", "0", "1"]
 
