@@ -132,6 +132,7 @@ def test_sigterm_unwinds_an_export(tmp_path, monkeypatch):
     "command",
     [
         "verify slow.json holds.vnnlib",
+        "verify slow.onnx holds.vnnlib",
         "verify dense.json slow.json",
         "lipschitz slow.json",
         "collide slow.json",
@@ -157,6 +158,17 @@ def test_the_timeout_holds_while_a_file_is_read(tmp_path, monkeypatch, capsys, c
 
 def test_the_timeout_holds_while_a_large_claim_is_made(capsys):
     assert main(["norm", "4096", "--timeout", "0.2", "--jobs", "1"]) == 3
+    assert "timed out after 0.2 s" in capsys.readouterr().out
+
+
+def test_the_timeout_holds_while_choices_are_multiplied_out(tmp_path, capsys):
+    size = 16
+    lines = [f"(declare-const X_{k} Real)" for k in range(size)] + ["(declare-const Y_0 Real)"]
+    lines += [f"(assert (or (<= 0 X_{k} 1) (<= 2 X_{k} 3)))" for k in range(size)]
+    (claim := tmp_path / "choices.vnnlib").write_text("\n".join([*lines, "(assert (< Y_0 0))"]))
+    total = relucert.Network.from_dense([([[1] * size], [0])])
+    relucert.save_network(total, network := tmp_path / "total.json")
+    assert main(["verify", str(network), str(claim), "--timeout", "0.2", "--jobs", "1"]) == 3
     assert "timed out after 0.2 s" in capsys.readouterr().out
 
 
