@@ -1,0 +1,58 @@
+"""Which route gets the credit for which kind of ball."""
+
+import numpy as np
+import pytest
+
+from relucert import Network, certify
+from relucert.reports.summary import summary_text
+
+
+def first_ball(layers, **options):
+    """The ball of radius 1 around 0, where the output must be positive."""
+    network = Network.from_dense(layers, "sign", "ab")
+    data = [[0] * network.inputs, [9] * network.inputs], ["b", "a"]
+    return certify(data, network=network, radius=1, jobs=1, **options).balls[0]
+
+
+STABLE = [([[1]], [5]), ([[1]], [0])]
+ROOMY = [([[1], [-1]], [0, 0]), ([[-1, -1]], [3])]
+NEEDLE = [([[1]] * 3, ["-0.36", "-0.37", "-0.38"]), ([[-200, 400, -200]], [1])]
+
+
+@pytest.mark.parametrize(
+    ("layers", "presolve", "verdict", "closed_by"),
+    [
+        (STABLE, "auto", "proved", "filter"),
+        (STABLE, "slice", "proved", "presolve"),
+        (ROOMY, "auto", "proved", "filter"),
+        (ROOMY, "full", "proved", "filter"),
+        (ROOMY, "slice", "proved", "z3"),
+        (ROOMY, "none", "proved", "z3"),
+        (NEEDLE, "auto", "refuted", "search"),
+        (NEEDLE, "full", "refuted", "z3"),
+        (NEEDLE, "slice", "refuted", "z3"),
+    ],
+)
+def test_a_solver_is_credited_just_where_it_faced_open_units(layers, presolve, verdict, closed_by):
+    ball = first_ball(layers, presolve=presolve)
+    assert (ball.verdict, ball.closed_by) == (verdict, closed_by)
+    assert (ball.open_units > 0) == (closed_by == "z3")
+
+
+def test_a_margin_that_is_tight_takes_exact_bounds_and_no_solver(monkeypatch):
+    monkeypatch.setattr("relucert.prover.solving.Solver.decide", pytest.fail)
+    assert "closed by  presolve 150" in summary_text(certify("iris", jobs=1))
+
+
+def dense(lift):
+    generator = np.random.default_rng(2)
+    first, second, last = (generator.integers(-3, 4, s) for s in ((24, 3), (24, 24), (1, 24)))
+    return [(first, [0] * 24), (second, [0] * 24), (last, [lift])]
+
+
+@pytest.mark.parametrize(
+    ("lift", "closed_by"), [(283, "search"), (753, "bounds"), (9000, "filter")]
+)
+def test_a_dense_network_takes_more_effort_as_its_margin_shrinks(lift, closed_by):
+    ball = first_ball(dense(lift))
+    assert (ball.verdict, ball.closed_by) == ("proved", closed_by)
