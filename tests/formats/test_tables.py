@@ -74,10 +74,13 @@ def frame():
         (lambda file: file(ARFF, "table.arff"), 9),
         (lambda file: file(gzip.compress(ARFF.encode("utf-16")), "table.ARFF.gz"), 9),
         (lambda file: file(frame().set_axis(list("abcdef")).to_parquet(), "table.parquet"), 0),
+        (lambda file: file(frame().to_parquet(compression="gzip"), "table.parquet.gzip"), 0),
         (lambda _: frame(), 0),
         (lambda _: frame().convert_dtypes(), 0),
         (lambda _: frame().astype({"colour": "category", "kind": "category"}), 0),
         (lambda _: pa.Table.from_pandas(frame()), 0),
+        (lambda _: pa.Table.from_pandas(frame().set_axis([7, 1, 4, 2, 9, 3])), 0),
+        (lambda _: pa.Table.from_pandas(frame().set_axis(pd.Index(list("abcdef"), name="id"))), 0),
         (lambda _: (frame().iloc[:, :-1], frame()["kind"]), 0),
     ],
 )
@@ -146,15 +149,16 @@ def test_a_refusal_names_the_option_that_helps(file, options, message):
 @pytest.mark.parametrize(
     ("content", "name", "message"),
     [
-        (ARFF.replace("K3,", ""), "t.arff", "row 11 is not valid ARFF"),
-        (ARFF.replace("2.5,blue", "2.5,green"), "t.arff", "row 11 is not valid ARFF"),
+        (ARFF.replace("K3,", ""), "t.arff", "row 11 is not valid ARFF: it needs one value"),
+        (ARFF.replace("2.5,blue", "2.5,green"), "t.arff", "row 11 .* not among those"),
         (ARFF.replace("1.75", "1.7x"), "t.arff", "row 12, column 'length'"),
-        (GAPS, "t.arff", "not valid ARFF"),
+        (GAPS, "t.arff", "not valid ARFF: expected @relation"),
+        (b"PK\3\4\x14\0", "t.xlsx", "save the sheet as CSV"),
         (GAPS, "t.parquet", "not Parquet"),
         (GAPS.replace("K3,", ""), "t.csv", "row 4 has 4 cells"),
         ("name,x,colour,kind\na,?,red,0\nb,,red,1\n", "t.csv", "every row has a missing cell"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_bad_files(file, content, name, message):
     with pytest.raises(InputError, match=f"{name}: .*{message}"):
@@ -177,10 +181,20 @@ def test_a_frames_columns_keep_their_own_types():
         load_data(pd.DataFrame({"x": [[1], [2]], "y": [0, 1]}))
 
 
+def test_a_header_may_begin_like_a_parquet_file(file):
+    assert load_data(file("PAR1,PAR2,kind\n0,1,a\n2,3,b\n")).feature_names == ("PAR1", "PAR2")
+
+
+def test_every_task_takes_the_options_of_a_table(file):
+    run = certify(data=file(GAPS), **OPTIONS)
+    assert (run.verdict, run.data.digest) == ("proved", COMPLETE.digest)
+    assert build(frame(), label="kind", **OPTIONS).digest == run.network.digest
+
+
 def test_a_frame_goes_straight_to_a_task():
     table = pd.DataFrame({"x": [0, 2], "kind": ["a", "b"]})
     run = certify(table)
-    assert (run.verdict, run.data.feature_names) == ("proved", ("x",))
+    assert (run.verdict, run.data.feature_names, run.data.rows) == ("proved", ("x",), ())
     assert robust_radii(table, network=run.network).data.digest == run.data.digest
 
 

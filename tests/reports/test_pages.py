@@ -99,6 +99,7 @@ def test_a_proved_run_states_its_theorem_and_what_it_rests_on(show):
     assert page.locator("#plots svg").count() == 2
     assert cells(page, "Margin") == ["≥ 3.01", "≥ 0.01", "≥ 0.01", "≥ 2.01"]
     assert {"ball", "margin", "Open units"} <= set(page.locator("dfn").all_inner_texts())
+    assert "table counts" not in page.inner_text("#balls")
     assert "least distance between two samples" in page.inner_text(".facts")
 
 
@@ -140,7 +141,9 @@ def test_what_the_checker_cannot_confirm_is_marked(show, tmp_path):
 
 
 def test_the_page_names_closers_classes_rows_and_what_was_left_out(show):
-    page = show(from_file(with_ball(refuted(proved_run()), 0, closed_by="oracle")))
+    page = show(from_file(with_ball(refuted(proved_run()), 0, closed_by="oracle", open_units=7)))
+    assert cells(page, "Open units")[0] == "7"
+    assert "table counts the open units" in page.inner_text("#balls")
     assert page.locator("#closers li").all_inner_texts() == [
         "2 closed by z3: the SMT solver Z3 decided",
         "1 closed by oracle",

@@ -49,6 +49,13 @@ def test_only_the_first_failures_are_listed():
     assert "and 1 other reason" in summary_text(reasoned)
 
 
+def test_balls_that_stayed_open_for_one_cause_share_a_line():
+    run = proved_run()
+    for index in (1, 2, 3):
+        run = undecided(run, index, f"timed out; open units: {index + 10}")
+    assert summary_text(run).endswith("samples 1, 2, 3: timed out; for sample 1, open units: 11")
+
+
 def test_a_broken_promise_differs_from_an_unmeasured_one():
     promises = (PromiseCheck("width", 1, 2, False), PromiseCheck("margin", mpq(1, 2), None, False))
     text = summary_text(replace(proved_run(), promises=promises))

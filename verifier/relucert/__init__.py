@@ -5,6 +5,7 @@ from types import FunctionType
 from typing import TYPE_CHECKING
 
 from relucert.api import certify
+from relucert.api import with_data_options as _with_data_options
 from relucert.builder.construction import Construction, Promise
 from relucert.builder.gadgets import absolute, maximum, minimum
 from relucert.builder.layers import Builder
@@ -40,7 +41,7 @@ from relucert_check import CheckError, check
 def _public(value: object) -> object:
     """Every public function runs in the default floating-point mode."""
     if isinstance(value, FunctionType):
-        value = default_float_mode()(value)
+        value = default_float_mode()(_with_data_options(value))
         # Pickle finds a function by its module and name.
         value.__module__ = __name__
     return value

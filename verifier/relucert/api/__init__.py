@@ -1,16 +1,31 @@
-"""The public functions that both run a task and write its report."""
+"""What the public functions add to a task: the options of its table, and its report."""
 
+import inspect
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
-from typing import ParamSpec, TypeVar, cast
+from typing import Any, ParamSpec, TypeVar, cast
 
+from relucert.formats.data.loading import DATA_OPTIONS, load_data
 from relucert.model.results import Run
 from relucert.runner.folder import locked
 from relucert.tasks import certify as certifying
 
 P = ParamSpec("P")
 T = TypeVar("T")
+
+
+def with_data_options(task: Callable[..., T]) -> Callable[..., T]:
+    """A task whose first parameter is `data` also takes the options of `load_data`."""
+    if next(iter(inspect.signature(task).parameters), None) != "data":
+        return task
+
+    @wraps(task)
+    def loading(data: Any, *arguments: Any, **options: Any) -> T:
+        chosen = {name: options.pop(name) for name in DATA_OPTIONS if name in options}
+        return task(load_data(data, **chosen) if chosen else data, *arguments, **options)
+
+    return loading
 
 
 def reporting(task: Callable[P, T], report: Callable[[T, Path], None]) -> Callable[P, T]:

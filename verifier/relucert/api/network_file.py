@@ -44,7 +44,6 @@ class BuiltFile(Result):
         return tuple(loading_warnings(self.network, self.dtype)) if self.dtype else ()
 
     def document(self) -> dict[str, Any]:
-        size = self.network.size
         return {
             "format": "relucert-build",
             "version": 1,
@@ -52,7 +51,7 @@ class BuiltFile(Result):
             "construction": self.construction,
             "separation": str(self.separation),
             **describe_balls(self.radius, self.space, self.is_open),
-            "network": {"depth": size.depth, "width": size.width, "parameters": size.parameters},
+            "network": dict(vars(self.network.size)),
             "dtype": self.dtype,
             "warnings": list(self.warnings),
             "verdict": self.run and self.run.verdict.value,

@@ -11,6 +11,7 @@ from relucert.formats.files import file_sha256
 from relucert.model.balls import Space
 from relucert.model.dataset import DataSet
 from relucert.model.query import Point
+from relucert.model.radii import Radii
 from relucert.model.results import BallResult, PromiseCheck, Run
 from relucert.reports.findings import closers, least_margin, verdict_counts
 
@@ -65,7 +66,11 @@ def run_document(run: Run, folder: Path | str | None = None) -> dict[str, Any]:
 
 
 def describe_balls(radius: mpq, space: Space, is_open: bool) -> dict[str, Any]:
-    return {"radius": str(radius), "open": is_open, **dict.fromkeys(vars(space)), **space.fields}
+    return {"radius": str(radius), "open": is_open, **describe_space(space)}
+
+
+def describe_space(space: Space) -> dict[str, Any]:
+    return {**dict.fromkeys(vars(space)), **space.fields}
 
 
 def versions() -> dict[str, str | None]:
@@ -109,19 +114,23 @@ def describe_data(data: DataSet) -> dict[str, Any]:
     }
 
 
+def describe_network(result: Run | Radii) -> dict[str, Any]:
+    return {
+        "source": result.source,
+        "source_sha256": result.source_sha256,
+        **vars(result.network.size),
+        "digest": result.network.digest,
+        "rounding": result.network.rounding,
+    }
+
+
 def _network(run: Run) -> dict[str, Any]:
     network = run.network
-    return {
-        "source": run.source,
-        "source_sha256": run.source_sha256,
-        "depth": network.size.depth,
-        "width": network.size.width,
-        "parameters": network.size.parameters,
+    rule = network.decision and network.decision.value
+    return describe_network(run) | {
         "relus": network.relus,
-        "decision": None if network.decision is None else network.decision.value,
+        "decision": rule,
         "labels": list(network.labels),
-        "digest": network.digest,
-        "rounding": network.rounding,
     }
 
 

@@ -10,11 +10,10 @@ from gmpy2 import mpq
 from relucert.model.balls import Space
 from relucert.model.dataset import DataSet
 from relucert.model.results import BallResult, PromiseCheck, Run, Verdict
-from relucert.model.separation import Separation
 from relucert.reports.text import counted, printable, share_of_limit, short
 
 NAME_LENGTH = 60
-PLAIN = Space()
+REAL = "real arithmetic on these weights, not floating-point execution"
 
 
 @dataclass(frozen=True)
@@ -32,15 +31,11 @@ def least_margin(run: Run) -> LeastMargin | None:
     return LeastMargin(least, attained)
 
 
-def separation(data: DataSet, space: Space = PLAIN) -> Separation | None:
-    return space.separation(data)
-
-
-def half_separation(data: DataSet, space: Space = PLAIN) -> mpq | None:
+def half_separation(data: DataSet, space: Space) -> mpq | None:
     return None if (found := space.separation(data)) is None else found.distance / 2
 
 
-def share(data: DataSet, radius: mpq, space: Space = PLAIN) -> str:
+def share(data: DataSet, radius: mpq, space: Space) -> str:
     found = space.separation(data)
     return share_of_limit(radius, found and found.distance)
 
@@ -90,12 +85,17 @@ def closers(run: Run) -> list[tuple[str, int]]:
     return Counter(ball.closed_by for ball in decided if ball.closed_by).most_common()
 
 
-def unknown_reasons(run: Run) -> dict[str, list[int]]:
-    """The undecided samples, by reason."""
-    samples: dict[str, list[int]] = {}
+def unknown_reasons(run: Run) -> Iterator[tuple[str, list[int]]]:
+    """The undecided samples, by cause. After a semicolon, each reason has details of its own."""
+    causes: dict[str, dict[int, str]] = {}
     for ball in balls_with(run, Verdict.UNKNOWN):
-        samples.setdefault(ball.reason or "no reason was given", []).append(ball.index)
-    return samples
+        reason = ball.reason or "no reason was given"
+        causes.setdefault(reason.partition("; ")[0], {})[ball.index] = reason
+    for reasons in causes.values():
+        first, reason = next(iter(reasons.items()))
+        if len(set(reasons.values())) > 1:
+            reason = reason.replace("; ", f"; for sample {first}, ", 1)
+        yield reason, list(reasons)
 
 
 def class_count(data: DataSet) -> str:
@@ -158,7 +158,7 @@ def refutations(run: Run) -> str | None:
 def coverage(run: Run) -> str:
     if run.settings.float32:
         return "float32 execution of the rounded weights, in any order of summation"
-    return "real arithmetic on these weights, not floating-point execution"
+    return REAL
 
 
 def promise_status(promise: PromiseCheck) -> str:

@@ -11,7 +11,7 @@ from relucert.model.dataset import DataSet
 from relucert.model.radii import Radii, SampleRadius
 from relucert.model.rationals import ZERO
 from relucert.model.results import Verdict
-from relucert.reports import document, summary
+from relucert.reports import document, findings, summary
 from relucert.reports.document import number, point
 from relucert.reports.findings import NAME_LENGTH, label_name, sample_list, sample_name, share
 from relucert.reports.summary import REASON_LENGTH, point_text
@@ -30,7 +30,7 @@ _CURVE_POINTS = 5
 
 def radii_document(radii: Radii, folder: Path | None = None) -> dict[str, Any]:
     """What `radius --json` prints. docs/radius.md describes every key."""
-    data, network, closest = radii.data, radii.network, radii.space.separation(radii.data)
+    data, closest = radii.data, radii.space.separation(radii.data)
     return {
         "format": FORMAT,
         "version": document.VERSIONS[bool(radii.at) or radii.space != Space()],
@@ -41,17 +41,9 @@ def radii_document(radii: Radii, folder: Path | None = None) -> dict[str, Any]:
         "least_is_exact": radii.least.is_exact,
         "accuracy": [vars(row) | {"radius": number(row.radius)} for row in radii.accuracy],
         "separation": number(closest and closest.distance),
-        "clip": None,
-        "units": None,
-        **radii.space.fields,
+        **document.describe_space(radii.space),
         "data": document.describe_data(data),
-        "network": {
-            "source": radii.source,
-            "source_sha256": radii.source_sha256,
-            **vars(network.size),
-            "digest": network.digest,
-            "rounding": network.rounding,
-        },
+        "network": document.describe_network(radii),
         "command": list(radii.command),
         "versions": document.versions(),
         "files": folder and document.file_hashes(folder),
@@ -100,7 +92,7 @@ def theorem(radii: Radii) -> str:
         reach = f"for every μ < {short(least.lower)}"
         return f"{reach}, each sample's ball of radius μ has its label{scope}"
     if least.is_exact:
-        return f"the network is robust at no positive radius: sample {least.index} has radius 0"
+        return f"the network is not robust on all of this data: sample {least.index} has radius 0"
     return f"no positive radius was proved for sample {least.index}"
 
 
@@ -125,7 +117,7 @@ def comparison_summary(runs: Sequence[Radii]) -> str:
 
 
 def _setting(radii: Radii) -> summary.Rows:
-    yield "covers", "real arithmetic on these weights, not floating-point execution"
+    yield "covers", findings.REAL
     yield from summary.data_rows(radii.data, radii.space)
     yield from summary.space_rows(radii.space)
 

@@ -39,7 +39,7 @@ def point_text(point: Point) -> str:
     return f"({', '.join(shown)})"
 
 
-def data_rows(data: DataSet, space: Space = findings.PLAIN) -> Rows:
+def data_rows(data: DataSet, space: Space) -> Rows:
     shape = f"{counted(len(data), 'sample')}, {counted(data.features, 'feature')}"
     yield "data", f"{_name(data.name)}: {shape}, {findings.class_count(data)}"
     yield from (("left out", printable(text, REASON_LENGTH)) for text in findings.left_out(data))
@@ -115,7 +115,7 @@ def _witnesses(run: Run) -> Rows:
 
 
 def _unknown(run: Run) -> Rows:
-    reasons = list(findings.unknown_reasons(run).items())
+    reasons = list(findings.unknown_reasons(run))
     for reason, indices in reasons[:SHOWN_FAILURES]:
         samples = findings.sample_list(run.data, indices)
         yield "unknown", f"{samples}: {printable(reason, REASON_LENGTH)}"

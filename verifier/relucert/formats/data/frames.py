@@ -15,6 +15,18 @@ from relucert.model.errors import InputError
 _ARFF_TYPE = re.compile(
     r"""(?im)^[ \t]*@attribute[ \t]+('.*?'|".*?"|\S+)[ \t]+(?:numeric|real|integer|date)\b.*"""
 )
+_ARFF_FAULTS = {
+    "BadNominalValue": "a value is not among those that its @attribute lists",
+    "BadDataFormat": "it needs one value for each @attribute",
+    "BadAttributeName": "two attributes have the same name",
+    "BadAttributeType": "the type must be numeric, string, date or a list in braces",
+}
+
+
+def _stored_index(schema: Any) -> list[Any]:
+    """In Arrow and Parquet, pandas stores its index last, where it would pass for the labels."""
+    described = getattr(schema, "pandas_metadata", None) or {}
+    return [*described.get("index_columns", []), "__index_level_0__"]
 
 
 def _read(name: str, names: Sequence[object], rows: Iterable[Row], choices: Choices) -> DataSet:
@@ -32,6 +44,8 @@ def read_frame(source: Any, choices: Choices) -> DataSet:
             "the data must be a name, a path, a data frame or a pair (X, y), not this "
             f"{type(source).__name__}: {' '.join(str(error).split())[:100]}"
         ) from None
+    index = _stored_index(getattr(source, "schema", None))
+    frame = frame.drop([name for name in frame.columns if name in index])
     return _read("data", frame.columns, starmap(Row, enumerate(frame.iter_rows())), choices)
 
 
@@ -41,8 +55,7 @@ def read_parquet(path: Path, choices: Choices) -> DataSet:
     try:
         with parquet.ParquetFile(path) as file:
             check_table(file.metadata.num_rows, file.metadata.num_columns - 1)
-            # pandas stores its index after the columns, where it would pass for the labels.
-            index = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
+            index = _stored_index(file.schema_arrow)
             names = [name for name in file.schema_arrow.names if name not in index]
             batches = (b.to_pydict().values() for b in file.iter_batches(1024, columns=names))
             rows = (row for batch in batches for row in zip(*batch, strict=True))
@@ -67,4 +80,6 @@ def read_arff(path: Path, choices: Choices) -> DataSet:
     except InputError:
         raise
     except (arff.ArffException, ValueError) as error:
-        raise InputError(f"row {number} is not valid ARFF: {type(error).__name__}") from None
+        layout = "expected @relation, then @attribute lines, then @data and its rows"
+        cause = _ARFF_FAULTS.get(type(error).__name__, layout)
+        raise InputError(f"row {number} is not valid ARFF: {cause}") from None

@@ -19,14 +19,7 @@ from relucert.model.errors import InputError
 
 # A file starts with two zero bytes, one of these, and the number of its dimensions.
 _TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
-_MAGIC = re.compile(b"\0\0[%b][\1-\10]" % bytes(_TYPES))
-
-
-def is_idx(path: Path) -> bool:
-    if not path.is_file():  # A look at a pipe would use up its start.
-        return False
-    with unpacked(path) as stream:
-        return bool(_MAGIC.match(stream.read(4)))
+IDX_MAGIC = re.compile(b"\0\0[%b][\1-\10]" % bytes(_TYPES))
 
 
 def read_images(path: Path, choices: Choices) -> DataSet:
@@ -41,7 +34,7 @@ def read_images(path: Path, choices: Choices) -> DataSet:
 def _read_idx(path: Path) -> NDArray[Any]:
     """No more is unpacked than the header states, and the header is held to the limits."""
     with unpacked(path) as stream:
-        if not _MAGIC.match(magic := stream.read(4)):
+        if not IDX_MAGIC.match(magic := stream.read(4)):
             raise InputError("this is not an IDX file")
         if len(sizes := stream.read(4 * magic[3])) != 4 * magic[3]:
             raise InputError("the IDX header is cut short; fetch the file again")

@@ -1,7 +1,7 @@
 """A checked data set from a name, a file, a data frame or arrays."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -11,11 +11,12 @@ from relucert.formats.data.arrays import from_arrays
 from relucert.formats.data.bundled import BUNDLED, read_bundled
 from relucert.formats.data.csv_file import read_csv, save_csv
 from relucert.formats.data.frames import read_arff, read_frame, read_parquet
-from relucert.formats.data.idx import is_idx, read_images
+from relucert.formats.data.idx import IDX_MAGIC, read_images
 from relucert.formats.data.labels import as_items, two_classes
 from relucert.formats.data.npz import read_data_npz, save_data
 from relucert.formats.data.table import Choices, Column
 from relucert.formats.files import file_sha256, located, reading
+from relucert.formats.text import unpacked
 from relucert.model.dataset import DataSet
 from relucert.model.errors import InputError
 
@@ -79,8 +80,21 @@ def _read(source: DataSource, choices: Choices) -> DataSet:
 def _read_file(path: Path, choices: Choices) -> DataSet:
     if not path.exists():
         raise InputError(f"there is no such file; the bundled names are {', '.join(BUNDLED)}")
-    reader = _READERS.get(Path(path.name.lower().removesuffix(".gz")).suffix, read_csv)
-    if not (is_images := is_idx(path)):
+    if (reader := _reader(path)) is not read_images:
         choices.refuse("labels")
-    data = (read_images if is_images else reader)(path, choices)
-    return replace(data, source_sha256=file_sha256(path))
+    return replace(reader(path, choices), source_sha256=file_sha256(path))
+
+
+def _reader(path: Path) -> Callable[[Path, Choices], DataSet]:
+    """By the file's first bytes, or else by its name."""
+    named = _READERS.get(Path(path.name.lower().removesuffix(".gz")).suffix, read_csv)
+    if not path.is_file():  # A look at a pipe would use up its start.
+        return named
+    with unpacked(path) as stream:
+        start = stream.read(5)
+    if start.startswith(b"PK\3\4") and named is read_csv:
+        raise InputError("this is a ZIP archive or a workbook; unpack it, or save the sheet as CSV")
+    # A header such as PAR1,PAR2 is text.
+    return (
+        read_images if IDX_MAGIC.match(start) else read_parquet if start == b"PAR1\x15" else named
+    )

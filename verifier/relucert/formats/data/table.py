@@ -113,12 +113,13 @@ class Table:
             LeftOut("named by --drop", columns=tuple(map(self.name, self.dropped))),
             LeftOut("a cell is missing", rows=tuple(skipped)),
         ]
+        numbers = tuple(row.number for row in kept)
         return DataSet(
             *_rising(values + [ZERO, ONE] * bool(self.one_hot), codes),
             *code_labels([row.cells[0] for row in kept], places),
             name,
             tuple(names) if self.names or self.dropped or self.one_hot else (),
-            rows=tuple(row.number for row in kept) if skipped or self.noun == "row" else (),
+            rows=() if numbers == tuple(range(len(kept))) else numbers,
             left_out=tuple(part for part in left_out if part.rows or part.columns),
         )
 
