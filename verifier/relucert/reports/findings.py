@@ -85,17 +85,19 @@ def closers(run: Run) -> list[tuple[str, int]]:
     return Counter(ball.closed_by for ball in decided if ball.closed_by).most_common()
 
 
-def unknown_reasons(run: Run) -> Iterator[tuple[str, list[int]]]:
+def unknown_reasons(run: Run) -> dict[str, list[int]]:
     """The undecided samples, by cause. After a semicolon, each reason has details of its own."""
     causes: dict[str, dict[int, str]] = {}
     for ball in balls_with(run, Verdict.UNKNOWN):
         reason = ball.reason or "no reason was given"
         causes.setdefault(reason.partition("; ")[0], {})[ball.index] = reason
+    samples = {}
     for reasons in causes.values():
         first, reason = next(iter(reasons.items()))
         if len(set(reasons.values())) > 1:
             reason = reason.replace("; ", f"; for sample {first}, ", 1)
-        yield reason, list(reasons)
+        samples[reason] = list(reasons)
+    return samples
 
 
 def class_count(data: DataSet) -> str:

@@ -115,7 +115,7 @@ def _witnesses(run: Run) -> Rows:
 
 
 def _unknown(run: Run) -> Rows:
-    reasons = list(findings.unknown_reasons(run))
+    reasons = list(findings.unknown_reasons(run).items())
     for reason, indices in reasons[:SHOWN_FAILURES]:
         samples = findings.sample_list(run.data, indices)
         yield "unknown", f"{samples}: {printable(reason, REASON_LENGTH)}"
