@@ -20,3 +20,10 @@ def in_process(monkeypatch):
     monkeypatch.setattr(Runner, "_start_here", checked)
     monkeypatch.setattr(Runner, "start_workers", lambda *_: None)
     monkeypatch.setattr("relucert.runner.running._SECONDS_IN_PROCESS", math.inf)
+
+
+@pytest.fixture
+def no_pages(monkeypatch):
+    """A small run spends most of its time on the charts of report.html, which then stays empty."""
+    for page in ("run_page", "radius_page"):
+        monkeypatch.setattr(f"relucert.reports.files.{page}", lambda *_: "")

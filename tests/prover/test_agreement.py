@@ -2,6 +2,7 @@
 
 import random
 from fractions import Fraction
+from functools import cache
 
 import pytest
 
@@ -9,11 +10,13 @@ import relucert
 from relucert import Network, Verdict
 from support.plane_oracle import random_data, random_layers, worst_margin
 
+pytestmark = pytest.mark.usefixtures("no_pages")
 LEVELS = ["auto", "none", "slice", "full"]
 BACKENDS = ["z3", "highs", "gurobi"]
 RULES = ["nearest", "sign", "positive", "argmax"]
 
 
+@cache
 def random_problem(seed, widths=None):
     chance = random.Random(seed)
     rule = RULES[seed % 4]

@@ -10,6 +10,7 @@ import relucert
 from relucert import Network, Verdict
 from support.plane_oracle import dense_layers, disguised, random_data
 
+pytestmark = pytest.mark.usefixtures("no_pages")
 WIDTH = Fraction(1, 10**30)
 DATA = random_data(random.Random(1), 18, 2, 2)
 RADIUS = Fraction(1, 10)
