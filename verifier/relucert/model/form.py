@@ -123,6 +123,9 @@ class Form:
     def scaled(self, factor: mpq, shift: mpq = ZERO) -> "Form":
         """factor·self + shift, for a factor other than zero."""
         weights = self.weights
+        if weights is _UNIT_WEIGHT and self.constant is ZERO and shift:
+            # No new rational is made, and an old one keeps its hash, which is slow to find.
+            return Form(shift, self.variables, (factor,))
         if factor == ONE:
             return Form(self.constant + shift, self.variables, weights) if shift else self
         if len(weights) < _LONG or len(set(weights[:_LONG])) > _LONG // 2:

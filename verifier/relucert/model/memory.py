@@ -1,5 +1,6 @@
 """Refuses work that will not fit in memory, before the machine runs out."""
 
+import ctypes
 import sys
 import time
 from contextlib import suppress
@@ -35,6 +36,12 @@ def require_memory(what: str, more: float, remedy: str, *, here: bool = True) ->
         amount = f"about {(used + more) / 1e9:.1f} GB of" if more else "more"
         room = f"{max(0, used + free) / 1e9:.1f} GB"
         raise InputError(f"{what} needs {amount} memory, and there is room for {room}; {remedy}")
+
+
+def release_free_memory() -> None:
+    """glibc keeps what millions of small objects held, unless it is asked."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 class MemoryWatch:

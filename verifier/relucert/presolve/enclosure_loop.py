@@ -2,13 +2,14 @@
 
 No nonzero number here is below TINY in magnitude, so nothing underflows, whatever the processor
 does with subnormals. A weight that doubles cannot hold is NaN, which gives an infinite bound.
+Loops over lanes take their length from an array: a constant one is unrolled, and not vectorised.
 """
 
 from typing import Any
 
 import numpy as np
 
-from relucert.model.compiled import compiled
+from relucert.model.compiled import compiled, compiled_step
 from relucert.presolve.enclosure_constants import (
     CLOSE_CALL,
     ERROR,
@@ -20,17 +21,19 @@ from relucert.presolve.enclosure_constants import (
 )
 
 _PLAINLY = 1e-6
-_TERMS_BETWEEN_LOOKS = 4
+_TERMS_BETWEEN_LOOKS = 8
 
 
 @compiled
-def enclose(graph: Any, low: Any, high: Any, states: Any, aliases: Any, awake: Any) -> None:
-    """`low` and `high` are slots × LANES, and hold the inputs' ends. An alias is ±(slot + 1).
+def enclose(graph: Any, both: Any, states: Any, aliases: Any, awake: Any) -> None:
+    """`both` is 2 × slots × LANES, and holds the inputs' ends. An alias is ±(slot + 1).
 
     A dormant hinge keeps its hull range until a sum needs it. `awake` marks those that were needed.
     """
     forms, hull, enough, inputs, table, hinges = graph
     starts, variables, slots, _, _, _, _ = table
+    low, high = both[0], both[1]
+    fetched = np.empty(_TERMS_BETWEEN_LOOKS, np.int32), np.empty(_TERMS_BETWEEN_LOOKS)
     ends, queue = np.empty((6, LANES)), np.empty(len(forms), np.int32)
     for slot in range(inputs, len(forms)):
         if forms[slot, 0] < 0 or awake[slot]:
@@ -45,7 +48,7 @@ def enclose(graph: Any, low: Any, high: Any, states: Any, aliases: Any, awake: A
         side, level = forms[reader, 1], enough[reader]
         if side < 0 or hinges[reader].input >= 0:
             continue
-        is_far = level != 0 and _saturates(table, hinges, side, level, hull, low, high, ends)
+        is_far = level != 0 and _saturates(table, hinges, side, level, hull, both, ends, fetched)
         count = 0
         for k in range(starts[side], starts[side + 1] if level and not is_far else 0):
             source = slots[variables[k]]
@@ -64,7 +67,7 @@ def enclose(graph: Any, low: Any, high: Any, states: Any, aliases: Any, awake: A
                 ceiling = most - away + ERROR * (abs(most) + away)
                 ends[2, lane], ends[3, lane] = (floor, most) if level > 0 else (-np.inf, ceiling)
             if first == second:
-                for lane in range(LANES):
+                for lane in range(ends.shape[1]):
                     low[slot, lane] = max(least, _snapped(ends[2, lane]))
                     high[slot, lane] = min(most, -_snapped(-ends[3, lane]))
                     states[slot, lane] = FIRST
@@ -73,19 +76,19 @@ def enclose(graph: Any, low: Any, high: Any, states: Any, aliases: Any, awake: A
                 if gap >= 0:
                     _bound(table, gap, low, high, ends, 4)
                 _compare(ends, gap >= 0, least, most, slot, low, high, states)
-            for lane in range(LANES):
+            for lane in range(ends.shape[1]):
                 aliases[slot, lane] = 0
             _alias(table, first, FIRST, slot, low, high, states, aliases)
             if first != second:
                 _alias(table, second, SECOND, slot, low, high, states, aliases)
 
 
-@compiled
+@compiled_step
 def _compare(
     ends: Any, has_gap: bool, least: float, most: float, slot: int, low: Any, high: Any, states: Any
 ) -> None:
     """The rows of `ends` are the two ends of the first side, of the second, and of the gap."""
-    for lane in range(LANES):
+    for lane in range(ends.shape[1]):
         # The sign of a difference of doubles is exact.
         below = max(ends[4, lane] if has_gap else -np.inf, ends[2, lane] - ends[1, lane])
         above = min(ends[5, lane] if has_gap else np.inf, ends[3, lane] - ends[0, lane])
@@ -99,14 +102,14 @@ def _compare(
         states[slot, lane] = state
 
 
-@compiled
+@compiled_step
 def _snapped(low: float) -> float:
     """A lower end that is 0, or at least TINY in magnitude. NaN and +∞ come from overflow."""
     small = 0.0 if low >= 0 else -TINY
     return (low if abs(low) >= TINY else small) if low < np.inf else -np.inf
 
 
-@compiled
+@compiled_step
 def _bound(table: Any, form: int, low: Any, high: Any, ends: Any, row: int) -> None:
     starts, variables, slots, weight_starts, weights, constants, links = table
     constant, start, count = constants[form], starts[form], starts[form + 1] - starts[form]
@@ -115,30 +118,30 @@ def _bound(table: Any, form: int, low: Any, high: Any, ends: Any, row: int) -> N
         weight = weights[weight_starts[form]] if count else 0.0
         source = slots[variables[start]] if count else 0
         lows, highs = (low, high) if weight > 0 else (high, low)
-        for lane in range(LANES):
+        for lane in range(ends.shape[1]):
             a = weight * lows[source, lane] if count else 0.0
             b = weight * highs[source, lane] if count else 0.0
             ends[row, lane] = _snapped(constant + a - error * (abs(constant) + abs(a)))
             ends[row + 1, lane] = -_snapped(-(constant + b) - error * (abs(constant) + abs(b)))
         return
-    for lane in range(LANES):
+    for lane in range(ends.shape[1]):
         ends[row, lane] = constant - error * abs(constant)
         ends[row + 1, lane] = constant + error * abs(constant)
     for k in range(count):
         weight, source = weights[weight_starts[form] + k], slots[variables[start + k]]
         lows, highs = (low, high) if weight > 0 else (high, low)
-        for lane in range(LANES):
+        for lane in range(ends.shape[1]):
             a, b = weight * lows[source, lane], weight * highs[source, lane]
             ends[row, lane] += a - error * abs(a)
             ends[row + 1, lane] += b + error * abs(b)
-    for lane in range(LANES):
+    for lane in range(ends.shape[1]):
         ends[row, lane] = _snapped(ends[row, lane])
         ends[row + 1, lane] = -_snapped(-ends[row + 1, lane])
 
 
-@compiled
+@compiled_step
 def _saturates(
-    table: Any, hinges: Any, form: int, enough: float, hull: Any, low: Any, high: Any, ends: Any
+    table: Any, hinges: Any, form: int, enough: float, hull: Any, both: Any, ends: Any, fetched: Any
 ) -> bool:
     """Whether a few terms keep the form |enough| from its hull's lower end, or upper if < 0.
 
@@ -146,32 +149,39 @@ def _saturates(
     """
     starts, variables, slots, weight_starts, weights, _, _ = table
     start, count = starts[form], starts[form + 1] - starts[form]
-    for lane in range(LANES):
+    for lane in range(ends.shape[1]):
         ends[2, lane] = 0.0
-    for k in range(count - 1, -1, -1):
-        weight, source = weights[weight_starts[form] + k], slots[variables[start + k]]
-        rises, hinge = (weight > 0) == (enough > 0), hinges[source]
-        if hinge.input >= 0:
-            # relu(±x − t) lies at least ±x − t above 0. It is not asked how far below its top.
-            source, rises, far = hinge.input, hinge.rises, hinge.kink if rises else np.inf
-        else:
-            far = hull[source, 0] if rises else -hull[source, 1]
-            # The hull's float end lies outside the exact one, and this one inside.
-            far = far + 4 * ERROR * abs(far) + 8 * TINY if far < 0.5 / TINY else np.inf
-        weight = abs(weight) * (1 - (count + 4) * ERROR)
-        for lane in range(LANES):
-            gain = weight * ((low[source, lane] if rises else -high[source, lane]) - far)
-            ends[2, lane] += gain if TINY < gain < 1 / TINY else 0.0
-        if k % _TERMS_BETWEEN_LOOKS == 0:
-            short = 0
-            for lane in range(LANES):
-                short += ends[2, lane] <= abs(enough)
-            if not short:
-                return True
+    sources, kinks = fetched
+    shrink, first_weight = 1 - (count + 4) * ERROR, weight_starts[form]
+    for last in range(count, 0, -_TERMS_BETWEEN_LOOKS):
+        taken = min(last, _TERMS_BETWEEN_LOOKS)
+        # Fetched apart from the arithmetic, so that the cache misses overlap.
+        for k in range(taken):
+            source = slots[variables[start + last - 1 - k]]
+            sources[k], kinks[k] = source, hinges[source].kink
+        for k in range(taken):
+            weight, source = weights[first_weight + last - 1 - k], sources[k]
+            rises, hinge = (weight > 0) == (enough > 0), hinges[source]
+            if hinge.input >= 0:
+                # relu(±x − t) lies at least ±x − t above 0. It is not asked how far below its top.
+                source, rises, far = hinge.input, hinge.rises, kinks[k] if rises else np.inf
+            else:
+                far = hull[source, 0] if rises else -hull[source, 1]
+                # The hull's float end lies outside the exact one, and this one inside.
+                far = far + 4 * ERROR * abs(far) + 8 * TINY if far < 0.5 / TINY else np.inf
+            weight, sign, side = abs(weight) * shrink, 2.0 * rises - 1.0, 1 - np.int64(rises)
+            for lane in range(ends.shape[1]):
+                gain = weight * (sign * both[side, source, lane] - far)
+                ends[2, lane] += gain if (gain > TINY) & (gain < 1 / TINY) else 0.0
+        short = 0
+        for lane in range(ends.shape[1]):
+            short += ends[2, lane] <= abs(enough)
+        if not short:
+            return True
     return False
 
 
-@compiled
+@compiled_step
 def _alias(
     table: Any, form: int, state: int, slot: int, low: Any, high: Any, states: Any, aliases: Any
 ) -> None:

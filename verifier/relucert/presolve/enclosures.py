@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from gmpy2 import mpq
@@ -27,7 +27,15 @@ class Enclosure:
     high: Floats
     states: Any
     aliases: Any
-    awake: Any = None
+
+
+class Buffers(NamedTuple):
+    """What a pass writes: both ends, a state and an alias for each slot and lane."""
+
+    ends: Floats
+    states: Any
+    aliases: Any
+    awake: Any
 
 
 class Encloser:
@@ -44,26 +52,26 @@ class Encloser:
         hinges = _dormant_hinges(graph, enough, constants)
         self._arrays = _frozen(graph.forms), self.hull, enough, graph.inputs, forms, hinges
 
-    def buffers(self) -> Enclosure:
+    def buffers(self) -> Buffers:
         shape = len(self.hull), LANES
         states, aliases = np.full(shape, OPEN, np.int8), np.zeros(shape, np.int32)
-        low, high = (np.repeat(ends[:, None], LANES, axis=1) for ends in self.hull.T)
-        return Enclosure(low, high, states, aliases, np.zeros(len(low), np.bool_))
+        ends = np.repeat(self.hull.T[:, :, None], LANES, axis=2)
+        return Buffers(ends, states, aliases, np.zeros(shape[0], np.bool_))
 
-    def run(self, boxes: Sequence[Box], into: Enclosure) -> list[Enclosure]:
+    def run(self, boxes: Sequence[Box], into: Buffers) -> list[Enclosure]:
         """At most LANES boxes. Spare lanes repeat the last one."""
         from relucert.presolve.enclosure_loop import enclose
 
         inputs = self.graph.inputs
         for lane, box in enumerate(boxes):
-            for top, (ends, own) in enumerate(((into.low, box.lower), (into.high, box.upper))):
+            for top, own in enumerate((box.lower, box.upper)):
                 near = doubles(own)
                 is_zero = near == 0
                 is_zero[is_zero] = [not own[j] for j in np.flatnonzero(is_zero).tolist()]
                 last = LANES if lane == len(boxes) - 1 else lane + 1
-                ends[:inputs, lane:last] = outward(near, is_zero, top)[:, None]
-        parts = into.low, into.high, into.states, into.aliases
-        enclose(self._arrays, *parts, into.awake)
+                into.ends[top, :inputs, lane:last] = outward(near, is_zero, top)[:, None]
+        parts = *into.ends, into.states, into.aliases
+        enclose(self._arrays, *into)
         return [Enclosure(*(part[:, lane] for part in parts)) for lane in range(len(boxes))]
 
 

@@ -13,7 +13,7 @@ from gmpy2 import mpq
 
 from relucert.model.deadline import check_time, watched
 from relucert.model.form import NOTHING, Form
-from relucert.model.memory import MemoryWatch
+from relucert.model.memory import MemoryWatch, release_free_memory
 from relucert.model.network import Layer, Network
 from relucert.model.outcome import Step
 from relucert.model.query import Box
@@ -47,7 +47,10 @@ def flatten(
         outputs = [flattener.forms[signal] for signal in signals]
         nodes, rewrites = flattener.nodes, flattener.rewrites
         del flattener
-        return Graph.of(nodes, outputs, rewrites)
+        graph = Graph.of(nodes, outputs, rewrites)
+        del nodes
+    release_free_memory()
+    return graph
 
 
 @contextmanager

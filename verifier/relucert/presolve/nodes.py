@@ -1,6 +1,7 @@
 """The nodes of a graph while it grows. docs/certificate.md, "The graph", has the rules."""
 
 from array import array
+from functools import lru_cache
 from itertools import islice
 from operator import mul
 
@@ -16,6 +17,8 @@ from relucert.model.values import Codes, ValueTable
 Node = tuple[Form, Form, Form]
 _MANY_TERMS = 256
 _FEW_RUNS = 4
+# The same few kinks recur, and a rational that is kept keeps its hash.
+_negated = lru_cache(4096)(mpq.__neg__)
 
 
 class Nodes:
@@ -124,7 +127,8 @@ class Nodes:
 
     def _note_relu(self, number: int, side: Form) -> None:
         self.relus[number] = side
-        twin = self._numbers.get((*(-side).key, "relu"))
+        weights = (_negated(side.weights[0]),) if len(side.weights) == 1 else (-side).weights
+        twin = self._numbers.get((_negated(side.constant), side.variables, weights, "relu"))
         if twin is not None:
             self.twins[number], self.twins[twin] = twin, number
 

@@ -194,7 +194,7 @@ class Rewriter:
     def _open_sums(self, draft: Draft) -> None:
         """Names are dropped where their terms cancel, as in another basis."""
         sums = self._nodes.sums
-        names = sorted(sums.keys() & draft.terms.keys(), reverse=True)
+        names = sorted(filter(sums.__contains__, draft.terms), reverse=True)
         lengths = [len(sums[name].weights) for name in names]
         if len(draft.terms) < 2 or not names or sum(lengths) > _MOST_TERMS_TO_OPEN:
             return

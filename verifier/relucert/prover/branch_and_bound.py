@@ -82,7 +82,7 @@ class BranchAndBound:
             if values is None:
                 return None
             # A tie on an open face is often the relaxation's alone, and one branch breaks it.
-            if not system.faces:
+            if fixed or not system.faces:
                 return system.replay(floats.point(values))
         if try_point and (met := system.replay(floats.point(values))):
             return met

@@ -13,7 +13,7 @@ from relucert.model.query import Box, Point, Query
 from relucert.model.settings import Settings
 from relucert.model.work import Work
 from relucert.presolve.enclosure_constants import LANES
-from relucert.presolve.enclosures import Encloser, Enclosure
+from relucert.presolve.enclosures import Buffers, Encloser
 from relucert.presolve.graph import Graph
 from relucert.presolve.ranges import Ranges
 from relucert.prover.graph_matrices import GraphMatrices
@@ -75,7 +75,8 @@ class Prover:
     def load(self) -> None:
         """Do what no query should be charged for."""
         if "_buffers" not in vars(self):
-            next(self.ranges([self.graph.hull], "queries"))
+            centre = self.graph.hull.centre
+            next(self.ranges([Box(centre, centre)], "queries"))
 
     @cached_property
     def _encloser(self) -> Encloser:
@@ -84,5 +85,5 @@ class Prover:
         return Encloser(self.graph)
 
     @cached_property
-    def _buffers(self) -> dict[str, Enclosure]:
+    def _buffers(self) -> dict[str, Buffers]:
         return {}

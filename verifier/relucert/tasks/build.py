@@ -133,11 +133,11 @@ def given_radius(radius: object, data: DataSet) -> mpq:
 
 def resolve_radius(radius: object, data: DataSet, construction: Construction | None = None) -> mpq:
     """A number is absolute. Text that ends in % is a share of the construction's limit, or λ/2."""
+    is_share = isinstance(radius, str) and radius.strip().endswith("%")
     with located("the radius"):
-        if isinstance(radius, str) and radius.strip().endswith("%"):
-            value = exact(radius.strip()[:-1]) / 100 * radius_limit(construction, data)
-        else:
-            value = exact(radius)
+        value = exact(str(radius).strip()[:-1] if is_share else radius)
+    if is_share:
+        value *= radius_limit(construction, data) / 100
     if value < 0:
         raise InputError(f"the radius {radius} is negative; give 0 or more")
     return value
