@@ -64,7 +64,11 @@ def test_a_killed_worker_is_replaced(stage, undisturbed):
 
 @pytest.mark.parametrize(
     ("cue", "timeout", "reason"),
-    [("stall", 1, "timed out after 1 s"), ("die", 60, "died twice"), ("raise", None, "on cue")],
+    [
+        ("stall", 1, "timed out after 1 s; units that stayed open"),
+        ("die", 60, "died twice"),
+        ("raise", None, "on cue"),
+    ],
 )
 def test_one_bad_ball_is_unknown_and_is_tried_again(stage, undisturbed, cue, timeout, reason):
     stage.cue(cue)

@@ -78,13 +78,19 @@ class Rewriter:
             moved = moved.scaled(ONE, -plain.constant)
             sides = [side.scaled(scale, -scale * plain.constant) for side in sides]
             (first, steps), (second, more) = (self._tidied(side, inner) for side in sides)
-            lifted = Form.of(self._nodes.maximum(first, second, gap.scaled(scale)))
+            lifted = Form.of(self._in_place_of(node, first, second, gap.scaled(scale)))
             step = "lift", node, moved.spelled(), str(scale), steps, more
             self._lifts[key] = step, lifted.scaled(ONE / scale) - moved
         step, replacement = self._lifts[key]
         for draft in drafts:
             draft.replace(node, replacement)
         drafts[-1].steps.append(step)
+
+    def _in_place_of(self, node: int, first: Form, second: Form, gap: Form) -> int:
+        """The new node has the old one's kink, so a user knows it by the same neuron."""
+        new, origins = self._nodes.maximum(first, second, gap), self._nodes.origins
+        origins[new] = min(origins[new], origins[node])
+        return new
 
     def _tidied(self, side: Form, inner: bool) -> tuple[Form, Sequence[Step]]:
         if len(side.weights) < 2 or not inner:
@@ -188,7 +194,7 @@ class Rewriter:
             drop = Form(nodes.relus[upper].constant - nodes.relus[lower].constant)
             side = Form.of(lower) + drop
             step = "raise", upper, int(nodes[upper][0].is_zero), drop.spelled()
-            self._raises[lower, upper] = step, nodes.maximum(NOTHING, side, side)
+            self._raises[lower, upper] = step, self._in_place_of(upper, NOTHING, side, side)
         return self._raises[lower, upper]
 
     def _open_sums(self, draft: Draft) -> None:

@@ -21,7 +21,7 @@ Rows = Iterator[tuple[str, str]]
 
 def summary_text(run: Run) -> str:
     """The summary, with no newline at its end."""
-    rows = [*_problem(run), *_result(run), *_witnesses(run), *_unknown(run)]
+    rows = [*_problem(run), *_result(run), *_witnesses(run), *_unknown(run), *_slowest(run)]
     return laid_out(f"{run.verdict.upper()}: {findings.headline(run)}", rows)
 
 
@@ -122,3 +122,11 @@ def _unknown(run: Run) -> Rows:
     if len(reasons) > SHOWN_FAILURES:
         others = counted(len(reasons) - SHOWN_FAILURES, "other reason")
         yield "", f"and {others}; --json lists them all"
+
+
+def _slowest(run: Run) -> Rows:
+    """A decided ball has a reason only if it was slow."""
+    if slow := [ball for ball in run.balls if ball.reason and ball.verdict is not Verdict.UNKNOWN]:
+        ball = max(slow, key=lambda ball: ball.seconds)
+        worst = f"sample {findings.sample_name(run.data, ball.index)} {ball.reason}"
+        yield "slow", f"{counted(len(slow), 'ball')}; {printable(worst, REASON_LENGTH)}"

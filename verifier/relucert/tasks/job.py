@@ -23,6 +23,7 @@ from relucert.runner.folder import Journal
 from relucert.runner.progress import stage
 
 _BYTES_IN_A_WORKER = 250 * 10**6
+_SLOW_SECONDS = 10.0
 
 
 class Task(NamedTuple):
@@ -75,12 +76,19 @@ class Job:
         each = box_provers(prover, boxes, lambda position: on_start(indices[position]))
         for index, task, box in zip(indices, tasks, each, strict=True):
             outcome = replace(_outcome(box, task), seconds=box.deadline.elapsed)
+            if task.goal and outcome.seconds > _SLOW_SECONDS and not outcome.reason:
+                why = open_units_text(prover.network, box.ranges)
+                outcome = replace(outcome, reason=f"took {outcome.seconds:.0f} s{why}")
             if prover.wants_proof:
                 yield index, replace(outcome, graph=prover.graph.fingerprint)
             else:
                 yield index, replace(outcome, steps=())
 
     def unknown(self, index: int, reason: str, seconds: float) -> Outcome:
+        """With `seconds`, a solver overran and its worker was killed before it could say why."""
+        if seconds:
+            (ranges,) = self.prover.ranges([self.tasks[index].query.box], "lost")
+            reason += open_units_text(self.prover.network, ranges)
         return Outcome(Verdict.UNKNOWN, reason=reason, seconds=seconds)
 
     def require_memory(self, workers: int) -> None:
