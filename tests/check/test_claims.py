@@ -203,6 +203,8 @@ def test_the_status_at_a_radius(tmp_path):
 def test_a_radius_counts_only_points_in_the_clip(tmp_path):
     entries = [{"witness": ["2"]}, {}]
     expect(tmp_path, "outside its box", entries=entries, claim="radii", clip=["-1", "1"])
+    entries = [{}, {"witness": ["-1"], "nearest": ["-2"]}]
+    expect(tmp_path, "outside the clip", entries=entries, claim="radii", clip=["-1", "1"])
 
 
 NEGATIVE = [constraint(y=[1], strict=True)]

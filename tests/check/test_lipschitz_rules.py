@@ -97,6 +97,12 @@ def test_the_header(tmp_path, header, entry, error):
     expect(tmp_path, error, ABSOLUTE, [entry], **header)
 
 
+def test_bounds_that_always_hold_are_an_empty_claim(tmp_path):
+    expect(tmp_path, None, ABSOLUTE, [{}], lower="0", upper="inf", pair=[["-1"], ["1"]])
+    found = check(tmp_path)
+    assert (found.verdict, "EMPTY" in found.statement) == ("empty", True)
+
+
 def test_every_output_needs_its_entry(tmp_path):
     expect(tmp_path, "output 1 has no entry", [([[1], [1]], [0, 0])], [{}])
 

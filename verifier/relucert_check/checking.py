@@ -9,7 +9,7 @@ from pathlib import Path
 from types import MappingProxyType
 
 from relucert_check import parsing
-from relucert_check.claims import CLAIMS, Run
+from relucert_check.claims import Run, check_balls, check_norm, check_property
 from relucert_check.engine import Engine
 from relucert_check.errors import CheckError, require, require_default_float_mode, within
 from relucert_check.established import Established
@@ -17,7 +17,16 @@ from relucert_check.lipschitz import check_lipschitz
 from relucert_check.network import read_network
 from relucert_check.parsing import Folder
 from relucert_check.proof import FILE, read_proof
+from relucert_check.radii import check_radii
 from relucert_check.report import compare_report, expected_report, read_report
+
+CLAIMS = {
+    "balls": check_balls,
+    "radii": check_radii,
+    "property": check_property,
+    "norm": check_norm,
+    "lipschitz": check_lipschitz,
+}
 
 
 def check(folder: str | os.PathLike[str], *, plain: bool = False) -> Established:
@@ -57,7 +66,7 @@ def _check(files: Folder, plain: bool) -> Established:
 
         return check_version1(files, _engine(files, plain))
     run = Run(files, proof, _engine(files, plain))
-    established = {**CLAIMS, "lipschitz": check_lipschitz}[header["claim"]](run)
+    established = CLAIMS[header["claim"]](run)
     report = read_report(files)
     unchecked = compare_report(run, report, expected_report(run, established, report))
     return replace(established, sha256=MappingProxyType(files.sha256), unchecked=unchecked)

@@ -1,6 +1,5 @@
-"""What each kind of claim asks of its entries."""
+"""What all claims share, and what `balls`, `property` and `norm` ask of their entries."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
@@ -9,8 +8,8 @@ from typing import Any, NamedTuple
 from relucert_check import float32, subjects
 from relucert_check.engine import Engine, Flat, Job
 from relucert_check.errors import require, within
-from relucert_check.established import Accuracy, Established
-from relucert_check.exact import INF, ZERO, End, Q
+from relucert_check.established import Established
+from relucert_check.exact import ZERO, End, Q
 from relucert_check.forms import Box, Case, Constraint
 from relucert_check.graph import Graph
 from relucert_check.metric import Metric
@@ -99,7 +98,7 @@ class Run:
         return Established(claim, total, proved, refuted, {}, **more)
 
 
-def _read_samples(run: Run) -> tuple[Metric, dict[str, Any]]:
+def read_samples(run: Run) -> tuple[Metric, dict[str, Any]]:
     data = subjects.read_data(run.files, run.network)
     run.require_files()
     run.proof.require_complete(len(data.positions), "sample")
@@ -112,8 +111,8 @@ def _read_samples(run: Run) -> tuple[Metric, dict[str, Any]]:
     return run.metric, {"separation": separation, "units": units, "clip": clip}
 
 
-def _balls(run: Run) -> Established:
-    network, header, (metric, setting) = run.network, run.proof.header, _read_samples(run)
+def check_balls(run: Run) -> Established:
+    network, header, (metric, setting) = run.network, run.proof.header, read_samples(run)
     with within(HEADER):
         radius = number(header["radius"])
         is_open, is_float32 = (flag(header.get(key, False), key) for key in ("open", "float32"))
@@ -168,58 +167,6 @@ def _balls(run: Run) -> Established:
     )
 
 
-def _radii(run: Run) -> Established:
-    (metric, setting), jobs = _read_samples(run), []
-    with within(HEADER):
-        asked = [number(radius) for radius in items(run.proof.header.get("at", []), "at")]
-        require(min(asked, default=0) >= 0, "a radius is negative")
-    cases = cache(partial(failure_cases, run.network))
-    for entry, k in zip(run.proof.entries, metric.data.positions, strict=True):
-        with within(place_of(entry)):
-            i, lower = entry["index"], end(entry.get("lower", "0"))
-            closed, witness = flag(entry.get("closed", False), "closed"), INF
-            if "steps" in entry:
-                require(lower >= 0 if closed else lower > 0, "the ball is empty")
-                ball = partial(metric.ball, i, lower, not closed)
-                jobs.append(Job(place_of(entry), ball, cases(k), entry["steps"]))
-            if "witness" in entry:
-                run.confirm_witness(entry, metric.ball(i, INF), cases(k))
-                witness = metric.distance(i, run.point(entry, "witness"))
-            upper = witness
-            if "nearest" in entry:
-                _confirm_nearest(run, entry, cases(k))
-                upper = metric.distance(i, run.point(entry, "nearest"))
-            run.bounds.append(Bounds(lower, closed, upper, witness))
-    run.confirm_steps(jobs)
-    proved = sum(bool(job.cases) for job in jobs)
-    tallies = [Counter(bounds.status_at(radius) for bounds in run.bounds) for radius in asked]
-    return run.established(
-        len(run.bounds),
-        proved,
-        0,
-        empty=len(run.bounds) - proved,
-        exact_radii=sum(bounds.lower == bounds.upper for bounds in run.bounds),
-        least_radius=min(bounds.lower for bounds in run.bounds),
-        accuracy=tuple(
-            Accuracy(radius, *(tally[status] for status in Accuracy._fields[1:]))
-            for radius, tally in zip(asked, tallies, strict=True)
-        ),
-        **setting,
-    )
-
-
-def _confirm_nearest(run: Run, entry: Entry, cases: list[Case]) -> None:
-    """Where the network is affine between them, every point after `nearest` fails too."""
-    near, far = run.point(entry, "nearest"), run.point(entry, "witness")
-    layers = zip(run.network.layers(), run.network.sums(near), run.network.sums(far), strict=True)
-    for (_, _, hidden), at_near, at_far in layers:
-        flips = hidden and (at_near * at_far < 0).any()
-        require(not flips, "a neuron changes sign between the nearest point and the witness")
-    near, far = [*near, *at_near], [*far, *at_far]
-    fails = any(g.form.at(near) <= 0 and g.holds(far) for (g,) in cases)
-    require(fails, "no piece is at most 0 at the nearest point and fails at the witness")
-
-
 def _queries(run: Run, queries: list[Query]) -> Established:
     run.require_files()
     entries = run.proof.entries
@@ -239,9 +186,11 @@ def _queries(run: Run, queries: list[Query]) -> Established:
     return run.established(len(queries), len(queries) - empty, 0, empty=empty)
 
 
-CLAIMS: dict[str, Callable[[Run], Established]] = {
-    "balls": _balls,
-    "radii": _radii,
-    "property": lambda run: _queries(run, subjects.read_queries(run.files, run.network)),
-    "norm": lambda run: _queries(run, subjects.norm_queries(run.network)),
-}
+def check_property(run: Run) -> Established:
+    return _queries(run, subjects.read_queries(run.files, run.network))
+
+
+def check_norm(run: Run) -> Established:
+    with within(HEADER):
+        run.hull()  # It has an item for each input, so a short file cannot ask for many queries.
+    return _queries(run, subjects.norm_queries(run.network))

@@ -122,6 +122,8 @@ class Established:
 
     def _of_lipschitz(self) -> list[str]:
         lower, upper = self.lipschitz or (0, INF)
+        if self.empty:
+            return [EMPTY, "Every Lipschitz constant lies between 0 and infinity."]
         value = f"exactly {lower}" if lower == upper else f"at least {lower} and at most {upper}"
         return [
             "Certificate valid: the claim is proved.",

@@ -242,4 +242,6 @@ def check_lipschitz(run: Run) -> Established:
             with within(place_of(entry)):
                 bound = Bound(whole, outputs[entry["index"]], upper)
                 walk([bound], entry["steps"], lambda t, step: rule_of(step, RULES)(t, *step[1:]))
-    return run.established(len(entries), len(entries), 0, lipschitz=(lower, upper))
+    total = len(entries)
+    empty = total if lower == 0 and upper is INF else 0
+    return run.established(total, total - empty, 0, empty=empty, lipschitz=(lower, upper))

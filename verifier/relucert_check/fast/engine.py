@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from relucert_check.engine import Engine, Flat, Job
 from relucert_check.exact import Q
 from relucert_check.fast.graph import TabledGraph
+from relucert_check.fast.memory import require_room
 from relucert_check.forms import Box
 from relucert_check.graph import Graph
 from relucert_check.metric import Pair
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from relucert_check.fast.replay import IntegerReplay
 
 WORTHWHILE = 100_000  # Exact operations that take about as long as loading numba.
+BYTES_PER_TERM = 12  # In the tables of the compiled pass.
 
 
 class FastEngine(Engine):
@@ -51,4 +53,5 @@ class FastEngine(Engine):
             return super().confirm(flat, jobs)
         from relucert_check.fast.entries import confirm
 
+        require_room(BYTES_PER_TERM * terms)
         return confirm(flat, jobs, parallel=work > 1000 * WORTHWHILE)

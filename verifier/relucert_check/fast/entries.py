@@ -5,12 +5,12 @@ from typing import Any
 from relucert_check.engine import Flat, Job, confirm_job
 from relucert_check.errors import CheckError
 from relucert_check.fast.cores import cores, spread
-from relucert_check.fast.kernels import LANES
 from relucert_check.fast.ranges import Passes
 from relucert_check.fast.region import FastRegion, Shared
 from relucert_check.fast.tables import Unfit
 from relucert_check.forms import Box
 
+LANES = 32  # Boxes in one pass.
 MANY_RELAXATIONS = 1_000
 
 

@@ -11,6 +11,7 @@ from relucert_check.errors import CheckError, require
 from relucert_check.exact import ONE, ZERO, End, Q
 from relucert_check.fast.cores import progress
 from relucert_check.fast.long_forms import FEW, LongForm, Weights
+from relucert_check.fast.memory import forecast, require_room
 from relucert_check.forms import NOTHING, Box, Form, combine, variable
 from relucert_check.graph import Graph, Node, Rewrites
 from relucert_check.network import Matrix, Network
@@ -103,7 +104,8 @@ class TabledGraph(Graph):
         values = np.array([*network.values, 0], object)
         is_zero, is_one, is_positive = values == 0, values == 1, values > 0
         ids = np.array([self._id(variable(j)) for j in range(self.inputs)], np.int32)
-        layers = progress(network.layers(), len(network.matrices), "the graph")
+        count = len(network.matrices)
+        layers = progress(forecast(network.layers(), count), count, "the graph")
         for depth, (matrix, bias, hidden) in enumerate(layers):
             rows, steps = rows_of(matrix), rewrites.get(depth, {})
             width, first = rows.codes.shape[1], rows.codes[:, 0]
@@ -154,6 +156,8 @@ class TabledGraph(Graph):
     def _id(self, form: Form) -> int:
         known = self._ids.setdefault(form, len(self._forms))
         if known == len(self._forms):
+            if known % 2048 == 2047:
+                require_room()
             self._forms.append(form)
             single = len(form.variables) == 1 and not form.constant
             other = ZERO_FORM if not single and form == NOTHING else OTHER

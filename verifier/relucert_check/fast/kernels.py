@@ -16,7 +16,6 @@ from relucert_check.parsing import Array
 Forms = tuple[Array, Array, Array, Array]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-LANES = 16
 NO_NODE, SUM, MAXIMUM = 0, 1, 2
 # What a pass learns of a node. A side is "above" if its range lies strictly above the other's.
 UNDECIDED, A_WINS, B_WINS, A_ABOVE, B_ABOVE, LOOSE = range(6)
@@ -30,19 +29,43 @@ def compiled(function: Function) -> Function:
         return cast(Function, numba.njit(error_model="numpy")(function))
 
 
-@numba.njit(inline="always")  # type: ignore[untyped-decorator]
-def _add_term(
-    totals: Array, k: int, w: float, v: int, side: int, ends: Array, ramps: Array, scale: Array
-) -> None:
-    if v < len(ends):
-        for i in range(LANES):
-            totals[k, i] += w * ends[v, side, i]
-    else:
-        r = v - len(ends)
-        j, slope, c = int(ramps[r, 0]), ramps[r, 1], ramps[r, 2]
-        end = side ^ int(slope < 0)
-        for i in range(LANES):
-            totals[k, i] += w * max(slope * ends[j, end, i] + c * scale[i], 0.0)
+@compiled
+def _bound_long_sum(
+    forms: Forms, z: int, hull: Array, level: float, ramps: Array, scale: Array, ends: Array
+) -> bool:
+    """Fills `ends[z]`, and says whether it stopped early, with every lane above the level."""
+    starts, variables, weights, constants = forms
+    lanes, stored, first, stop = len(scale), len(ends), starts[3 * z], starts[3 * z + 1]
+    for upper in range(2):
+        # The terms that are left count with their hull ends, and those sum to `rest`.
+        rest, total = constants[3 * z] if upper else hull[z, 0], ends[z, upper]
+        total[:] = 0.0
+        for t in range(first, stop):
+            v, w = variables[t], weights[t]
+            side = upper ^ int(w < 0)
+            if not upper and (side or v < stored):
+                rest -= w * hull[v, side]
+            if v < stored:
+                for i in range(lanes):
+                    total[i] += w * ends[v, side, i]
+            else:
+                r = np.uint64(v - stored)
+                j, slope, c = np.uint64(ramps[r, 0]), ramps[r, 1], ramps[r, 2]
+                end = np.uint64(side ^ int(slope < 0))
+                for i in range(lanes):
+                    total[i] += w * max(slope * ends[j, end, i] + c * scale[i], 0.0)
+            if not upper and (t - first) % 4 == 3:
+                short = 0
+                for i in range(lanes):
+                    short += total[i] + rest * scale[i] <= level * scale[i]
+                if not short:
+                    for i in range(lanes):
+                        total[i] += rest * scale[i]
+                        ends[z, 1, i] = hull[z, 1] * scale[i]
+                    return True
+        for i in range(lanes):
+            total[i] += rest * scale[i]
+    return False
 
 
 @compiled
@@ -65,62 +88,42 @@ def bound_ranges(
     `ramps`: max(0, w·input + c) as (input, w, c), with the lower hull end 0.
     """
     starts, variables, weights, constants = forms
-    bounds, sizes, largest = np.empty((3, 2, LANES)), np.empty((2, LANES)), np.zeros(LANES)
+    lanes = len(scale)  # Loops of a constant length would be unrolled, and not vectorised.
+    bounds, sizes, largest = np.empty((3, 2, lanes)), np.empty((2, lanes)), np.zeros(lanes)
     for z in range(len(kinds)):
         if levels[z] < np.inf:
-            # The terms that are left count with their hull ends, and those sum to `rest`.
-            rest, past, t = hull[z, 0], False, starts[3 * z + 1]
-            sizes[:] = 0.0
-            while t > starts[3 * z] and not past:
-                for _ in range(min(8, t - starts[3 * z])):
-                    t -= 1
-                    v, w = variables[t], weights[t]
-                    if w < 0 or v < len(kinds):
-                        rest -= w * hull[v, int(w < 0)]
-                    _add_term(sizes, 0, w, v, int(w < 0), ends, ramps, scale)
-                short = 0
-                for i in range(LANES):
-                    short += sizes[0, i] + rest * scale[i] <= levels[z] * scale[i]
-                past = short == 0
-            for t in range(0 if past else starts[3 * z], 0 if past else starts[3 * z + 1]):
-                _add_term(
-                    sizes, 1, weights[t], variables[t], int(weights[t] > 0), ends, ramps, scale
-                )
-            for i in range(LANES):
-                ends[z, 0, i] = sizes[0, i] + rest * scale[i]
-                top = sizes[1, i] + constants[3 * z] * scale[i]
-                ends[z, 1, i] = hull[z, 1] * scale[i] if past else top
-                states[z, i] = LOOSE if past else A_ABOVE
+            past = _bound_long_sum(forms, z, hull, levels[z], ramps, scale, ends)
+            states[z] = LOOSE if past else A_ABOVE
         for k in range(0 if levels[z] < np.inf else 3 if kinds[z] == MAXIMUM else kinds[z]):
             f = 3 * z + k
-            for i in range(LANES):
+            for i in range(lanes):
                 bounds[k, 0, i] = bounds[k, 1, i] = constants[f] * scale[i]
             for t in range(starts[f], starts[f + 1]):
                 v, w = variables[t], weights[t]
                 side = int(w < 0)
-                for i in range(LANES):
+                for i in range(lanes):
                     bounds[k, 0, i] += w * ends[v, side, i]
-                for i in range(LANES):
+                for i in range(lanes):
                     bounds[k, 1, i] += w * ends[v, 1 - side, i]
             if not exact:
                 sizes[:] = abs(constants[f])
                 for t in range(starts[f], starts[f + 1]):
                     v, w = variables[t], weights[t]
                     side = int(w < 0)
-                    for i in range(LANES):
+                    for i in range(lanes):
                         sizes[0, i] += abs(w * ends[v, side, i])
                         sizes[1, i] += abs(w * ends[v, 1 - side, i])
                 error = (starts[f + 1] - starts[f] + 4) * ULP
-                for i in range(LANES):
+                for i in range(lanes):
                     bounds[k, 0, i] -= error * sizes[0, i] + TINY
                     bounds[k, 1, i] += error * sizes[1, i] + TINY
         if kinds[z] == SUM and levels[z] == np.inf:
-            for i in range(LANES):
+            for i in range(lanes):
                 ends[z, 0, i] = max(bounds[0, 0, i], hull[z, 0] * scale[i])
                 ends[z, 1, i] = min(bounds[0, 1, i], hull[z, 1] * scale[i])
                 states[z, i] = A_ABOVE
         elif kinds[z] == MAXIMUM:
-            for i in range(LANES):
+            for i in range(lanes):
                 lo_a, hi_a, lo_b, hi_b = (
                     bounds[0, 0, i],
                     bounds[0, 1, i],
@@ -137,7 +140,7 @@ def bound_ranges(
                 state = B_ABOVE if hi_a < lo_b else state
                 states[z, i] = A_ABOVE if hi_b < lo_a else state
         for side in range(2):
-            for i in range(LANES):
+            for i in range(lanes):
                 size = abs(ends[z, side, i])
                 largest[i] = max(largest[i], size if size < np.inf else 0.0)
     return largest
@@ -243,7 +246,7 @@ def relax_gaps(
 ) -> tuple[Array, Array, Array]:
     """Gaps, form magnitudes and default slopes. A node's third form is D. `ends` is narrowed.
 
-    Rows are sorted by level, and `groups` cuts the nodes into runs within one level.
+    Rows are sorted by depth, and `groups` cuts the nodes into runs of one depth.
     """
     starts, variables, weights, constants = forms
     gaps, sizes, slopes = np.zeros((len(kinds), 2)), np.zeros(3 * len(kinds)), np.zeros(len(kinds))
@@ -314,6 +317,7 @@ def replay_integers(
     rows: Array,
     columns: Array,
     weights: Array,
+    values: Array,
     bias: Array,
     unit: int,
     room: int,
@@ -322,14 +326,15 @@ def replay_integers(
 ) -> tuple[Array, int]:
     """The outputs at x/d and their denominator, which is 0 if a number passes `room`.
 
-    Weights and biases are multiples of 1/unit. A layer is its height and its span of weights.
+    Weights and values are multiples of 1/unit, and `bias` has codes.
+    A layer is its height and its span of weights.
     """
     neuron = 0
     for depth in range(len(layers)):
         if d > room or np.abs(x).max() > room:
             return x, 0
         height, start, stop = layers[depth]
-        total = bias[neuron : neuron + height] * d
+        total = values[bias[neuron : neuron + height]] * d
         for t in range(start, stop):
             total[rows[t]] += weights[t] * x[columns[t]]
         x = np.maximum(total, 0) if depth + 1 < len(layers) else total

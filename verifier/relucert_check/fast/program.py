@@ -108,7 +108,13 @@ class Program:
             self.hull = enclose(*([e[v] for v in self.rows] for e in (graph.lower, graph.upper)))
             for form in (form for node in nodes for form in forms_of(node)):
                 packer.add_approximately(form)
-        self.forms = packer.forms()
+        self.forms = starts, rows, weights, _ = packer.forms()
+        # Neighbouring terms tend to be 0 together, so a sum passes its level sooner if mixed.
+        random = np.random.default_rng(0)
+        for z in np.flatnonzero(np.isfinite(self.levels)).tolist():
+            part = slice(starts[3 * z], starts[3 * z + 1])
+            order = random.permutation(part.stop - part.start)
+            rows[part], weights[part] = rows[part][order], weights[part][order]
         self.copies = np.array([self._copied(*forms_of(node)[:2]) for node in nodes])
 
     def _copied(self, a: Form, b: Form) -> list[int]:

@@ -15,7 +15,7 @@ import numpy as np
 from relucert_check.engine import Flat
 from relucert_check.exact import INF, End, Q, Range, is_finite
 from relucert_check.fast import kernels
-from relucert_check.fast.kernels import A_ABOVE, B_ABOVE, LANES, LOOSE, UNDECIDED
+from relucert_check.fast.kernels import A_ABOVE, B_ABOVE, LOOSE, UNDECIDED
 from relucert_check.fast.program import Program, forms_of
 from relucert_check.fast.tables import LARGE, Unfit, enclose, integer
 from relucert_check.forms import NOTHING, Box, Form, variable
@@ -142,16 +142,15 @@ class Passes:
         return []
 
     def _run(self, program: Program, boxes: Sequence[Box], space: str | None) -> list[PassRanges]:
-        size, n, key = len(program.variables), self.graph.inputs, (program.exact, space)
+        size, n, lanes = len(program.variables), self.graph.inputs, len(boxes)
         factors, sides = zip(*(_scaled(program, box) for box in boxes), strict=True)
-        if space is None or key not in self._spaces:
-            self._spaces[key] = np.empty((size, 2, LANES)), np.zeros((size, LANES), np.int8)
+        key, scale = (program.exact, space), np.array(factors, float)
+        if space is None or key not in self._spaces or self._spaces[key][1].shape[1] != lanes:
+            self._spaces[key] = np.empty((size, 2, lanes)), np.zeros((size, lanes), np.int8)
         ends, states = self._spaces[key]
-        lanes = np.minimum(np.arange(LANES), len(boxes) - 1)
-        scale = np.array(factors, float)[lanes]
         others = np.flatnonzero(program.kinds == kernels.NO_NODE)[n:]
         ends[others] = program.hull[others, :, None] * scale
-        ends[:n] = np.stack(sides, axis=2)[:, :, lanes]
+        ends[:n] = np.stack(sides, axis=2)
         arrays = program.forms, program.kinds, program.hull, program.levels, program.ramps
         largest = kernels.bound_ranges(*arrays, scale, program.exact, ends, states)
         if program.exact:

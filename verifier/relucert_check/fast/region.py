@@ -11,7 +11,7 @@ from relucert_check.exact import End, Q, Range
 from relucert_check.fast import kernels
 from relucert_check.fast.program import Program
 from relucert_check.fast.ranges import Passes, PassRanges
-from relucert_check.fast.relax import FloatRelaxation, Levels
+from relucert_check.fast.relax import FloatRelaxation, NodesByDepth
 from relucert_check.fast.tables import LARGE, Packer, Unfit, approximate
 from relucert_check.forms import NOTHING, Box, Case, Constraint, Form, variable
 from relucert_check.region import Ranges, Region
@@ -30,9 +30,9 @@ class Shared:
         self.float_gaps, self.used_float_gaps = True, False
 
     @cached_property
-    def levels(self) -> Levels | None:
+    def by_depth(self) -> NodesByDepth | None:
         with suppress(Unfit):
-            return Levels(self.passes.graph, self.cases)
+            return NodesByDepth(self.passes.graph, self.cases)
         return None
 
 
@@ -117,8 +117,8 @@ class FastRegion(Region):
         shared.relaxations += 1
         if shared.relaxations % shared.parts != shared.part:
             closings = []
-        if shared.levels and shared.float_gaps:
-            relaxation = FloatRelaxation(shared.levels, self.box, theta)
+        if shared.by_depth and shared.float_gaps:
+            relaxation = FloatRelaxation(shared.by_depth, self.box, theta)
             with suppress(Unfit):
                 if all(map(relaxation.closes, closings)):
                     return self.but(relaxation=relaxation)

@@ -1,4 +1,4 @@
-"""`relax` in floats that are rounded outward, a level of nodes at a time."""
+"""`relax` in floats that are rounded outward, all nodes of one depth at a time."""
 
 from collections.abc import Mapping
 from functools import cached_property, lru_cache
@@ -17,19 +17,19 @@ from relucert_check.relax import Closing, reached, read_slopes
 WIDTH = 64
 
 
-class Levels:
-    """The variables that the cases reach: those that are no nodes, then the nodes by level."""
+class NodesByDepth:
+    """The variables that the cases reach: those that are no nodes, then the nodes by depth."""
 
     def __init__(self, graph: Graph, cases: list[Case]) -> None:
         self.cases, self.inputs, nodes = cases, graph.inputs, reached(graph, cases)
-        level = {v: 0 for v, node in enumerate(graph.nodes) if not node}
+        depth = {v: 0 for v, node in enumerate(graph.nodes) if not node}
         for z in nodes:
-            level[z] = 1 + max(
-                (level[v] for side in graph.node(z)[:2] for v in side.variables), default=0
+            depth[z] = 1 + max(
+                (depth[v] for side in graph.node(z)[:2] for v in side.variables), default=0
             )
-        order = sorted(level, key=level.__getitem__)
+        order = sorted(depth, key=depth.__getitem__)
         self.rows = {v: row for row, v in enumerate(order)}
-        runs = [list(rows) for _, rows in groupby(range(len(order)), lambda row: level[order[row]])]
+        runs = [list(rows) for _, rows in groupby(range(len(order)), lambda row: depth[order[row]])]
         self.groups = np.array([*(row for run in runs[1:] for row in run[::WIDTH]), len(order)])
         self.kinds, packer = kinds_of(graph.nodes[v] for v in order), Packer(self.rows)
         for node in (graph.nodes[v] for v in order):
@@ -53,16 +53,16 @@ class Levels:
 class FloatRelaxation:
     """Nothing is computed until it is needed. Raises Unfit if the floats grow too large."""
 
-    def __init__(self, levels: Levels, box: Box, theta: Q) -> None:
-        self.levels, self.box, self.theta = levels, box, theta
+    def __init__(self, by_depth: NodesByDepth, box: Box, theta: Q) -> None:
+        self.by_depth, self.box, self.theta = by_depth, box, theta
 
     @cached_property
     def _arrays(self) -> tuple[Array, Array, Array, Array]:
-        levels, ends = self.levels, self.levels.hull.copy()
-        ends[: levels.inputs] = enclose(self.box.lower, self.box.upper)
+        by_depth, ends = self.by_depth, self.by_depth.hull.copy()
+        ends[: by_depth.inputs] = enclose(self.box.lower, self.box.upper)
         theta = approximate(self.theta)
         gaps, sizes, slopes = kernels.relax_gaps(
-            levels.forms, levels.kinds, levels.groups, theta, ends
+            by_depth.forms, by_depth.kinds, by_depth.groups, theta, ends
         )
         # No product has overflowed, and what underflow lost is below TINY. NaN fails here too.
         if not (np.abs(ends).max() < float(LARGE) and sizes.max() < float(LARGE)):
@@ -71,21 +71,21 @@ class FloatRelaxation:
 
     @cached_property
     def gaps(self) -> Mapping[int, Range]:
-        gaps, rows = self._arrays[1].tolist(), self.levels.rows
-        return {z: (Q(gaps[rows[z]][0]), Q(gaps[rows[z]][1])) for z in self.levels.nodes}
+        gaps, rows = self._arrays[1].tolist(), self.by_depth.rows
+        return {z: (Q(gaps[rows[z]][0]), Q(gaps[rows[z]][1])) for z in self.by_depth.nodes}
 
     def closes(self, closing: Closing) -> bool:
-        levels, (ends, gaps, sizes, slopes) = self.levels, self._arrays
+        by_depth, (ends, gaps, sizes, slopes) = self.by_depth, self._arrays
         if closing.slopes is not None:
-            told, slopes = read_slopes(closing.slopes, len(levels.sloped)), slopes.copy()
-            slopes[levels.sloped] = np.frombuffer(told, np.uint8) / 255
-        form, first = levels.dense(closing.case, closing.weights), levels.groups[0]
-        if kernels.relax_bound(levels.forms, first, ends, gaps, sizes, slopes, form) > 0:
+            told, slopes = read_slopes(closing.slopes, len(by_depth.sloped)), slopes.copy()
+            slopes[by_depth.sloped] = np.frombuffer(told, np.uint8) / 255
+        form, first = by_depth.dense(closing.case, closing.weights), by_depth.groups[0]
+        if kernels.relax_bound(by_depth.forms, first, ends, gaps, sizes, slopes, form) > 0:
             return True
         apart = ZERO
-        for w, (g, _) in zip(closing.weights, levels.cases[closing.case], strict=True):
+        for w, (g, _) in zip(closing.weights, by_depth.cases[closing.case], strict=True):
             lower, upper = (
-                {v: Q(ends[levels.rows[v], side]) for v in g.variables} for side in (0, 1)
+                {v: Q(ends[by_depth.rows[v], side]) for v in g.variables} for side in (0, 1)
             )
             apart += w * g.lo(lower, upper)  # type: ignore[arg-type]
         return bool(apart > 0)

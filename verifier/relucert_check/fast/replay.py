@@ -34,7 +34,8 @@ class IntegerReplay:
             np.concatenate([m.rows for m in matrices]).astype(np.uint32),
             np.concatenate([m.columns for m in matrices]).astype(np.uint32),
             values[np.concatenate([m.codes for m in matrices])],
-            values[network.bias],
+            values,
+            network.bias.astype(network.bias.dtype.newbyteorder("="), copy=False),
         )
 
     def at(self, point: Sequence[Q]) -> list[Q] | None:

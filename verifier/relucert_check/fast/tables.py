@@ -23,7 +23,7 @@ def approximate(x: Q) -> float:
     """With a relative error of at most 2⁻⁵³."""
     if x and not SMALL < abs(x) < LARGE:
         raise Unfit
-    return float(x)
+    return int(x.numerator) / int(x.denominator)  # Before gmpy2 2.3, float() truncates.
 
 
 def enclose(lower: Sequence[End], upper: Sequence[End]) -> Array:

@@ -38,7 +38,7 @@ def to_ends(lower: Iterable[mpq], upper: Iterable[mpq]) -> Array:
 
 def _doubles(weights: Sequence[mpq]) -> list[float]:
     try:
-        return list(map(float, weights))
+        return [int(w.numerator) / int(w.denominator) for w in weights]  # Rounds to nearest.
     except OverflowError:
         return [math.inf] * len(weights)
 

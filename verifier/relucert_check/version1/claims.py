@@ -1,16 +1,16 @@
 """What is claimed, rebuilt from the data set or the property and never from the proof."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 from gmpy2 import RoundUp, ieee, mpfr, mpq
 
 from relucert_check import parsing
-from relucert_check.errors import CheckError, require, show, within
+from relucert_check.errors import CheckError, require, within
 from relucert_check.network import Network
 from relucert_check.parsing import Array, Folder, fields, index, items, number
+from relucert_check.subjects import read_data
 from relucert_check.version1.forms import HALF, ONE, ZERO, Box, Form, combine, variable
 
 
@@ -61,26 +61,9 @@ def is_enough(network: Network, k: int, margin: mpq) -> bool:
 
 
 def read_balls(folder: Folder, network: Network, radius: mpq) -> Balls:
-    require(network.decision, "the network has no decision rule, so it gives no labels")
-    with within("data.npz"):
-        header, values, arrays = parsing.parse_npz(
-            folder.read("data.npz"), {"codes": 2, "targets": 1}
-        )
-        notes = ["name", "feature_names", "image_shape"]
-        parsing.versioned(header, "relucert-data", ["classes"], notes)
-        classes = parsing.names(header["classes"], "classes")
-        codes, targets = arrays.values()
-        require(len(targets), "has no sample")
-        require(
-            codes.shape == (len(targets), network.inputs),
-            f"codes must have a row for each target, with the network's {network.inputs} inputs",
-        )
-        require(all(a < b for a, b in pairwise(values)), "values must rise strictly")
-        parsing.require_indices(codes, len(values), "codes")
-        parsing.require_indices(targets, len(classes), "targets")
-        position = _positions({t: classes[t] for t in set(targets.tolist())}, network.labels)
-    lower, upper = [v - radius for v in values], [v + radius for v in values]
-    return Balls(lower, upper, codes, [position[t] for t in targets.tolist()])
+    data = read_data(folder, network)
+    lower, upper = [v - radius for v in data.values], [v + radius for v in data.values]
+    return Balls(lower, upper, data.codes, data.positions)
 
 
 def require_float32_points(balls: Balls) -> None:
@@ -90,28 +73,6 @@ def require_float32_points(balls: Balls) -> None:
         holds = np.array([mpfr(a) <= b for a, b in zip(balls.lower, balls.upper, strict=True)])
     for i in np.flatnonzero(~holds[balls.codes].all(axis=1))[:1]:
         raise CheckError(f"the claim is empty: the ball of sample {i} holds no float32 point")
-
-
-def _positions(classes: dict[int, str], labels: list[str]) -> dict[int, int]:
-    """A class's label is the one with the same text, or else the only one of the same number."""
-    by_text = {label: k for k, label in enumerate(labels)}
-    by_number: dict[mpq | None, list[int]] = {}
-    for k, label in enumerate(labels):
-        by_number.setdefault(_as_number(label), []).append(k)
-    by_number.pop(None, None)
-    positions = {}
-    for target, text in classes.items():
-        found = [by_text[text]] if text in by_text else by_number.get(_as_number(text), [])
-        require(len(found) == 1, f"the class {show(text)} is not one of the network's labels")
-        positions[target] = found[0]
-    return positions
-
-
-def _as_number(text: str) -> mpq | None:
-    try:
-        return number(text)
-    except CheckError:
-        return None
 
 
 def read_queries(folder: Folder, network: Network) -> list[Query]:
