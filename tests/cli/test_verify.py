@@ -158,5 +158,5 @@ def test_the_report_must_agree_with_the_proof(tmp_path, change):
     relucert.verify(*instance(tmp_path, "band", ["-1 0.5"], BAND), out=tmp_path / "run")
     report = tmp_path / "run" / "report.json"
     report.write_text(json.dumps(json.loads(report.read_text()) | change))
-    with pytest.raises(relucert.CheckError, match="is not the proof's"):
+    with pytest.raises(relucert.CheckError, match=f"report.json: '{next(iter(change))}' is"):
         relucert.check(tmp_path / "run")

@@ -182,6 +182,16 @@ def test_a_gzipped_network_runs_in_the_declared_type(tmp_path):
     assert (found.status, found.arithmetic, found.witness) == ("sat", "float32", (1,))
 
 
+@pytest.mark.parametrize("level", ["(+ Y[0,0] 1e-10)", "(+ 1 1e-10)", "(* 1.000000001 1)"])
+def test_arithmetic_in_a_declared_type_gives_no_verdict(level, tmp_path):
+    """In float32 each level is met at x = 1, and over the reals none is."""
+    query, model = standard_query(tmp_path, "float32", level)
+    found = relucert.verify(model, query, jobs=1)
+    assert found.status == "unknown"
+    assert "line 1" in found.reason
+    assert found.reason.endswith("with Real it is unsat")
+
+
 def test_the_standard_capabilities(capsys):
     assert vnnlib.main(["supports", "--vnnlib-versions"]) == 0
     assert capsys.readouterr().out == "1.0\n2.0\n"

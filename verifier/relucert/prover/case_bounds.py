@@ -14,6 +14,10 @@ SLOPE_PARTS = 255
 # Weights are multiples of this, which keeps certificates short.
 _WEIGHT_GRAIN = 2.0**-10
 _ASCENT_STEPS = 8
+# After a few steps, an ascent goes on only while its shortfall shrinks to this share with each.
+_TRIAL_STEPS, _HOPEFUL_SHARE = 3, 0.7
+# Only the sign of a derivative is used, and that of a rounding error would not repeat.
+_NOISE = 1e-9
 _SLOPE_PACE, _WEIGHT_PACE, _DECAY = 0.4, 1.5, 0.8
 
 
@@ -83,8 +87,12 @@ def bound_cases(
     )
     shares = best.mix + sums.is_own / sums.is_own.sum(axis=0)
     is_open, momentum = relaxed.is_open[:, boxes], np.zeros(slopes.shape)
+    first = best.floors.copy()
     for step in range(_ASCENT_STEPS):
-        if not len(at := at[best.floors[at] <= 0]):
+        at = at[best.floors[at] <= 0]
+        if step >= _TRIAL_STEPS:
+            at = at[best.floors[at] > _HOPEFUL_SHARE ** (step + 1 - _TRIAL_STEPS) * first[at]]
+        if not len(at):
             break
         mix = np.round(shares[:, at] / shares[:, at].sum(axis=0) / _WEIGHT_GRAIN) * _WEIGHT_GRAIN
         told = np.round(slopes[:, at] * SLOPE_PARTS) / SLOPE_PARTS
@@ -100,6 +108,7 @@ def bound_cases(
         best.corners[:, at[rose]] = values[: len(best.corners), rose]
         # The floor's derivative is weight·gap in a slope, and a constraint's value in its weight.
         push = np.where(is_open[:, at] & (weights > 0), weights * gaps, 0) + momentum[:, at] / 2
+        push[np.abs(push) < _NOISE * np.abs(push).max(axis=0)] = 0
         momentum[:, at], pace = push, _DECAY**step
         slopes[:, at] = np.clip(slopes[:, at] + _SLOPE_PACE * pace * np.sign(push), 0, 1)
         gains = np.take_along_axis(objective.forms.values(values), sums.rows[:, at], axis=0)

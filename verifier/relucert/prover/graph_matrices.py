@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from relucert.model.deadline import watched
+from relucert.model.float_network import doubles
 from relucert.model.form import NOTHING, Form
 from relucert.model.query import Box
-from relucert.model.rationals import float_above, float_below, nearest_float
+from relucert.model.rationals import float_above, float_below
 from relucert.model.values import Floats, Indices
 from relucert.presolve.graph import Graph
 
@@ -38,8 +39,7 @@ class Affine:
         lengths = np.array([len(form.weights) for form in forms])
         rows = np.repeat(np.arange(len(forms)), lengths)
         columns = position[np.fromiter(chain.from_iterable(f.variables for f in forms), np.int64)]
-        exact = chain.from_iterable(form.weights for form in forms)
-        weights = np.fromiter(map(nearest_float, exact), np.float64)
+        weights = doubles(list(chain.from_iterable(form.weights for form in forms)))
         start, stop = (columns.min(), columns.max() + 1) if len(rows) else (0, 0)
         self.span, shape = slice(start, stop), (len(forms), stop - start)
         self.matrix: Any
@@ -51,7 +51,7 @@ class Affine:
 
             self.matrix = csr_array((weights, (rows, columns - start)), shape)
         self._magnitudes = abs(self.matrix)
-        self.constants = np.array([nearest_float(form.constant) for form in forms])
+        self.constants = doubles([form.constant for form in forms])
         self.is_zero = all(form.is_zero for form in forms)
         self._error_share = (lengths[:, None] + 4) * ERROR_PER_TERM
 

@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
-from itertools import takewhile
 from typing import NamedTuple
 
 from threadpoolctl import threadpool_limits
@@ -17,14 +16,14 @@ from threadpoolctl import threadpool_limits
 from relucert.model.deadline import Deadline
 from relucert.model.errors import InternalError, UndecidedError
 from relucert.model.outcome import Answer, Closed, Outcome
-from relucert.model.query import Query
+from relucert.model.query import Box, Point, Query
 from relucert.model.rationals import ZERO
 from relucert.model.results import Verdict
 from relucert.model.settings import Presolve
 from relucert.model.work import OutOfWorkError, Work
 from relucert.plugins import describe_error
 from relucert.prover.box_prover import REPLAY, box_provers
-from relucert.prover.box_search import BoxSearch, Part, Tree, preorder
+from relucert.prover.box_search import BoxSearch, Gaps, Part, Tree, preorder
 from relucert.prover.costs import relaxation_cost
 from relucert.prover.prover import Prover
 from relucert.prover.routes import SEARCH, Routes
@@ -32,7 +31,8 @@ from relucert.runner.running import Runner
 
 # About what it costs to load the compiled loops of the exact routes.
 _WORK_TO_LOAD = 500_000.0
-_SECONDS_WITHOUT_WORKERS = 1.0
+# Workers start after the first time, and have loaded by the second.
+_SECONDS_TO_START_WORKERS, _SECONDS_WITHOUT_WORKERS = 0.4, 0.8
 _FIRST_BATCHES, _BATCHES_IN_A_PIECE = 12, 4
 _PARTS_IN_A_PIECE, _PIECES_IN_A_ROUND = 32, 64
 # The other routes get a turn whenever the halving has done this many times its work at their last.
@@ -76,7 +76,7 @@ def halve(
     with threadpool_limits(1, "blas"):
         while pieces and clock.elapsed < settings.timeout:
             waiting = {index: len(state.pending) for index, state in states.items()}
-            for (index, *_), found in _in_order(runner, _Round(prover, fit, pieces)):
+            for (index, *_), found in _in_order(runner, _Round(prover, fit, pieces), clock):
                 if index not in states:
                     continue
                 states[index].tree |= found.tree
@@ -90,7 +90,7 @@ def halve(
             pieces = []
             for index in [index for index, state in states.items() if not state.pending]:
                 proof = Closed(preorder(states.pop(index).tree), ZERO, *SEARCH)
-                yield index, _outcome(prover, fit[index], proof)
+                yield index, _outcome(prover, fit[index], proof, prover.network.evaluate)
             for index, state in states.items():
                 done = relaxation_cost(graph, len(state.tree))
                 if done > _GROWTH_BETWEEN_TURNS * last_turn[index]:
@@ -109,12 +109,16 @@ def _take(pending: list[Part]) -> list[list[Part]]:
     return taken
 
 
-def _in_order(runner: Runner, job: "_Round") -> Iterator[tuple[_Piece, _Progress]]:
-    """A start calls no solver, so the first ones run here. Most queries then need no worker."""
-    clock, done = Deadline(), 0
-    for piece in takewhile(lambda piece: not (piece.parts or piece.turn), job.pieces):
-        if clock.elapsed < _SECONDS_WITHOUT_WORKERS:
-            yield piece, runner.deadline.call(partial(job.progress, done))
+def _in_order(runner: Runner, job: "_Round", clock: Deadline) -> Iterator[tuple[_Piece, _Progress]]:
+    """The first pieces run here, until one needs a solver. Most queries then need no worker."""
+    done = 0
+    with suppress(_TieError):
+        for piece in job.pieces:
+            if piece.turn or clock.elapsed > _SECONDS_WITHOUT_WORKERS:
+                break
+            if clock.elapsed > _SECONDS_TO_START_WORKERS and runner.local_jobs > 1:
+                runner.start_workers(runner.jobs)
+            yield piece, runner.deadline.call(partial(job.progress, done, may_solve=False))
             done += 1
     results, early = runner.run(job, range(done, len(job.pieces)), batch=1), dict[int, _Progress]()
     for number, piece in enumerate(job.pieces[done:], done):
@@ -136,10 +140,10 @@ class _Round:
             on_start(index)
             yield index, self.progress(index)
 
-    def progress(self, index: int) -> _Progress:
+    def progress(self, index: int, may_solve: bool = True) -> _Progress:
         try:
-            return self._work_on(self.pieces[index])
-        except (UndecidedError, InternalError):
+            return self._work_on(self.pieces[index], may_solve)
+        except (UndecidedError, InternalError, _TieError):
             raise
         except Exception as error:
             return self.unknown(index, f"crashed: {describe_error(error)}", 0.0)
@@ -147,46 +151,50 @@ class _Round:
     def unknown(self, index: int, reason: str, seconds: float) -> _Progress:
         return _Progress(Outcome(Verdict.UNKNOWN, reason=reason, seconds=seconds))
 
-    def _work_on(self, piece: _Piece) -> _Progress:
+    def _work_on(self, piece: _Piece, may_solve: bool) -> _Progress:
         prover, query = self.prover, self.queries[piece.query]
+        outputs_at = cache(prover.network.evaluate)
 
         @cache
         def routes() -> Routes:
             return next(box_provers(prover, [query.box])).routes(query)
 
+        def exact_leaf(box: Box, numbers: Sequence[int], gaps: Gaps) -> Answer:
+            if not (may_solve and piece.parts):
+                raise _TieError
+            return routes().exact_leaf(box, numbers, gaps)
+
         if piece.turn:
             with suppress(OutOfWorkError):
                 answer = routes().by_intervals() or routes().run(most=piece.turn)
-                return _Progress(_outcome(prover, query, answer))
+                return _Progress(_outcome(prover, query, answer, outputs_at))
             return _Progress()
         search = BoxSearch(
             prover.matrices,
             query.box,
             list(map(prover.graph.conjunction, query.cases)),
             range(len(query.cases)),
-            lambda point: query.is_met(point, prover.network.evaluate(point)),
+            lambda point: query.is_met(point, outputs_at(point)),
             Work(Deadline(prover.settings.timeout)),
         )
         if piece.parts:
             search.pending = list(piece.parts)
-            met = search.run(lambda *leaf: routes().exact_leaf(*leaf), _BATCHES_IN_A_PIECE)
-            met = met or search.attack()
+            met = search.run(exact_leaf, _BATCHES_IN_A_PIECE) or search.attack()
         else:
             try:
-                met = search.run(_stop, 1) or search.attack() or search.run(_stop, _FIRST_BATCHES)
+                met = search.run(exact_leaf, 1) or search.attack()
+                met = met or search.run(exact_leaf, _FIRST_BATCHES)
             except _TieError:
                 if not (met := search.attack()):
                     return _Progress(is_tie=True)
         if met:
-            return _Progress(_outcome(prover, query, met))
+            return _Progress(_outcome(prover, query, met, outputs_at))
         return _Progress(tree=search.tree, pending=search.pending)
 
 
-def _stop(*_: object) -> Answer:
-    raise _TieError
-
-
-def _outcome(prover: Prover, query: Query, answer: Answer) -> Outcome:
+def _outcome(
+    prover: Prover, query: Query, answer: Answer, outputs_at: Callable[[Point], Point]
+) -> Outcome:
     if isinstance(answer, Closed):
         proved = Outcome(
             Verdict.PROVED, closed_by=answer.closed_by, confirmed_by=answer.confirmed_by
@@ -194,7 +202,7 @@ def _outcome(prover: Prover, query: Query, answer: Answer) -> Outcome:
         told = replace(proved, steps=answer.steps, graph=prover.graph.fingerprint)
         return told if prover.wants_proof else proved
     point = tuple(answer.point.get(j, x) for j, x in enumerate(query.box.centre))
-    if not query.is_met(point, outputs := prover.network.evaluate(point)):
+    if not query.is_met(point, outputs := outputs_at(point)):
         raise InternalError(f"a witness from {answer.found_by} fails replay through the layers")
     return Outcome(
         Verdict.REFUTED,

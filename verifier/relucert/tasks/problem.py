@@ -99,18 +99,15 @@ class Problem:
 
     def _in_file_floats(self, index: int, outcome: Outcome) -> Outcome:
         """The same refutation at a point that onnxruntime can be fed, if there is one nearby."""
-        if self.onnx_path is None or outcome.witness is None:
+        if self.onnx_path is None or outcome.witness is None or outcome.outputs is None:
             return outcome
         from relucert.tasks.float32.witnesses import replayable_witness
 
         query, stated = self.claim.queries[index], self.instance.stated.queries[index]
         with self.deadline.in_force():
-            point = replayable_witness(
-                self.network, self.instance.runnable(), query, stated, outcome.witness
-            )
-        if point is None:
-            return outcome
-        return replace(outcome, witness=point, outputs=self.network.evaluate(point))
+            found = outcome.witness, outcome.outputs
+            found = replayable_witness(self.network, self.instance.runnable(), query, stated, found)
+        return replace(outcome, witness=found[0], outputs=found[1])
 
     def conclusion(self, outcomes: Mapping[int, Outcome]) -> Verification:
         vacuous = not any(query.cases for query in self.claim.queries)
@@ -140,7 +137,9 @@ class Problem:
         ):
             reason = "the answer depends on a logarithm beyond the 128 bits that enclose it"
             real = replace(real, verdict=Verdict.UNKNOWN, reason=reason)
-        if self.arithmetic == "real" or real.verdict is Verdict.UNKNOWN or real.vacuous:
+        file = self.instance.file
+        is_vacuous = real.vacuous and not (file and file.computing_line)
+        if self.arithmetic == "real" or real.verdict is Verdict.UNKNOWN or is_vacuous:
             return replace(real, arithmetic=self.arithmetic)
         from relucert.tasks.float32.declared import decide_as_declared
 

@@ -3,6 +3,7 @@
 import builtins
 import os
 import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from relucert.formats.vnnlib.declarations import (
 )
 from relucert.formats.vnnlib.formulas import Disjunction, all_of, expand
 from relucert.formats.vnnlib.syntax import Group, parse, shown
+from relucert.model.deadline import watched
 from relucert.model.errors import InputError
 from relucert.model.query import Property
 
@@ -36,6 +38,8 @@ class VnnlibFile:
     inputs: tuple[Tensor, ...]
     outputs: tuple[Tensor, ...]
     network_name: str | None = None
+    #: The first line of a 2.0 file with a sum or a product, which a float type would round.
+    computing_line: int | None = None
 
     @builtins.property
     def element_types(self) -> frozenset[str]:
@@ -56,9 +60,17 @@ def _interpret(commands: list[Group]) -> VnnlibFile:
     formula = all_of((_asserted(command, variables), command) for command in assertions)
     inputs, outputs = (sum(t.size for t in side) for side in (variables.inputs, variables.outputs))
     stated = Property(inputs, outputs, queries(formula, inputs))
+    line = next(_computing_lines(commands), None) if variables.version != "1.0" else None
     return VnnlibFile(
-        stated, variables.version, variables.inputs, variables.outputs, variables.name
+        stated, variables.version, variables.inputs, variables.outputs, variables.name, line
     )
+
+
+def _computing_lines(items: Iterable[Group | str]) -> Iterator[int]:
+    for group in watched(item for item in items if isinstance(item, Group)):
+        if group.head in ("+", "-", "*", "/") and len(group.arguments) > 1:
+            yield group.line
+        yield from _computing_lines(group.items)
 
 
 def _check_commands(commands: list[Group]) -> None:

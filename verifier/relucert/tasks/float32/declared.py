@@ -30,6 +30,8 @@ def decide_as_declared(
     try:
         if path is None:
             raise UndecidedError("only an ONNX file says how a network runs in floats")
+        if line := instance.file and instance.file.computing_line:
+            raise UndecidedError(f"the rounding of the arithmetic in line {line} is not modelled")
         runtime = Runtime(instance.runnable())
         if runtime.dtype.name != dtype:
             raise UndecidedError(f"the network takes {runtime.dtype.name}")

@@ -27,14 +27,16 @@ def replays_in_runtime(path: str, claim: Property, witness: Point) -> bool:
 
 
 def replayable_witness(
-    network: Network, path: str, query: Query, stated: Query, witness: Point
-) -> Point | None:
-    """A point near the witness that meets the query exactly, and `stated` in onnxruntime."""
+    network: Network, path: str, query: Query, stated: Query, found: tuple[Point, Point]
+) -> tuple[Point, Point]:
+    """A witness and its outputs, moved if it can be to one that meets `stated` in onnxruntime."""
     with suppress(UndecidedError):
-        for point, _ in runtime_witnesses(Runtime(path), stated, witness):
-            if query.is_met(point, network.evaluate(point)):
-                return point
-    return None
+        for point, _ in runtime_witnesses(Runtime(path), stated, found[0]):
+            if point == found[0]:
+                break
+            if query.is_met(point, outputs := network.evaluate(point)):
+                return point, outputs
+    return found
 
 
 def runtime_witnesses(
