@@ -129,6 +129,21 @@ def test_samples_multiply_signals_and_may_be_listed_in_a_tuple():
     assert network.evaluate([10, 100]) == (30, -400, 10, 200)
 
 
+def test_a_matrix_multiplies_from_either_side():
+    net, matrix = Builder(3), np.array([[1, 2], [0, -1], [5, 0]])
+    x = net.inputs + 1
+    network = net.output([x @ matrix, matrix.T @ x, x @ [1, "1/2", 0]])
+    assert network.evaluate([0, 1, 2]) == (16, 0, 16, 0, 2)
+
+
+@pytest.mark.parametrize(
+    ("gadget", "value"), [(maximum, (1,)), (minimum, (-4,)), (absolute, (4, 1))]
+)
+def test_a_gadget_takes_a_list_of_signals(gadget, value):
+    net = Builder(1)
+    assert net.output(gadget(net, [net.inputs - 5, net.inputs])).evaluate([1]) == value
+
+
 def test_building_stops_at_the_deadline():
     net = Builder(1)
     with Deadline(0).in_force(), pytest.raises(UndecidedError, match="timed out"):
@@ -167,6 +182,7 @@ def test_carried_signals_last_as_long_as_their_block():
         (lambda net: net["x"] * np.eye(2), "matrix @ signal"),
         (lambda net: np.eye(3) @ net["x"], "3×3 matrix cannot multiply a signal of length 2"),
         (lambda net: [[1, 2], [3]] @ net["x"], "not a finite number"),
+        (lambda net: net["x"] @ net["x"], "must hold numbers"),
         (lambda net: net["x"] / [1, 0], "divided by 0"),
         (lambda net: maximum(net, net["x"][:0]), "empty signal"),
         (lambda net: net.layer(), "at least one signal"),

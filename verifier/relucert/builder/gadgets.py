@@ -7,17 +7,18 @@ import numpy as np
 
 from relucert.builder.algebra import Indices
 from relucert.builder.layers import Builder
-from relucert.builder.signal import Groups, Signal
+from relucert.builder.signal import Groups, Signal, Signals, as_signal
 from relucert.model.errors import InputError
 
 
-def absolute(net: Builder, signal: Signal) -> Signal:
+def absolute(net: Builder, signal: Signals) -> Signal:
     """|z| = relu(z) + relu(−z) for each entry, in one layer."""
+    signal = as_signal(net._algebra, signal)
     positive, negative = net._relus(positive_part=signal, negative_part=-signal)
     return positive + negative
 
 
-def maximum(net: Builder, signal: Signal, *, nonnegative: bool = False) -> Signal:
+def maximum(net: Builder, signal: Signals, *, nonnegative: bool = False) -> Signal:
     """The largest entry of each group, or of the whole signal if it has no groups.
 
     A balanced tree of max(a, b) = a + relu(b − a), in ⌈log₂ size⌉ rounds. A round is one layer,
@@ -27,12 +28,13 @@ def maximum(net: Builder, signal: Signal, *, nonnegative: bool = False) -> Signa
     return _tournament(net, signal, nonnegative, largest=True)
 
 
-def minimum(net: Builder, signal: Signal, *, nonnegative: bool = False) -> Signal:
+def minimum(net: Builder, signal: Signals, *, nonnegative: bool = False) -> Signal:
     """As `maximum`, for the least entry: min(a, b) = a − relu(a − b)."""
     return _tournament(net, signal, nonnegative, largest=False)
 
 
-def _tournament(net: Builder, signal: Signal, nonnegative: bool, *, largest: bool) -> Signal:
+def _tournament(net: Builder, signal: Signals, nonnegative: bool, *, largest: bool) -> Signal:
+    signal = as_signal(net._algebra, signal)
     if not len(signal):
         raise InputError("an empty signal has no largest or least entry")
     nonnegative = nonnegative or signal._is_plainly_nonnegative()

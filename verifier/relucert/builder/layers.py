@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from relucert.builder.algebra import Algebra, CodeFunction, Indices, Linear
-from relucert.builder.signal import Groups, Signal, as_signal
+from relucert.builder.signal import Groups, Signal, Signals, as_signal
 from relucert.model.dataset import DataSet
 from relucert.model.deadline import check_time
 from relucert.model.decision import Decision
@@ -105,7 +105,7 @@ class Builder:
 
     def output(
         self,
-        signal: Signal | Sequence[Signal],
+        signal: Signals,
         decision: Decision | str | None = None,
         labels: Iterable[object] = (),
     ) -> Network:

@@ -85,9 +85,14 @@ class Signal:
         except ZeroDivisionError:
             raise InputError("a signal cannot be divided by 0") from None
 
+    def __matmul__(self, matrix: object) -> "Signal":
+        return self._product(_matrix_codes(self._algebra, matrix).T)
+
     def __rmatmul__(self, matrix: object) -> "Signal":
-        algebra = self._algebra
-        codes = np.atleast_2d(algebra.codes(matrix))
+        return self._product(_matrix_codes(self._algebra, matrix))
+
+    def _product(self, matrix: Codes) -> "Signal":
+        algebra, codes = self._algebra, np.atleast_2d(matrix)
         if codes.shape[1:] != (len(self),):
             shape = "×".join(map(str, codes.shape))
             raise InputError(f"a {shape} matrix cannot multiply a signal of length {len(self)}")
@@ -150,6 +155,10 @@ class Signal:
         return Signal(self._algebra, linear, constant, self._layer, groups)
 
 
+#: A list stands for its signals end to end.
+Signals = Signal | Sequence[Signal]
+
+
 def as_signal(algebra: Algebra, value: object) -> Signal:
     """A signal as it is; a number as a constant; a list of either, end to end."""
     if isinstance(value, Signal):
@@ -164,6 +173,12 @@ def as_signal(algebra: Algebra, value: object) -> Signal:
             raise InputError("a signal is a vector; multiply by a matrix as `matrix @ signal`")
         return Signal(algebra, algebra.zero(len(codes)), codes, None)
     return Signal(algebra, algebra.zero(1), algebra.table.code(exact(value)), None)
+
+
+def _matrix_codes(algebra: Algebra, matrix: object) -> Codes:
+    if isinstance(matrix, Signal):
+        raise InputError("a matrix must hold numbers; for a constant signal, use (a * b).sum()")
+    return algebra.codes(matrix)
 
 
 def _joined(algebra: Algebra, parts: list[Signal]) -> Signal:
