@@ -15,6 +15,7 @@ from gmpy2 import mpq
 import relucert
 from relucert.cli import vnnlib
 from relucert.cli.main import main
+from relucert.formats.property_json import load_property
 from support.onnx_models import model_of, saved
 
 F = np.float32
@@ -128,6 +129,30 @@ def test_inputs_bounded_by_a_sum_in_gzipped_files(level, status, tmp_path):
         packed[-1].write_bytes(gzip.compress(path.read_bytes()))
     found = checked(packed, tmp_path)
     assert (found.status, found.replays_in_onnxruntime) == (status, status == "sat" or None)
+
+
+DIAMOND = "(and (<= -1 (+ X_0 X_1) 1) (<= -1 (- X_0 X_1) 1))"
+
+
+@pytest.mark.parametrize(
+    ("region", "lower", "upper", "largest"),
+    [
+        (DIAMOND, (-1, -1), (1, 1), 1),
+        ("(and (>= X_0 0) (>= X_1 1) (<= (+ X_0 (* 3 X_1)) 4))", (0, 1), (1, mpq(4, 3)), 1),
+        ("(and (>= X_1 0) (<= (+ X_0 X_1) 2))", (-math.inf, 0), (2, math.inf), 2),
+        (f"(or {DIAMOND} (and (= (+ X_0 X_1) 3) (= X_0 (* 2 X_1))))", (-1, -1), (2, 1), 2),
+    ],
+)
+def test_linear_constraints_alone_bound_the_inputs(region, lower, upper, largest, tmp_path):
+    model, claim = instance(tmp_path, "y = Relu(x)", 2, "true")
+    declared = "".join(claim.read_text().splitlines()[:4])
+    for relation, status in ((">", "unsat"), (">=", "sat")):
+        claim.write_text(f"{declared} (assert {region}) (assert ({relation} Y_0 {largest}))")
+        (folder := tmp_path / status).mkdir()
+        found = checked((model, claim), folder)
+        assert (found.status, len(found.notes)) == (status, 1)
+        (query,) = load_property(folder / "run" / "property.json").queries
+        assert (query.box.lower, query.box.upper) == (lower, upper)
 
 
 @pytest.mark.parametrize(("low", "high", "status"), [(2, 3, "unsat"), (0.2, 0.3, "sat")])

@@ -15,6 +15,7 @@ from relucert.model.errors import InputError
 from relucert.model.network import Network
 from relucert.model.query import Box, Point, Property, Query
 from relucert.model.rationals import ZERO
+from relucert.tasks.polytopes import with_implied_bounds
 
 # From this many boxes with the same cases on, the one box around them is worth a try.
 _MANY_BOXES = 256
@@ -57,6 +58,8 @@ class Instance:
                 f"the exact outputs are the scores that go into {node.operator} {node.name!r}, "
                 "and the property is restated on them"
             )
+        if any(a.box != b.box for a, b in zip(self.stated.queries, self.wide.queries, strict=True)):
+            notes.append("inputs that only linear constraints bound got the bounds that they imply")
         if len(claim.queries) < len(self.wide.queries):
             notes.append(f"the proof is for one box around the {len(self.wide.queries):,} given")
         return tuple(notes)
@@ -99,8 +102,9 @@ def load_instance(
         inputs, outputs = declared_shapes(path)
         match_tensors(file.inputs, inputs, "input")
         match_tensors(file.outputs, outputs, "output")
+    boxed = with_implied_bounds(stated)
     with located(path):
-        narrow, wide = (ending.on_scores(stated, w) if ending else stated for w in (False, True))
+        narrow, wide = (ending.on_scores(boxed, w) if ending else boxed for w in (False, True))
     return Instance(
         network,
         stated,
