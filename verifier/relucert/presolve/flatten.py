@@ -21,15 +21,13 @@ from relucert.model.rationals import ONE, ZERO, nearest_float
 from relucert.model.values import Codes
 from relucert.presolve.graph import Graph
 from relucert.presolve.nodes import Nodes
-from relucert.presolve.rewriting import SHORT_FORM, Rewriter
+from relucert.presolve.rewriting import SHORT_FORM, Products, Rewriter
 from relucert.presolve.rounding import Rounding
 from relucert.presolve.rows import SHORT_ROW, UNKNOWN, Pattern, RowMemory, as_bytes
 
 _LONGEST_KEPT = 2 * SHORT_ROW * SHORT_FORM
 _MOST_NEURONS_IN_A_SIGNAL = 4
 _LONG_ROW = 100
-
-Products = list[tuple[mpq, Form]]
 
 
 def flatten(
@@ -210,7 +208,7 @@ class _Flattener:
             self.rewrites[depth].append((row, steps))
         return form
 
-    def _signals(self, layer: Layer, total: _Sum) -> list[Form]:
+    def _signals(self, layer: Layer, total: _Sum) -> list[Products]:
         if len(total.columns) > SHORT_ROW or self.nodes.relus.keys().isdisjoint(
             total.terms.variables
         ):
@@ -218,4 +216,4 @@ class _Flattener:
         signal_of, groups = self._pattern(layer.matrix).signal_of, defaultdict(list)
         for column, product in zip(total.columns, total.products, strict=True):
             groups[signal_of[column]].append(product)
-        return [Form.combine(g) for g in groups.values() if 1 < len(g) <= _MOST_NEURONS_IN_A_SIGNAL]
+        return [g for g in groups.values() if 1 < len(g) <= _MOST_NEURONS_IN_A_SIGNAL]

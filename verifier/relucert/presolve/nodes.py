@@ -34,6 +34,8 @@ class Nodes:
         self.codes = array("i", [self.table.code(end) for pair in pairs for end in pair])
         #: The number of nodes on each variable's longest path from an input.
         self.depths = array("i", [0] * self.inputs)
+        #: The same without the sums, which only name a form.
+        self.bends = array("i", self.depths)
         #: The layer and row that are being flattened, and those at which each variable was made.
         self.neuron = (0, 0)
         self.origins = [self.neuron] * self.inputs
@@ -66,11 +68,11 @@ class Nodes:
         values = map(self.table.values.__getitem__, distinct.tolist())
         return sum(map(mul, values, counts.tolist()), ZERO)
 
-    def depths_in(self, form: Form) -> Codes:
-        return np.frombuffer(self.depths, np.int32).take(form.variables)
+    def bends_in(self, form: Form) -> Codes:
+        return np.frombuffer(self.bends, np.int32).take(form.variables)
 
     def free_variable(self, radius: mpq) -> Form:
-        return Form.of(self._append(None, (-radius, radius), 0))
+        return Form.of(self._append(None, (-radius, radius), 0, 0))
 
     def relu(self, form: Form) -> Form:
         low, high = self.interval(form)
@@ -89,7 +91,8 @@ class Nodes:
         number = self._numbers.setdefault((*side.key, "relu"), len(self.nodes))
         if number == len(self.nodes):
             self._note_relu(number, side)
-            self._append((NOTHING, side, side), (ZERO, high), 1 + self.depths[side.variables[0]])
+            depth, bends = self.depths[side.variables[0]], self.bends[side.variables[0]]
+            self._append((NOTHING, side, side), (ZERO, high), depth + 1, bends + 1)
         return number
 
     def sum(self, form: Form) -> int:
@@ -118,12 +121,9 @@ class Nodes:
         if known is None:
             ranges = self.interval(first), self.interval(second)
             known = maximum_interval(first, second, ranges, self.lower, self.upper)
-        return self._append((first, second, gap), known, 1 + max(map(self._depth, (first, second))))
-
-    def _depth(self, form: Form) -> int:
-        if form.is_long:
-            return int(self.depths_in(form).max())
-        return max(map(self.depths.__getitem__, form.variables), default=0)
+        sides = (second,) if is_sum else (first, second)
+        depth, bends = (_most(counts, sides) for counts in (self.depths, self.bends))
+        return self._append((first, second, gap), known, depth + 1, bends + (not is_sum))
 
     def _note_relu(self, number: int, side: Form) -> None:
         self.relus[number] = side
@@ -132,12 +132,24 @@ class Nodes:
         if twin is not None:
             self.twins[number], self.twins[twin] = twin, number
 
-    def _append(self, node: Node | None, interval: Interval, depth: int) -> int:
+    def _append(self, node: Node | None, interval: Interval, depth: int, bends: int) -> int:
         self.nodes.append(node)
         low, high = map(self.table.code, interval)
         self.codes.extend((low, high))
         self.lower.append(self.table.values[low])
         self.upper.append(self.table.values[high])
         self.depths.append(depth)
+        self.bends.append(bends)
         self.origins.append(self.neuron)
         return len(self.nodes) - 1
+
+
+def _most(counts: "array[int]", forms: tuple[Form, ...]) -> int:
+    most = 0
+    for form in forms:
+        if form.is_long:
+            most = max(most, int(np.frombuffer(counts, np.int32).take(form.variables).max()))
+        else:
+            for variable in form.variables:
+                most = counts[variable] if counts[variable] > most else most
+    return most

@@ -20,6 +20,8 @@ _FEW_TERMS_TO_OPEN, _MOST_TERMS_TO_OPEN = 100, 20_000
 _LONGEST_GAP_TO_LIFT = 64
 _FEW_TERMS = 3
 
+Products = list[tuple[mpq, Form]]
+
 
 class Draft:
     """A form that changes in place, with the steps that changed it."""
@@ -48,15 +50,15 @@ class Rewriter:
         self._raises: dict[tuple[int, int], tuple[Step, int]] = {}
 
     def rewrite(
-        self, form: Form, signals: Iterable[Form], wants_name: Callable[[Form], bool]
+        self, form: Form, signals: Iterable[Products], wants_name: Callable[[Form], bool]
     ) -> tuple[Form, list[Step]]:
-        """`signals` are small parts of the form that the layer only ever reads together."""
+        """`signals` are a few neurons each, which the layer only ever reads together."""
         draft = Draft(form)
         for signal in signals:
-            part = Draft(signal)
+            part = Draft(Form.combine(signal))
             self._join_twins(part, draft)
             if not self._lift_recurring(part, draft):
-                self._lift_whole(part, draft)
+                self._lift_whole(part, draft, signal)
         self._join_twins(draft)
         self._open_sums(draft)
         self._make_clips(draft)
@@ -150,11 +152,16 @@ class Rewriter:
             node is not None and node[0] is not node[1] and node[0].variables == node[1].variables
         )
 
-    def _lift_whole(self, part: Draft, whole: Draft) -> None:
-        """A signal a + relu(G) is max(a, a + G), even where G does not show a."""
-        relus = self._nodes.relus.keys() & part.terms.keys()
-        if len(relus) == 1 < len(part.terms):
-            (node,) = relus
+    def _lift_whole(self, part: Draft, whole: Draft, neurons: Products) -> None:
+        """A signal a + relu(G) is max(a, a + G), even where G does not show a.
+
+        The ReLU is a neuron of its own and the latest. One that is inside a sum was only added.
+        """
+        bare = {form.variables[0] for _, form in neurons if len(form.weights) == 1}
+        layers = {v: self._nodes.origins[v][0] for v in part.terms if v in self._nodes.relus}
+        last = max(layers.values(), default=0)
+        latest = [v for v, layer in layers.items() if layer == last]
+        if len(latest) == 1 < len(part.terms) and (node := latest[0]) in bare:
             moved = {v: weight / part.terms[node] for v, weight in part.terms.items() if v != node}
             self._lift(node, Form.from_terms(ZERO, moved), whole)
 
@@ -204,10 +211,12 @@ class Rewriter:
         lengths = [len(sums[name].weights) for name in names]
         if len(draft.terms) < 2 or not names or sum(lengths) > _MOST_TERMS_TO_OPEN:
             return
-        if 2 * max(lengths) > sum(lengths) + 2 * len(draft.terms):
-            return
         most = max(len(draft.terms), SHORT_FORM)
-        if sum(lengths) > _FEW_TERMS_TO_OPEN and not self._may_shrink(draft, names, most):
+        if len(names) == 1 and self._takes_away(draft, names[0]):
+            most = lengths[0]
+        elif 2 * max(lengths) > sum(lengths) + 2 * len(draft.terms) or (
+            sum(lengths) > _FEW_TERMS_TO_OPEN and not self._may_shrink(draft, names, most)
+        ):
             return
         opened = Draft(draft.form)
         for name in names:
@@ -215,6 +224,12 @@ class Rewriter:
         if len(opened.terms) <= most:
             draft.constant, draft.terms = opened.constant, opened.terms
             draft.steps += [("open", name) for name in names]
+
+    def _takes_away(self, draft: Draft, name: int) -> bool:
+        """Whether most of the other terms undo terms of the name, as a does in a + (b − a)."""
+        inside, factor = self._nodes.sums[name], draft.terms[name]
+        others = [(v, weight) for v, weight in draft.terms.items() if v != name]
+        return 2 * sum(weight == -factor * inside.weight(v) for v, weight in others) > len(others)
 
     def _may_shrink(self, draft: Draft, names: list[int], most: int) -> bool:
         """Trained weights do not cancel, which a few variables show at a fraction of the cost."""
@@ -229,7 +244,7 @@ class Rewriter:
 
     def _named(self, form: Form, steps: list[Step], wants_name: Callable[[Form], bool]) -> Form:
         """A few terms that lie deeper than the rest are a running state, and stay in sight."""
-        depths = self._nodes.depths_in(form)
+        depths = self._nodes.bends_in(form)
         places = np.flatnonzero(depths > np.sort(depths)[(len(depths) - 1) // 2]).tolist()
         if len(places) > SHORT_FORM // 2:
             places = []

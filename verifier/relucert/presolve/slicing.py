@@ -15,6 +15,7 @@ from relucert.presolve.slice import Slice, Unit
 #: Proved bounds on second − first, by node.
 Gaps = Mapping[int, Interval]
 _MIRRORED = {"a": "b", "A": "B"}
+_SHORT_AFFINE_FORM = 64
 
 
 class Slicer:
@@ -95,8 +96,12 @@ class Slicer:
         return self._keep(Unit(variable, first, second, low, high), (low, high), (least, most))
 
     def _stable(self, node: int, side: int, form: Form, *, is_told: bool = True) -> Form:
-        """A long form keeps its node as a name, so that the slice stays sparse."""
-        if len(form.weights) <= SHORT_FORM:
+        """A long form keeps its node as a name, so that the slice stays sparse.
+
+        An affine one may be longer: what it cancels later cannot be won back by intervals.
+        """
+        is_affine = self._simplify and form.weights and form.variables[-1] < self._graph.inputs
+        if len(form.weights) <= (_SHORT_AFFINE_FORM if is_affine else SHORT_FORM):
             self.steps += [("fix", node, side)] * is_told
             return form
         if side:
