@@ -42,11 +42,20 @@ class Form(NamedTuple):
         return Form(self.constant + c, self.variables, self.weights)
 
     def plus(self, other: "Form", k: Q = ONE) -> "Form":
-        return combine(ZERO, [(ONE, self), (k, other)])
+        """Edits a copy in place, since `other` is often far shorter."""
+        variables, weights = list(self.variables), list(self.weights)
+        for v, w in other.terms():
+            i = bisect_left(variables, v)
+            if i == len(variables) or variables[i] != v:
+                variables.insert(i, v)
+                weights.insert(i, ZERO)
+            weights[i] += k * w
+            if not weights[i]:
+                del variables[i], weights[i]
+        return Form(self.constant + k * other.constant, tuple(variables), tuple(weights))
 
     def replaced(self, z: int, by: "Form") -> "Form":
-        c = self.weight(z)
-        return combine(ZERO, [(ONE, self), (-c, variable(z)), (c, by)])
+        return self.plus(by.plus(variable(z), -ONE), self.weight(z))
 
     def lo(self, lower: Ends, upper: Ends) -> End:
         total = self.constant
