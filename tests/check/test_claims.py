@@ -233,6 +233,35 @@ def test_a_property(tmp_path, queries, entries, found):
         assert check(tmp_path).verdict == found
 
 
+AT_MOST_0 = [constraint(y=[1])]
+
+
+@pytest.mark.parametrize(
+    ("layers", "low", "high", "entry", "found"),
+    [
+        (IDENTITY, 1, 2, STEPS, "proved"),
+        (ABSORBING, 1, 2, STEPS, "no constraint"),
+        (ABSORBING, 1, 2, {"witness": ["1"]}, "refuted"),
+        (IDENTITY, 1, 2, {"witness": ["1"]}, "meets no case"),
+        (IDENTITY, "1/10", "1/10", STEPS, "holds no float32 point"),
+        ([([["1/3"]], [0])], 1, 2, STEPS, "is no float32"),
+    ],
+)
+def test_a_property_in_float32(tmp_path, layers, low, high, entry, found):
+    parts = {"queries": [query([low], [high], AT_MOST_0)], "hull": [["0"], ["3"]]}
+    write(tmp_path, network(layers), [entry], float32=True, **parts)
+    if " " in found:
+        with pytest.raises(CheckError, match=found):
+            check(tmp_path)
+        return
+    (tmp_path / "report.json").write_text('{"arithmetic": "float32"}')
+    result = check(tmp_path)
+    assert (result.verdict, result.float32, len(result.unchecked)) == (found, True, 1)
+    (tmp_path / "report.json").write_text('{"arithmetic": "real"}')
+    with pytest.raises(CheckError, match="arithmetic"):
+        check(tmp_path)
+
+
 @pytest.mark.parametrize(("bias", "error"), [(0, None), (-TINY, "entry 0"), (TINY, "entry 2")])
 def test_the_norm(tmp_path, bias, error):
     def leaf(*rows):

@@ -170,20 +170,26 @@ def check_balls(run: Run) -> Established:
 def _queries(run: Run, queries: list[Query]) -> Established:
     run.require_files()
     entries = run.proof.entries
+    with within(HEADER):
+        is_float32 = flag(run.proof.header.get("float32", False), "float32")
+        weights = float32.weights_of(run.network) if is_float32 else None
     if any("witness" in entry for entry in entries):
         require(len(entries) == 1, f"{FILE}: a property's witness must be the only entry")
         with within(place_of(entries[0])):
             query = queries[index(entries[0]["index"], len(queries), "the query")]
-            run.confirm_witness(entries[0], *query)
+            run.confirm_witness(entries[0], *query, weights)
         run.confirm_steps([])
-        return run.established(len(queries), 0, 1)
+        return run.established(len(queries), 0, 1, float32=is_float32)
     run.proof.require_complete(len(queries), "query")
-    pairs = zip(entries, queries, strict=True)
-    run.confirm_steps(
-        [Job(place_of(e), partial(Box, *q.box), q.cases, e["steps"]) for e, q in pairs]
-    )
+    jobs = []
+    for entry, (box, cases) in zip(entries, queries, strict=True):
+        if is_float32:
+            with within(place_of(entry)):
+                float32.require_point_in(box)
+        jobs.append(Job(place_of(entry), partial(Box, *box), cases, entry["steps"]))
+    run.confirm_steps(jobs, is_float32)
     empty = sum(not query.cases for query in queries)
-    return run.established(len(queries), len(queries) - empty, 0, empty=empty)
+    return run.established(len(queries), len(queries) - empty, 0, empty=empty, float32=is_float32)
 
 
 def check_property(run: Run) -> Established:

@@ -37,7 +37,7 @@ def require_point_in(box: Box) -> None:
             max(low + TINY / 2 if j in box.open_lower and is_float32(low) else low, -LARGEST)
         )
         inside = x <= LARGEST and (x < high if j in box.open_upper else x <= high)
-        require(inside, "the ball holds no float32 point")
+        require(inside, "the box holds no float32 point")
 
 
 def weights_of(network: Network) -> Array:

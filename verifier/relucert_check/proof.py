@@ -18,7 +18,7 @@ _METRIC = ["clip", "units", "separation"]
 _KEYS = {
     "balls": (["radius"], ["open", "float32", "promise", *_METRIC]),
     "radii": ([], ["at", *_METRIC]),
-    "property": ([], []),
+    "property": ([], ["float32"]),
     "norm": ([], []),
     "lipschitz": (["lower", "upper", "pair"], ["caps"]),
 }

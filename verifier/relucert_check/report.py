@@ -43,7 +43,7 @@ def compare_report(run: Run, report: Document, expected: Document) -> list[str]:
     unchecked = [f"that the folder's files are the network{subject} that you mean"]
     if left:
         unchecked.append(f"in {FILE}, {_listed(left)}")
-    if report.get("arithmetic", "real") != "real":
+    if report.get("arithmetic", "real") != "real" and not run.proof.header.get("float32"):
         unchecked.append("the answer in the float type that the query declares")
     names = sorted(path.name for path in run.files.path.iterdir())
     if others := [name for name in names if name not in run.files.sha256 and name[0] != "."]:
@@ -248,6 +248,8 @@ def _of_verification(run: Run, established: Established, report: Document) -> Do
         "vacuous": established.verdict == "empty",
         "witness": _point(entry.get("witness")),
     }
+    if established.float32:
+        expected["arithmetic"] = "float32"
     # In a declared float type, the outputs are onnxruntime's.
     if report.get("arithmetic", "real") == "real":
         expected["outputs"] = run.outputs.get(entry["index"])
