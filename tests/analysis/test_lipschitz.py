@@ -110,6 +110,16 @@ def test_all_of_iris():
     assert_exact(build(data, construction="lipschitz"), 10)
 
 
+@pytest.mark.parametrize(("construction", "constant"), [("lipschitz", 2), ("robust", 8000)])
+def test_a_chain_of_many_features_needs_no_cut(construction, constant, tmp_path):
+    """Its first link lies level with plain hinges, and its second has the other label."""
+    points = np.arange(3)[:, None].repeat(40, axis=1)
+    network = build((points, [0, 1, 0]), construction=construction)
+    bounds = checked_bounds(network, tmp_path, timeout=20)
+    assert bounds.lower == bounds.upper == constant
+    assert '"cut"' not in (tmp_path / "proof.jsonl").read_text()
+
+
 def test_a_narrow_ramp_far_away_counts():
     far, narrow = 10**30, Fraction(1, 10**30)
     layers = [([[1], [1]], [-far, -far - narrow]), ([[7, -7]], [0])]

@@ -10,7 +10,7 @@ from gmpy2 import mpq
 from relucert.model.deadline import watched
 from relucert.model.form import Form
 from relucert.model.query import Box
-from relucert.model.rationals import ZERO
+from relucert.model.rationals import ONE, ZERO
 from relucert.presolve.enclosure_constants import LANES
 from relucert.presolve.ranges import Ranges
 from relucert.prover.prover import Prover
@@ -94,7 +94,7 @@ class Capping:
             entered.append(node := -heapq.heappop(pending))
             first, second = graph.sides(node)
             for side in {first, second} if ~node in limits else ():
-                add_row(Form(-limits[~node]) - side)
+                add_row(side.scaled(-ONE, -limits[~node]))
             if (level := limits.get(node)) is not None:
                 if first is second or self._top(first) <= level:
                     add_row(second - Form(level))
@@ -104,11 +104,14 @@ class Capping:
 
     def _limits(self, row: Form) -> Iterator[tuple[int, mpq]]:
         """What row > 0 says of each variable, unless its range on the hull says more."""
-        terms = [(v, w, *sorted(w * end for end in self._graph.range(v))) for v, w in row.terms()]
-        endless = [term for term in terms if term[3] == math.inf]
-        slack = sum((top for *_, top in terms if top != math.inf), row.constant)
-        for v, weight, bottom, top in (endless or terms) if len(endless) < 2 else ():
-            if (level := -slack if endless else top - slack) >= bottom:
+        ends, terms = self._graph.range, list(row.terms())
+        tops = {v: w * ends(v)[w > ZERO] for v, w in terms} if len(terms) > 1 else {}
+        if endless := [(v, w) for v, w in terms if tops.get(v) == math.inf]:
+            terms = endless if len(endless) == 1 else []
+            tops = {v: top for v, top in tops.items() if top != math.inf}
+        slack = sum(tops.values(), row.constant)
+        for v, weight in terms:
+            if (level := tops.get(v, ZERO) - slack) >= weight * ends(v)[weight < ZERO]:
                 yield v if weight > ZERO else ~v, level / abs(weight)
 
     def _top(self, form: Form) -> mpq:
