@@ -11,7 +11,7 @@ from relucert.tasks.lipschitz.task import LipschitzBounds, lipschitz_bounds
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("network", metavar="NETWORK", type=Path, help=".json, .npz or .onnx")
+    parser.add_argument("network", metavar="NETWORK", type=Path, help=".json, .npz, .onnx or .nnet")
     parser.add_argument(
         "--timeout",
         type=float,
