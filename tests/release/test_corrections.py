@@ -54,8 +54,9 @@ def test_a_query_is_answered_in_its_declared_type(tmp_path, nodes, bias, failure
     assert found.status == declared
     assert found.arithmetic == "float32"
     assert (declared == "unknown") == ("declares float32" in (found.reason or ""))
-    if declared == real:
-        assert any("float type" in each for each in relucert.check(tmp_path / "run").unchecked)
+    if declared != "unknown":
+        checked = relucert.check(tmp_path / "run")
+        assert (checked.verdict, checked.float32) == (found.verdict, True)
     else:
         with pytest.raises(relucert.CheckError, match="answer in float32 differs"):
             relucert.check(tmp_path / "run")

@@ -14,8 +14,6 @@ SLOPE_PARTS = 255
 # Weights are multiples of this, which keeps certificates short.
 _WEIGHT_GRAIN = 2.0**-10
 _ASCENT_STEPS = 8
-# After a few steps, an ascent goes on only while its shortfall shrinks to this share with each.
-_TRIAL_STEPS, _HOPEFUL_SHARE = 3, 0.7
 # Only the sign of a derivative is used, and that of a rounding error would not repeat.
 _NOISE = 1e-9
 _SLOPE_PACE, _WEIGHT_PACE, _DECAY = 0.4, 1.5, 0.8
@@ -87,12 +85,8 @@ def bound_cases(
     )
     shares = best.mix + sums.is_own / sums.is_own.sum(axis=0)
     is_open, momentum = relaxed.is_open[:, boxes], np.zeros(slopes.shape)
-    first = best.floors.copy()
     for step in range(_ASCENT_STEPS):
-        at = at[best.floors[at] <= 0]
-        if step >= _TRIAL_STEPS:
-            at = at[best.floors[at] > _HOPEFUL_SHARE ** (step + 1 - _TRIAL_STEPS) * first[at]]
-        if not len(at):
+        if not len(at := at[best.floors[at] <= 0]):
             break
         mix = np.round(shares[:, at] / shares[:, at].sum(axis=0) / _WEIGHT_GRAIN) * _WEIGHT_GRAIN
         told = np.round(slopes[:, at] * SLOPE_PARTS) / SLOPE_PARTS

@@ -37,7 +37,8 @@ _FIRST_BATCHES, _BATCHES_IN_A_PIECE = 12, 4
 _PARTS_IN_A_PIECE, _PIECES_IN_A_ROUND = 32, 64
 # The other routes get a turn whenever the halving has done this many times its work at their last.
 _GROWTH_BETWEEN_TURNS = 4
-_SHARE_OF_THE_OTHERS = 1 / 16
+# On trained weights a unit of their work takes several times as long, and their budget doubles.
+_SHARE_OF_THE_OTHERS = 1 / 128
 
 
 class _Piece(NamedTuple):

@@ -46,7 +46,7 @@ class Instance:
         queries = self.wide.queries
         if len(queries) < _MANY_BOXES or any(q.cases != queries[0].cases for q in watched(queries)):
             return None
-        around = Query(Box.hull([query.box for query in queries]), queries[0].cases)
+        around = Query(hull_of(self.wide), queries[0].cases)
         return replace(self.wide, queries=(around,))
 
     def notes(self, claim: Property) -> tuple[str, ...]:
@@ -71,6 +71,10 @@ class Instance:
         if self.ending and y and is_exact:
             y = self.ending.results(y)
         return result_text(self.file, status, x, y)
+
+
+def hull_of(claim: Property) -> Box:
+    return Box.hull([query.box for query in claim.queries])
 
 
 def read_property(source: Property | str | Path) -> tuple[Property, VnnlibFile | None]:

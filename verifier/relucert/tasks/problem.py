@@ -3,24 +3,32 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 from relucert.formats.proof import Rewrites
 from relucert.model.deadline import Deadline
 from relucert.model.errors import InternalError, UndecidedError
 from relucert.model.network import Network
 from relucert.model.outcome import Outcome
-from relucert.model.query import Box, Property, Query
+from relucert.model.query import Property, Query
 from relucert.model.results import Verdict
 from relucert.model.settings import Presolve, Settings
 from relucert.runner.folder import Journal
 from relucert.runner.running import Runner
 from relucert.tasks.halving import halve
-from relucert.tasks.instance import Instance
+from relucert.tasks.instance import Instance, hull_of
 from relucert.tasks.job import Job, Task, prepare_prover
 from relucert.tasks.records import OutcomeRecords
 from relucert.tasks.verification import Verification
 
 _SHARE_OF_THE_HULL = 0.1
+
+
+class Certificate(NamedTuple):
+    claim: Property
+    rewrites: Rewrites
+    outcomes: Mapping[int, Outcome]
+    float32: bool = False
 
 
 @dataclass(frozen=True)
@@ -89,12 +97,10 @@ class Problem:
         yield from halve(runner, runner.share(job.prover), queries)
         yield from runner.run(job, [index for index in queries if index not in known])
 
-    @property
-    def hull(self) -> Box:
-        return Box.hull([query.box for query in self.claim.queries])
-
     def _job(self, wants_proof: bool) -> Job:
-        prover = prepare_prover(self.network, self.hull, self.settings, wants_proof=wants_proof)
+        prover = prepare_prover(
+            self.network, hull_of(self.claim), self.settings, wants_proof=wants_proof
+        )
         return Job(prover, [Task(query) for query in self.claim.queries])
 
     def _in_file_floats(self, index: int, outcome: Outcome) -> Outcome:
@@ -129,8 +135,10 @@ class Problem:
             raise InternalError("a query was left without an outcome")
         return replace(found, seconds=self.deadline.elapsed, notes=self.instance.notes(self.claim))
 
-    def as_declared(self, runner: Runner, real: Verification) -> Verification:
-        """The answer in the query's own arithmetic, given the one over the reals."""
+    def as_declared(
+        self, runner: Runner, real: Verification, wants_proof: bool
+    ) -> tuple[Verification, Certificate | None]:
+        """The answer in the query's own arithmetic, and its certificate if that is float32."""
         if (
             real.verdict is Verdict.PROVED
             and self.claim is self.instance.narrow is not self.instance.wide
@@ -140,19 +148,30 @@ class Problem:
         file = self.instance.file
         is_vacuous = real.vacuous and not (file and file.computing_line)
         if self.arithmetic == "real" or real.verdict is Verdict.UNKNOWN or is_vacuous:
-            return replace(real, arithmetic=self.arithmetic)
-        from relucert.tasks.float32.declared import decide_as_declared
+            return replace(real, arithmetic=self.arithmetic), None
+        from relucert.tasks.float32.declared import decide_as_declared, replayed_in_order
 
-        def with_rounding(queries: Sequence[Query]) -> Iterator[Outcome]:
-            claim = replace(self.claim, queries=tuple(queries))
+        certificate = None
+
+        def with_rounding(queries: Sequence[Query]) -> Outcome | None:
+            nonlocal certificate
+            claim, outcomes = replace(self.claim, queries=tuple(queries)), {}
             settings = replace(self.settings, float32=True, presolve=Presolve.AUTO)
             problem = replace(self, claim=claim, settings=settings)
-            job = self.deadline.call(partial(problem._job, wants_proof=False))
-            return (outcome for _, outcome in runner.run(job, range(len(queries))))
+            job = self.deadline.call(partial(problem._job, wants_proof))
+            for index, outcome in runner.run(job, range(len(queries))):
+                if outcome.verdict is not Verdict.PROVED:
+                    return outcome
+                outcomes[index] = outcome
+            certificate = Certificate(claim, job.prover.graph.rewrites, outcomes, float32=True)
+            return None
 
         with self.deadline.in_force():
             found = decide_as_declared(self.arithmetic, self.instance, real.witness, with_rounding)
-        return Verification(
+        if wants_proof and (met := replayed_in_order(self.instance, found)):
+            certificate = Certificate(self.instance.stated, {}, met, float32=True)
+        notes = self.instance.notes(certificate.claim) if certificate else real.notes
+        declared = Verification(
             found.verdict,
             found.witness,
             found.outputs,
@@ -160,5 +179,6 @@ class Problem:
             found.reason,
             self.deadline.elapsed,
             arithmetic=self.arithmetic,
-            notes=real.notes,
+            notes=notes,
         )
+        return declared, certificate

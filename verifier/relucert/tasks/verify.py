@@ -1,6 +1,5 @@
 """`verify`: decide a property of any network."""
 
-import json
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -16,9 +15,9 @@ from relucert.model.query import Property
 from relucert.model.results import Verdict
 from relucert.model.settings import Settings
 from relucert.runner.running import Runner
-from relucert.tasks.instance import Instance, load_instance, read_property
-from relucert.tasks.problem import Problem
-from relucert.tasks.records import OutcomeRecords, store_network
+from relucert.tasks.instance import Instance, hull_of, load_instance, read_property
+from relucert.tasks.problem import Certificate, Problem
+from relucert.tasks.records import OutcomeRecords, store_network, store_report
 from relucert.tasks.settings import checked_settings
 from relucert.tasks.verification import Verification
 
@@ -89,7 +88,8 @@ def _answer(
     if out is not None:
         return instance, _verify_into(Path(out), problem, runner, network)
     problem.decide(runner, journal, wants_proof=False)
-    return instance, problem.as_declared(runner, problem.conclusion(journal.results))
+    real = problem.conclusion(journal.results)
+    return instance, problem.as_declared(runner, real, wants_proof=False)[0]
 
 
 def _verify_into(folder: Path, problem: Problem, runner: Runner, source: object) -> Verification:
@@ -105,11 +105,17 @@ def _verify_into(folder: Path, problem: Problem, runner: Runner, source: object)
     save_property(problem.claim, folder / "property.json")
     rewrites = problem.decide(runner, journal, wants_proof=True)
     real, outcomes = problem.conclusion(journal.results), journal.results
-    found = problem.as_declared(runner, real)
-    if (found.verdict, found.witness) != (real.verdict, real.witness):
+    found, certificate = problem.as_declared(runner, real, wants_proof=True)
+    if certificate:
+        save_property(certificate.claim, folder / "property.json")
+    elif (found.verdict, found.witness) != (real.verdict, real.witness):
         reason = f"a certificate covers the reals, and the answer in {found.arithmetic} differs"
         reason = str(found.reason) if found.arithmetic == "real" else reason
         outcomes = dict.fromkeys(outcomes, Outcome(Verdict.UNKNOWN, reason=reason))
-    write_proof(folder, {"claim": "property"}, problem.hull, rewrites, property_entries(outcomes))
-    _write_text(folder / "report.json", json.dumps(found.document(), indent=1))
+    claim, rewrites, entries, float32 = certificate or Certificate(
+        problem.claim, rewrites, outcomes
+    )
+    header = {"claim": "property", "float32": float32 or None}
+    write_proof(folder, header, hull_of(claim), rewrites, property_entries(entries))
+    store_report(found.document(), folder)
     return found

@@ -1,15 +1,22 @@
 """Queries that declare a float type. They ask about the file's execution, not about the reals."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import islice
 
+import numpy as np
 from gmpy2 import mpq
 
 from relucert.formats.onnx import is_plain_float32
 from relucert.formats.onnx.runtime import Runtime
 from relucert.model.errors import InputError, UndecidedError
-from relucert.model.float_weights import float32_above, float32_below, nearest_float32
+from relucert.model.float_weights import (
+    exact_array,
+    float32_above,
+    float32_below,
+    float_array,
+    nearest_float32,
+)
 from relucert.model.outcome import Outcome
 from relucert.model.query import Box, Constraint, Point, Query
 from relucert.model.results import Verdict
@@ -23,9 +30,12 @@ def decide_as_declared(
     dtype: str,
     instance: Instance,
     real_witness: Point | None,
-    with_rounding: Callable[[Sequence[Query]], Iterator[Outcome]],
+    with_rounding: Callable[[Sequence[Query]], Outcome | None],
 ) -> Outcome:
-    """Refuted by a run of onnxruntime, or proved by `with_rounding` for any order of summation."""
+    """Refuted by a run of onnxruntime, or proved for any order of summation.
+
+    `with_rounding` does the proof, and returns the first outcome that is not one.
+    """
     path, claim = instance.onnx_path, instance.stated
     try:
         if path is None:
@@ -39,8 +49,7 @@ def decide_as_declared(
         if suspect is None:
             doubt = "rounding is bounded only in float32 chains of Gemm and Relu"
         if suspect is None and dtype == "float32" and is_plain_float32(path):
-            outcomes = with_rounding(list(map(_loosened, claim.queries)))
-            unproved = next((o for o in outcomes if o.verdict is not Verdict.PROVED), None)
+            unproved = with_rounding(list(map(_loosened, claim.queries)))
             if unproved is None:
                 return Outcome(Verdict.PROVED)
             if (unproved.reason or "").startswith("timed out"):
@@ -56,6 +65,20 @@ def decide_as_declared(
         real = "unsat" if real_witness is None else "sat"
         reason = f"{error}; the query declares {dtype}, and with Real it is {real}"
         return Outcome(Verdict.UNKNOWN, reason=reason)
+
+
+def replayed_in_order(instance: Instance, found: Outcome) -> dict[int, Outcome]:
+    """The refutation under its query's number, if it holds in a certificate's float32 order too."""
+    if found.witness is None or not is_plain_float32(str(instance.onnx_path)):
+        return {}
+    from relucert.tasks.float32.execution import execute
+
+    outputs = execute(instance.network, float_array(found.witness, "float32")[:, None])[:, 0]
+    if np.isfinite(outputs).all():
+        for index, query in enumerate(instance.stated.queries):
+            if query.is_met(found.witness, exact_array(outputs).tolist()):
+                return {index: found}
+    return {}
 
 
 def _loosened(query: Query) -> Query:
