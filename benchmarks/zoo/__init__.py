@@ -12,6 +12,7 @@ from benchmarks.zoo.needle import Twin
 from benchmarks.zoo.neighbours import NearestBlocks, NearestL2, NearestLinf
 from benchmarks.zoo.rewrites import REWRITES, Rewritten
 from benchmarks.zoo.tree import Tree
+from benchmarks.zoo.unseen import UNSEEN
 from benchmarks.zoo.votes import L1Votes, Pyramids, Trapezoids
 from relucert import Construction
 from relucert_constructions.robust import Robust
@@ -35,7 +36,7 @@ MEMBERS: dict[str, Member] = {
 def construction(name: str) -> Construction:
     """A member or `robust`, then any rewrites or `needle`, joined by "+". Else a KeyError."""
     first, *changes = name.split("+")
-    found: Construction = Robust() if first == "robust" else (MEMBERS | HELD_OUT)[first]
+    found: Construction = Robust() if first == "robust" else (MEMBERS | HELD_OUT | UNSEEN)[first]
     for change in changes:
         found = Twin(found) if change == "needle" else Rewritten(found, REWRITES[change])
     return found

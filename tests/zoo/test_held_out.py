@@ -1,4 +1,4 @@
-"""The held-out members label their balls, by exact evaluation alone."""
+"""The held-out and unseen members label their balls, by exact evaluation alone."""
 
 import random
 
@@ -12,17 +12,19 @@ from benchmarks.zoo.__main__ import NAMES
 from benchmarks.zoo.held_out import HELD_OUT
 from benchmarks.zoo.held_out.distances import _batcher
 from benchmarks.zoo.member import points
+from benchmarks.zoo.unseen import UNSEEN
 
+BLIND = HELD_OUT | UNSEEN
 IRIS = relucert.load_data("iris")
 # One feature, both signs, a repeated point and a class of one.
 AWKWARD = relucert.DataSet.from_points([["-7/3"], [0], [0], [5], ["-1e-9"]], "abbca")
 
 
 @pytest.mark.parametrize("data", [IRIS, AWKWARD], ids=["iris", "awkward"])
-@pytest.mark.parametrize("name", HELD_OUT)
+@pytest.mark.parametrize("name", BLIND)
 def test_a_member_labels_centres_corners_and_inner_points(name, data):
     generator, p = random.Random(0), points(data)
-    radius = HELD_OUT[name].radius_limit(data) * mpq(99, 100)
+    radius = BLIND[name].radius_limit(data) * mpq(99, 100)
     network = relucert.build(data, construction=construction(name), radius=radius)
     distances = abs(p[:, None] - p).astype(float).max(axis=2)
     distances[data.targets[:, None] == data.targets] = np.inf
@@ -35,7 +37,7 @@ def test_a_member_labels_centres_corners_and_inner_points(name, data):
             assert network.classify(p[i] + radius * np.array(shares, object)) == data.label(i)
 
 
-@pytest.mark.parametrize("name", HELD_OUT)
+@pytest.mark.parametrize("name", BLIND)
 def test_a_twin_is_listed_and_wrong_at_its_needle(name):
     assert name not in MEMBERS
     assert {name, f"{name}+needle"} <= set(NAMES)
