@@ -151,7 +151,7 @@ def test_progress_is_shown_on_a_terminal_alone(tmp_path, monkeypatch, capsys):
 
 def test_a_check_that_has_no_room_says_what_it_needs(tmp_path, monkeypatch):
     monkeypatch.setattr(memory, "room", lambda: 5e6)
-    with pytest.raises(CheckError, match="at least 134 MB more memory, and 5 MB are free"):
+    with pytest.raises(CheckError, match="at least 128 MB more memory, and 5 MB are free"):
         check(line(tmp_path))
 
 
@@ -162,7 +162,7 @@ def test_a_graph_that_grows_too_fast_is_foretold(tmp_path, monkeypatch, capsys, 
     monkeypatch.setattr(memory, "used", iter([0, 200e6]).__next__)
     net = network(IDENTITY * 320, "sign")
     check(write(tmp_path, net, [STEPS], samples=[[1]], targets=[1], radius="1/2"))
-    assert ("needs 2,934 MB more memory" in capsys.readouterr().err) == warns
+    assert ("needs 2,928 MB more memory" in capsys.readouterr().err) == warns
 
 
 @on_linux

@@ -10,7 +10,7 @@ from typing import TypeVar
 from relucert_check.errors import require
 
 Item = TypeVar("Item")
-RESERVE = 2**27
+RESERVE = 128e6
 MANY_STEPS = 256
 CGROUP = "/sys/fs/cgroup"
 
