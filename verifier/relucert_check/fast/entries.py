@@ -14,10 +14,18 @@ LANES = 32  # Boxes in one pass.
 MANY_RELAXATIONS = 1_000
 
 
-def _parts(job: Job) -> int:
+def _names(job: Job) -> list[Any]:
+    """Of its steps, which may be malformed."""
     steps = job.steps if isinstance(job.steps, list) else []
-    relaxations = sum(isinstance(step, list) and step[:1] == ["relax"] for step in steps)
-    return cores() if relaxations >= MANY_RELAXATIONS else 1
+    return [step[0] for step in steps if isinstance(step, list) and step]
+
+
+def _parts(job: Job) -> int:
+    return cores() if _names(job).count("relax") >= MANY_RELAXATIONS else 1
+
+
+def _needs_ranges(job: Job) -> bool:
+    return any(name not in ("relax", "split") for name in _names(job))
 
 
 def confirm(flat: Flat, jobs: list[Job], parallel: bool) -> None:
@@ -33,7 +41,8 @@ def confirm(flat: Flat, jobs: list[Job], parallel: bool) -> None:
         batch, part, count = batches[i]
         boxes = [job.box() for job in batch]
         points = [Box(job.worst, job.worst) for job in batch if job.worst is not None]
-        made = passes.run(boxes if count == 1 else [], "boxes") + passes.run(points, "points")
+        ranged = boxes if count == 1 and any(map(_needs_ranges, batch)) else []
+        made = passes.run(ranged, "boxes") + passes.run(points, "points")
         ready = {(id(ranges.box.lower), id(ranges.box.upper)): ranges for ranges in made}
         if len(by_cases) > 256:
             by_cases.clear()

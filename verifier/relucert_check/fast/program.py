@@ -58,11 +58,14 @@ def _levels(graph: Graph, variables: list[int]) -> dict[int, Q]:
     sums = set(levels)
     for z in variables if sums else ():
         a, b, gap = forms_of(graph.nodes[z])
-        for v in set().union(*(sums.intersection(form.variables) for form in (a, b, gap))):
-            side, other = (a, b) if a.weight(v) else (b, a)
+        read = set().union(*(sums.intersection(form.variables) for form in (a, b, gap)))
+        # How far each side may lie above the other.
+        leads = [graph.hi(a) + -graph.lo(b), graph.hi(b) + -graph.lo(a)] if read else []
+        for v in read:
+            side, other, lead = (a, b, leads[0]) if a.weight(v) else (b, a, leads[1])
             w, level = side.weight(v), INF
             if w < 0 and not other.weight(v) and not graph.node(z).is_sum:
-                level = (graph.hi(side.replaced(v, NOTHING)) + -graph.lo(other)) * (-1 / w)
+                level = graph.lower[v] + lead * (-1 / w)
             levels[v] = max(levels[v], level)
     return {v: level for v, level in levels.items() if is_finite(level)}
 

@@ -17,6 +17,7 @@ from relucert_check.exact import INF, End, Q, Range, is_finite
 from relucert_check.fast import kernels
 from relucert_check.fast.kernels import A_ABOVE, B_ABOVE, LOOSE, UNDECIDED
 from relucert_check.fast.program import Program, forms_of
+from relucert_check.fast.relax import NodesByDepth
 from relucert_check.fast.tables import LARGE, Unfit, enclose, integer
 from relucert_check.forms import NOTHING, Box, Form, variable
 from relucert_check.graph import Node
@@ -122,6 +123,18 @@ class Passes:
         self.flat, self.graph = flat, flat.graph
         self._programs: dict[bool, Program | None] = {}
         self._spaces: dict[tuple[bool, str | None], tuple[Array, Array]] = {}
+        self._by_depth: dict[frozenset[int], NodesByDepth | None] = {}
+
+    def by_depth(self, roots: frozenset[int]) -> NodesByDepth | None:
+        """The tables for `relax`. Queries about the same outputs share them."""
+        if roots not in self._by_depth:
+            if len(self._by_depth) >= 16:
+                self._by_depth.clear()
+            try:
+                self._by_depth[roots] = NodesByDepth(self.graph, roots)
+            except Unfit:
+                self._by_depth[roots] = None
+        return self._by_depth[roots]
 
     def program(self, exact: bool) -> Program | None:
         if exact not in self._programs:

@@ -31,9 +31,8 @@ class Shared:
 
     @cached_property
     def by_depth(self) -> NodesByDepth | None:
-        with suppress(Unfit):
-            return NodesByDepth(self.passes.graph, self.cases)
-        return None
+        read = {v for case in self.cases for g, _ in case for v in g.variables}
+        return self.passes.by_depth(frozenset(filter(self.passes.graph.nodes.__getitem__, read)))
 
 
 class Leaves:
@@ -120,6 +119,6 @@ class FastRegion(Region):
         if shared.by_depth and shared.float_gaps:
             relaxation = FloatRelaxation(shared.by_depth, self.box, theta)
             with suppress(Unfit):
-                if all(map(relaxation.closes, closings)):
+                if all(relaxation.closes(c, self.cases[c.case]) for c in closings):
                     return self.but(relaxation=relaxation)
         return super().relaxed(theta, closings)

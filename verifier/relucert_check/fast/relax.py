@@ -9,19 +9,19 @@ import numpy as np
 from relucert_check.exact import ONE, ZERO, Q, Range
 from relucert_check.fast import kernels
 from relucert_check.fast.tables import LARGE, Packer, Unfit, approximate, enclose, kinds_of
-from relucert_check.forms import NOTHING, Box, Case, combine
+from relucert_check.forms import NOTHING, Box, Case, Constraint, combine, variable
 from relucert_check.graph import Graph
 from relucert_check.parsing import Array
-from relucert_check.relax import Closing, reached, read_slopes
+from relucert_check.relax import Closing, read_slopes
 
 WIDTH = 64
 
 
 class NodesByDepth:
-    """The variables that the cases reach: those that are no nodes, then the nodes by depth."""
+    """The variables that the roots reach: those that are no nodes, then the nodes by depth."""
 
-    def __init__(self, graph: Graph, cases: list[Case]) -> None:
-        self.cases, self.inputs, nodes = cases, graph.inputs, reached(graph, cases)
+    def __init__(self, graph: Graph, roots: frozenset[int]) -> None:
+        self.inputs, nodes = graph.inputs, graph.reached(map(variable, roots))
         depth = {v: 0 for v, node in enumerate(graph.nodes) if not node}
         for z in nodes:
             depth[z] = 1 + max(
@@ -41,8 +41,8 @@ class NodesByDepth:
         self.sloped = np.array([self.rows[z] for z in nodes if not graph.node(z).is_sum], int)
         self.dense = lru_cache(maxsize=256)(self._dense)
 
-    def _dense(self, k: int, weights: tuple[Q, ...]) -> Array:
-        form = combine(ZERO, [(w, g.form) for w, g in zip(weights, self.cases[k], strict=True)])
+    def _dense(self, case: tuple[Constraint, ...], weights: tuple[Q, ...]) -> Array:
+        form = combine(ZERO, [(w, g.form) for w, g in zip(weights, case, strict=True)])
         dense = np.zeros(len(self.rows) + 1)
         dense[[*map(self.rows.__getitem__, form.variables), -1]] = [
             *map(approximate, (*form.weights, form.constant))
@@ -74,16 +74,16 @@ class FloatRelaxation:
         gaps, rows = self._arrays[1].tolist(), self.by_depth.rows
         return {z: (Q(gaps[rows[z]][0]), Q(gaps[rows[z]][1])) for z in self.by_depth.nodes}
 
-    def closes(self, closing: Closing) -> bool:
+    def closes(self, closing: Closing, case: Case) -> bool:
         by_depth, (ends, gaps, sizes, slopes) = self.by_depth, self._arrays
         if closing.slopes is not None:
             told, slopes = read_slopes(closing.slopes, len(by_depth.sloped)), slopes.copy()
             slopes[by_depth.sloped] = np.frombuffer(told, np.uint8) / 255
-        form, first = by_depth.dense(closing.case, closing.weights), by_depth.groups[0]
+        form, first = by_depth.dense(tuple(case), closing.weights), by_depth.groups[0]
         if kernels.relax_bound(by_depth.forms, first, ends, gaps, sizes, slopes, form) > 0:
             return True
         apart = ZERO
-        for w, (g, _) in zip(closing.weights, by_depth.cases[closing.case], strict=True):
+        for w, (g, _) in zip(closing.weights, case, strict=True):
             lower, upper = (
                 {v: Q(ends[by_depth.rows[v], side]) for v in g.variables} for side in (0, 1)
             )
