@@ -126,6 +126,7 @@ class _Flattener:
         sums = {key: self._sum(layer, row, signals) for key, row in watched(distinct.items())}
         long = (s.terms.key for s in sums.values() if len(s.terms.weights) > SHORT_FORM)
         uses = Counter[object](long)
+        self._rewriter.start_layer(s.terms for s in sums.values())
         for key, row, is_hinge in watched(new):
             if (signal := known.get(key)) is None:
                 self.nodes.neuron = depth, row

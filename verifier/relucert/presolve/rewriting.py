@@ -17,6 +17,7 @@ from relucert.presolve.nodes import Nodes
 # A longer form gets a name, or running sums would grow quadratically.
 SHORT_FORM = 8
 _FEW_TERMS_TO_OPEN, _MOST_TERMS_TO_OPEN = 100, 20_000
+_MOST_TERMS_IN_A_MIXTURE, _OVERLAP = 50_000, 4
 _LONGEST_GAP_TO_LIFT = 64
 _FEW_TERMS = 3
 
@@ -45,7 +46,7 @@ class Draft:
 
 class Rewriter:
     def __init__(self, nodes: Nodes) -> None:
-        self._nodes = nodes
+        self._nodes, self._mixing_rows = nodes, 0
         self._lifts: dict[object, tuple[Step, Form]] = {}
         self._raises: dict[tuple[int, int], tuple[Step, int]] = {}
 
@@ -61,6 +62,7 @@ class Rewriter:
                 self._lift_whole(part, draft, signal)
         self._join_twins(draft)
         self._open_sums(draft)
+        self._open_mixture(draft)
         self._make_clips(draft)
         self._lift_recurring(draft)
         if draft.steps:
@@ -224,6 +226,32 @@ class Rewriter:
         if len(opened.terms) <= most:
             draft.constant, draft.terms = opened.constant, opened.terms
             draft.steps += [("open", name) for name in names]
+
+    def start_layer(self, rows: Iterable[Form]) -> None:
+        self._mixing_rows = sum(len(row.weights) >= 2 * SHORT_FORM for row in rows)
+
+    def _open_mixture(self, draft: Draft) -> None:
+        """Many names over the same few variables, such as a state in a dense basis, are opened
+        to the bottom. Only where few rows mix them: a trained layer would cost its width times more.
+        """
+        sums = self._nodes.sums
+        if not self._mixing_rows:
+            return
+        pending = list(filter(sums.__contains__, draft.terms))
+        if len(pending) <= max(SHORT_FORM, _OVERLAP * self._mixing_rows):
+            return
+        seen, total = set(draft.terms), 0
+        for name in pending:
+            new = set(sums[name].variables) - seen
+            seen |= new
+            pending += filter(sums.__contains__, new)
+            if (total := total + len(sums[name].weights)) > _MOST_TERMS_IN_A_MIXTURE:
+                return
+        if _OVERLAP * (len(seen) - len(pending)) <= total:
+            for name in sorted(pending, reverse=True):
+                if name in draft.terms:
+                    draft.replace(name, sums[name])
+                    draft.steps.append(("open", name))
 
     def _takes_away(self, draft: Draft, name: int) -> bool:
         """Whether most of the other terms undo terms of the name, as a does in a + (b − a)."""

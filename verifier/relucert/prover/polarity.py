@@ -16,6 +16,7 @@ from relucert.model.query import Box
 from relucert.model.rationals import ZERO, nearest_float
 from relucert.presolve.ranges import Ranges
 from relucert.prover.leaves import replaced
+from relucert.prover.parts import Parts
 from relucert.prover.prover import Prover
 
 # A range this narrow, beside the hull's, may be wide by rounding alone.
@@ -37,7 +38,7 @@ class Polarity:
 
     def __init__(self, ranges: Ranges, prover: Prover, strict: bool) -> None:
         self._ranges, self._prover, self._strict = ranges, prover, strict
-        self._leaves = prover.leaves
+        self._leaves, self._parts = prover.leaves, Parts(ranges, prover.leaves)
         self.steps: list[Step] = []
         self._forks = 0
         #: The goals of the leaves that are being worked on, outermost first.
@@ -55,6 +56,9 @@ class Polarity:
             nodes = [(v, weight) for v, weight in form.terms() if ranges.graph.node(v)]
             if not nodes:
                 raise StuckError(form)
+            if len(nodes) > 2 and (found := self._parts.close(Inequality(form, self._strict))):
+                self.steps += found[1]
+                return found[0]
             for node, weight in nodes:
                 if weight > ZERO:
                     form = self._pick(form, node)
