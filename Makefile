@@ -40,6 +40,7 @@ lint: $(READY)
 
 gate: bytecode
 	$(BIN)/relucert gate
+	$(BIN)/relucert gate reports/gate-zoo.toml
 
 bench: bytecode
 	$(BIN)/python benchmarks/run.py $(BENCH)

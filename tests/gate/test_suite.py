@@ -108,7 +108,7 @@ def test_first_keeps_the_leading_samples(tmp_path):
     assert (len(case.data), case.radius) == (2, mpq(198, 100))
 
 
-@pytest.mark.parametrize("name", ["gate", "gate-large"])
+@pytest.mark.parametrize("name", ["gate", "gate-large", "gate-zoo"])
 def test_a_suite_agrees_with_its_baseline_and_reference(name):
     suite = Path(__file__).parents[2] / "reports" / f"{name}.toml"
     baseline = read_baseline(baseline_path(suite))

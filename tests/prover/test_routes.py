@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from relucert import Network, certify
+from relucert import Network, certify, check
 from relucert.reports.summary import summary_text
 
 
@@ -56,3 +56,21 @@ def dense(lift):
 def test_a_dense_network_takes_more_effort_as_its_margin_shrinks(lift, closed_by):
     ball = first_ball(dense(lift))
     assert (ball.verdict, ball.closed_by) == ("proved", closed_by)
+
+
+def test_a_case_that_the_root_closes_is_not_closed_again_by_halving(tmp_path):
+    first, second, (last, _) = dense(0)
+    rows = np.array([0 * last[0], -last[0], -last[0]])
+    network = Network.from_dense([first, second, (rows, [0, -283, -753])], "argmax", "abc")
+    run = certify(([[0, 0, 0]], ["a"]), network=network, radius=1, jobs=1, out=tmp_path)
+    assert run.verdict == check(tmp_path).verdict == "proved"
+
+
+def test_an_open_face_past_the_largest_double_is_no_crash():
+    far = 10**400
+    kinked = [([[1], [-1], [1]], [0, 0, -far]), ([[1, -1, 1]], ["-1e-30"])]
+    network = Network.from_dense(kinked, "sign", "ab")
+    run = certify(
+        ([[-far], [far]], ["a", "b"]), network=network, radius="all", jobs=1, presolve="slice"
+    )
+    assert [ball.verdict for ball in run.balls] == ["proved", "refuted"]

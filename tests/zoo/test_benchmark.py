@@ -4,7 +4,6 @@ from pathlib import Path
 import pytest
 
 from benchmarks.zoo.__main__ import NAMES, Benchmark, Result, _matching
-from benchmarks.zoo.held_out import HELD_OUT
 from benchmarks.zoo.unseen import UNSEEN
 from relucert.gate.suite import read_suite
 
@@ -40,5 +39,5 @@ def test_members_are_chosen_by_pattern():
 
 def test_the_suite_has_every_member_and_rewrite():
     cases = read_suite(Path(__file__).parents[2] / "reports/gate-zoo.toml")
-    sound = {name for name in NAMES if not name.endswith("+needle")} - {*HELD_OUT, *UNSEEN}
+    sound = {name for name in NAMES if not name.endswith("+needle")} - set(UNSEEN)
     assert {case.title.rpartition(":")[2] for case in cases} == sound

@@ -187,6 +187,8 @@ class _Flattener:
                 return terms.scaled(scale, constant), True
         if len(terms.weights) > 1:
             terms = self._kept.get(terms.key) or self._rewritten(depth, layer, row, total, uses)
+        if is_hidden and self._rounding is None and len(terms.weights) > SHORT_FORM:
+            return self.nodes.scaled_relu(terms, scale, constant), True
         form, repeats = terms.scaled(scale, constant), True
         if self._rounding is not None:
             form, repeats = self._rounding.perturbed(form, products, bias, is_hidden)
@@ -199,7 +201,7 @@ class _Flattener:
             """A ReLU that is the only reader of a sum is name enough."""
             if depth == self._last or uses[total.terms.key] > 1:
                 return True
-            return bool(self.nodes.interval(form.scaled(total.scale, total.constant))[0] >= ZERO)
+            return bool(self.nodes.scaled_interval(form, total.scale, total.constant)[0] >= ZERO)
 
         form, steps = self._rewriter.rewrite(total.terms, self._signals(layer, total), wants_name)
         if len(total.terms.weights) <= _LONGEST_KEPT:

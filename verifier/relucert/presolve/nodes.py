@@ -45,6 +45,8 @@ class Nodes:
         self.twins: dict[int, int] = {}
         self._numbers: dict[object, int] = {}
         self._weights: dict[tuple[mpq, ...], tuple[mpq, ...]] = {}
+        #: Naming a sum and taking its ReLU ask about the same terms in turn.
+        self._latest: tuple[object, Interval] = NOTHING.key, (ZERO, ZERO)
 
     def __getitem__(self, variable: int) -> Node:
         node = self.nodes[variable]
@@ -61,6 +63,12 @@ class Nodes:
             codes = np.frombuffer(self.codes, np.int32).reshape(-1, 2)[part]
             ends = [weight * self._total(side) for side in codes.T]
             low, high = low + min(ends), high + max(ends)
+        return low, high
+
+    def scaled_interval(self, form: Form, scale: mpq, shift: mpq) -> Interval:
+        if form.key != self._latest[0]:
+            self._latest = form.key, self.interval(form)
+        low, high = sorted(scale * end + shift for end in self._latest[1])
         return low, high
 
     def _total(self, codes: Codes) -> mpq:
@@ -83,6 +91,17 @@ class Nodes:
         if (scale := abs(form.weights[-1])) == ONE:
             return Form.of(self._relu(form, high))
         return Form.of(self._relu(form.scaled(ONE / scale), high / scale)).scaled(scale)
+
+    def scaled_relu(self, form: Form, scale: mpq, shift: mpq) -> Form:
+        """relu(scale·form + shift), with no pass over a long form that can be spared."""
+        low, high = self.scaled_interval(form, scale, shift)
+        if high <= ZERO:
+            return NOTHING
+        if low >= ZERO:
+            return form.scaled(scale, shift)
+        lead = abs(scale * form.weights[-1])
+        node = self._relu(form.scaled(scale / lead, shift / lead), high / lead)
+        return Form.of(node).scaled(lead)
 
     def _relu(self, side: Form, high: mpq) -> int:
         """`maximum`, cut short for one variable: images make such nodes by the 100,000."""
@@ -114,7 +133,7 @@ class Nodes:
         if number < len(self.nodes):
             return number
         if is_sum:
-            first, gap, known = second, NOTHING, self.interval(second)
+            first, gap, known = second, NOTHING, self.scaled_interval(second, ONE, ZERO)
             self.sums[number] = second
         elif bent is not None:
             self._note_relu(number, bent)

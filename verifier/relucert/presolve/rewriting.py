@@ -231,8 +231,9 @@ class Rewriter:
         self._mixing_rows = sum(len(row.weights) >= 2 * SHORT_FORM for row in rows)
 
     def _open_mixture(self, draft: Draft) -> None:
-        """Many names over the same few variables, such as a state in a dense basis, are opened
-        to the bottom. Only where few rows mix them: a trained layer would cost its width times more.
+        """Many names over the same few variables, as in a dense basis, are opened to the bottom.
+
+        Only where few rows mix them: a trained layer would cost its width times more.
         """
         sums = self._nodes.sums
         if not self._mixing_rows:
@@ -262,12 +263,20 @@ class Rewriter:
     def _may_shrink(self, draft: Draft, names: list[int], most: int) -> bool:
         """Trained weights do not cancel, which a few variables show at a fraction of the cost."""
         parts = [(draft.terms[name], self._nodes.sums[name]) for name in names]
-        read = sorted(set[int]().union(*(part.variables for _, part in parts)))
-        if len(read) + len(draft.terms.keys() - {*names, *read}) <= most:
-            return True
-        return not all(
-            sum((factor * part.weight(v) for factor, part in parts), draft.terms.get(v, ZERO))
-            for v in (read[0], read[len(read) // 2], read[-1])
+        if max(len(part.weights) for _, part in parts) <= most:
+            read = set[int](draft.terms).union(*(part.variables for _, part in parts))
+            if len(read.difference(names)) <= most:
+                return True
+        first = min(part.variables[0] for _, part in parts)
+        last = max(part.variables[-1] for _, part in parts)
+        for at, variable in ((0, first), (-1, last)):
+            shares = (w * part.weights[at] for w, part in parts if part.variables[at] == variable)
+            if not sum(shares, draft.terms.get(variable, ZERO)):
+                return True
+        variables = max((part.variables for _, part in parts), key=len)
+        middle = variables[len(variables) // 2]
+        return not sum(
+            (w * part.weight(middle) for w, part in parts), draft.terms.get(middle, ZERO)
         )
 
     def _named(self, form: Form, steps: list[Step], wants_name: Callable[[Form], bool]) -> Form:

@@ -75,6 +75,9 @@ class BranchAndBound:
         if not (floats and (solution := self._relaxed(floats, fixed))):
             return None
         values, duals = solution.values, solution.duals
+        if len(duals) != len(system.rows):
+            # HiGHS drops all rows if one has a limit past its own infinity.
+            return None
         if values is None or values[-1] > -_NEAR_ZERO:
             for tried in floats.multipliers(duals):
                 if leaf := system.refutation(tried, fixed):

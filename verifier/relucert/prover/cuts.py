@@ -152,7 +152,7 @@ class Cuts:
         rows = [cut - level if self._goal.strict else cut for cut, _ in branch.cuts]
         for j in read:
             for top, end, sign in ((False, box.lower[j], -ONE), (True, box.upper[j], ONE)):
-                if (j, top) in box.open_faces and not math.isinf(end):
+                if (j, top) in box.open_faces and abs(end) != math.inf:
                     rows.append(Form(-sign * end, (j,), (sign,)) - level)
         bounds = {j: (box.lower[j], box.upper[j]) for j in read}
         bounds[level.variables[0]] = -ONE, math.inf

@@ -75,7 +75,7 @@ class Parts:
         return has_node and 1 < len(part.weights) <= _MOST_TERMS_IN_A_PART
 
     def _least(self, form: Form) -> tuple[mpq, list[Step]]:
-        """A bound c, and a subtree for form − c < 0. Forks come first, so each has its own picks."""
+        """A bound c, and a subtree for form − c < 0. Each fork gets its own picks."""
         ranges = self._ranges
         ranges.work.spend(10)
         nodes = [(weight, v) for v, weight in form.terms() if ranges.graph.node(v)]

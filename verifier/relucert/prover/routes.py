@@ -178,8 +178,8 @@ class Routes:
             prover.matrices, box, self._cases, list(self.open), self._is_witness, self._work
         )
         step, floors, gaps = search.bound_root()
-        self._close(list(floors), [step], mpq(min(floors.values(), default=0)), BOUNDS)
         self._search, self._work.left = search, left
+        self._close(list(floors), [step], mpq(min(floors.values(), default=0)), BOUNDS)
         self._slicer, self._subtrees = Slicer(self._ranges, gaps), {}
         # An open face suggests a tie there, which halving is slow to close.
         if self.open and search.can_split and not box.open_faces:
@@ -275,7 +275,7 @@ def with_faces(case: Conjunction, box: Box) -> Conjunction:
     faces = (
         Form(-ends[top][j], (j,), (ONE,)).scaled(ONE if top else -ONE)
         for j, top in sorted(box.open_faces)
-        if not math.isinf(ends[top][j])
+        if abs(ends[top][j]) != math.inf
     )
     return (*case, *(Inequality(face, strict=True) for face in faces))
 

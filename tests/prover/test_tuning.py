@@ -1,0 +1,82 @@
+"""The format freezes no choice of the prover: differently tuned, it still satisfies the checker."""
+
+import json
+
+import pytest
+
+import relucert
+from benchmarks.zoo import construction
+from relucert.presolve.rewriting import Rewriter
+from relucert.prover.routes import Routes
+
+WINE = relucert.load_data("wine")
+ROWS = range(0, len(WINE), 15)
+DATA = relucert.DataSet.from_points([WINE.point(i) for i in ROWS], [WINE.label(i) for i in ROWS])
+NAMES = "robust", "nearest_l2", "trapezoids", "line", "nearest_linf"
+
+
+def other_order(patch):
+    """Clips are made before sums are opened, and signals are not looked at first."""
+    rewrite, opening, clipping = Rewriter.rewrite, Rewriter._open_sums, Rewriter._make_clips
+    patch.setattr(Rewriter, "rewrite", lambda self, form, _, name: rewrite(self, form, [], name))
+    patch.setattr(Rewriter, "_open_sums", clipping)
+    patch.setattr(Rewriter, "_make_clips", opening)
+
+
+def thresholds(**values):
+    def change(patch):
+        for name, value in values.items():
+            module, constant = name.split("__", 1)
+            patch.setattr(f"relucert.{module.replace('_', '.', 1)}.{constant}", value)
+
+    return change
+
+
+TUNINGS = {
+    "order": other_order,
+    "short": thresholds(presolve_rewriting__SHORT_FORM=4, presolve_flatten___LONGEST_KEPT=0),
+    "long": thresholds(presolve_rewriting__SHORT_FORM=40, presolve_slicing__SHORT_FORM=2),
+    "routes": lambda patch: patch.setattr(Routes, "_by_polarity", lambda _: None),
+}
+
+
+def proofs(folder):
+    found = []
+    for name in NAMES:
+        out = folder / name
+        run = relucert.certify(DATA, construction=construction(name), jobs=1, out=out)
+        assert run.verdict == "proved"
+        found.append((out / "proof.jsonl").read_text().splitlines()[1:])
+    return found
+
+
+@pytest.fixture(scope="module")
+def usual(tmp_path_factory):
+    return proofs(tmp_path_factory.mktemp("usual"))
+
+
+@pytest.mark.parametrize("tuning", TUNINGS)
+def test_another_prover_writes_other_proofs_that_check(tuning, usual, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        TUNINGS[tuning](patch)
+        assert proofs(tmp_path) != usual
+    assert {relucert.check(tmp_path / name).verdict for name in NAMES} == {"proved"}
+
+
+def step_names(folder):
+    lines = map(json.loads, (folder / "proof.jsonl").read_text().splitlines())
+    return {step[0] for line in lines for step in line.get("steps", ())}
+
+
+def test_a_difference_of_distances_is_bounded_feature_by_feature(tmp_path):
+    """In 19 features the samples differ by less than μ, so forks in the whole sum are 2¹⁹."""
+    data = [[0] * 20, [100] + [1] * 19], ["a", "b"]
+    run = relucert.certify(data, construction=construction("nearest_l1"), jobs=1, out=tmp_path)
+    assert run.verdict == relucert.check(tmp_path).verdict == "proved"
+    assert "bound" in step_names(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["polytopes", "residual_peeling"])
+def test_maxima_of_long_sums_and_dense_bases_need_only_intervals(name):
+    run = relucert.certify(WINE, construction=construction(name), jobs=1)
+    assert {ball.closed_by for ball in run.balls} == {"filter"}
