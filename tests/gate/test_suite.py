@@ -115,6 +115,6 @@ def test_a_suite_agrees_with_its_baseline_and_reference(name):
     assert {case.name for case in read_suite(suite)} == set(baseline)
     lines = suite.with_suffix(".md").read_text(encoding="utf-8").splitlines()
     rows = [line.strip("| ").split(" | ") for line in lines if line.startswith("| ")][1:]
-    assert {row[0]: row[-1] for row in rows} == {
+    assert {row[0].replace("\\_", "_"): row[-1] for row in rows} == {
         case: f"{record.size.parameters:,}" if record else "-" for case, record in baseline.items()
     }
