@@ -189,6 +189,7 @@ def test_radii(tmp_path, entries, error, exact):
         tmp_path, error, WAVE, "positive", entries, claim="radii", hull=[["-inf"], ["inf"]]
     )
     assert error or found.exact_radii == exact
+    assert error or f"leaves {2 - exact} of the radii open" in found.statement
     assert error or (found.verdict == "empty") == (entries == [{}, {}])
 
 

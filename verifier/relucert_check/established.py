@@ -104,6 +104,8 @@ class Established:
             f"Of data.npz's {self.total:,} samples, {self.proved:,} have a proved l-inf ball, and "
             f"{self.exact_radii:,} have an exact radius.",
         ]
+        if not self.accuracy and (left := self.total - self.exact_radii):
+            lines.append(f"The run is INCOMPLETE: it leaves {left:,} of the radii open.")
         if self.proved and self.least_radius:
             reach = "any distance" if self.least_radius is INF else f"less than {self.least_radius}"
             lines.append(f"The network gives each sample's label at {reach} from it.")
