@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 
-from relucert import Network, certify, check
+from benchmarks.zoo import construction
+from relucert import Network, certify, check, load_data
+from relucert.prover.cuts import Cuts
 from relucert.reports.summary import summary_text
 
 
@@ -64,6 +66,14 @@ def test_a_case_that_the_root_closes_is_not_closed_again_by_halving(tmp_path):
     network = Network.from_dense([first, second, (rows, [0, -283, -753])], "argmax", "abc")
     run = certify(([[0, 0, 0]], ["a"]), network=network, radius=1, jobs=1, out=tmp_path)
     assert run.verdict == check(tmp_path).verdict == "proved"
+
+
+def test_a_needle_in_many_inputs_takes_an_lp_and_few_cuts(monkeypatch):
+    digits, rounds, solve = load_data("digits"), [], Cuts._solve
+    data = [digits.point(i) for i in range(5)], list("abcde")
+    monkeypatch.setattr(Cuts, "_solve", lambda *given: rounds.append(1) or solve(*given))
+    assert certify(data, construction=construction("robust+needle"), jobs=1).verdict == "refuted"
+    assert len(rounds) < 20
 
 
 def test_an_open_face_past_the_largest_double_is_no_crash():

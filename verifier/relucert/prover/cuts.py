@@ -148,7 +148,9 @@ class Cuts:
         """The point that meets the cuts and lies deepest inside the open faces, or else a leaf."""
         box, level = self._ranges.box, Form.of(self._ranges.graph.inputs)
         read = sorted({j for cut, _ in branch.cuts for j in cut.variables})
-        self._ranges.work.spend(20 * len(branch.cuts) * (len(read) + 2))
+        # Each cut may take a pivot, and each pivot lengthens the numbers.
+        cuts = len(branch.cuts)
+        self._ranges.work.spend(cuts * (len(read) + 2) * (20 + min(cuts, len(read)) ** 2))
         rows = [cut - level if self._goal.strict else cut for cut, _ in branch.cuts]
         for j in read:
             for top, end, sign in ((False, box.lower[j], -ONE), (True, box.upper[j], ONE)):

@@ -69,7 +69,7 @@ class Routes:
         self._slicer = Slicer(ranges)
         self._subtrees: dict[int, Sequence[Step]] = {}
         self._search: BoxSearch | None = None
-        self._is_halving = False
+        self._is_halving, self._turns = False, 0
         self._suspects: list[Form] = []
         self._stuck: set[tuple[int, int]] = set()
         self._cuts: dict[int, Cuts] = {}
@@ -140,7 +140,9 @@ class Routes:
                 steps = [*_opening(number, position), *polarity.steps]
                 self._close_one(number, steps, room, SEARCH if branches else PRESOLVE)
                 break
-        return self._by_cuts() or self._by_suspects()
+        # Cuts take many rounds to corner a needle, so they go first only once.
+        self._turns += 1
+        return (self._turns > 1 and self._by_suspects()) or self._by_cuts() or self._by_suspects()
 
     def _by_suspects(self) -> Met | None:
         while self._suspects and self.open:
