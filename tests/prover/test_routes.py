@@ -1,10 +1,12 @@
 """Which route gets the credit for which kind of ball."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 from benchmarks.zoo import construction
-from relucert import Network, certify, check, load_data
+from relucert import Network, certify, check, load_data, robust_radii
 from relucert.prover.cuts import Cuts
 from relucert.reports.summary import summary_text
 
@@ -84,3 +86,11 @@ def test_an_open_face_past_the_largest_double_is_no_crash():
         ([[-far], [far]], ["a", "b"]), network=network, radius="all", jobs=1, presolve="slice"
     )
     assert [ball.verdict for ball in run.balls] == ["proved", "refuted"]
+
+
+def test_a_winner_that_rounding_hides_is_settled_as_the_checker_settles_it(tmp_path):
+    """The samples are at 10³⁴ and the balls 10¹⁷ wide, less than a double's step."""
+    far, step = 10**34, 10**17
+    data = [[far], [far - step], [far - step], [far]], ["1", "1", "0", "1"]
+    robust_radii(data, network=Path(__file__).with_name("blurred.json"), scale=[step], out=tmp_path)
+    assert check(tmp_path).total == 4

@@ -17,6 +17,7 @@ from relucert.presolve.enclosures import Encloser, Enclosure
 
 # A float bound this near to what is wanted may have missed it by rounding alone.
 _NEAR = 1e-4
+_BLURRED = 1e-10
 
 
 class Ranges:
@@ -33,6 +34,13 @@ class Ranges:
     @cached_property
     def _ends(self) -> tuple[dict[int, mpq], dict[int, mpq]]:
         return dict(enumerate(self.box.lower)), dict(enumerate(self.box.upper))
+
+    @cached_property
+    def _is_blurred(self) -> bool:
+        """An input so narrow that rounding hides winners, which a checker's `settle` does use."""
+        low, high = (ends[: self.graph.inputs] for ends in (self.floats.low, self.floats.high))
+        narrow = np.flatnonzero(high - low < _BLURRED * np.abs(high)).tolist()
+        return any(self.box.lower[j] < self.box.upper[j] for j in narrow)
 
     def float_end(self, form: Form, top: bool = False) -> mpq:
         """The form's lower end, or its upper end, from the enclosure alone. Its sum is exact."""
@@ -90,7 +98,7 @@ class Ranges:
             variable = Form.of(self._reached[abs(alias) - 1])
             return variable if alias > 0 else -variable
         state = self._states[slot]
-        if state == CLOSE_CALL and exactly:
+        if exactly and (state == CLOSE_CALL or (state == OPEN and self._is_blurred)):
             if node not in self._winners:
                 self._winners[node] = self._exact_state(node)
             state = self._winners[node]
@@ -172,15 +180,15 @@ class Ranges:
         assert node is not None
         first, second, gap = node
         for state, winner, loser in ((FIRST, first, second), (SECOND, second, first)):
-            # Only the end that floats put next to 0 is worth computing.
+            # Only an end that floats put next to 0 is worth computing. On a tiny box both are.
             lead = self.float_end(loser, True), self.float_end(winner)
             if gap is not None:
                 sign, near = (1, True) if state == FIRST else (-1, False)
                 own, other = (sign * self.float_end(gap, top) for top in (near, not near))
-                if own <= -other and sign * self.end(gap, near) <= ZERO:
+                if own <= -2 * other and sign * self.end(gap, near) <= ZERO:
                     return state
             lag = self.float_end(winner, True), self.float_end(loser)
-            is_nearer = lead[0] - lead[1] <= lag[0] - lag[1]
+            is_nearer = lead[0] - lead[1] <= 2 * (lag[0] - lag[1])
             if is_nearer and self.end(loser, True) <= self.end(winner):
                 return state
         return OPEN

@@ -29,6 +29,6 @@ def open_units_text(network: Network, ranges: Ranges) -> str:
         for layer, count in counts.most_common(_LAYERS_NAMED)
     ]
     if len(counts) > _LAYERS_NAMED:
-        places.append(f"the rest in {len(counts) - _LAYERS_NAMED:,} more layers")
+        places.append(f"the rest in {len(counts) - _LAYERS_NAMED:,} more")
     total = f"{'at least ' if pending else ''}{len(origins):,}"
     return f"; units that stayed open: {total}, with {', '.join(places)}" if origins else ""
