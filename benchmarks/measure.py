@@ -41,4 +41,4 @@ def measure(command: Sequence[object], timeout: float = float("inf")) -> Measure
                     member.kill()
             process.wait()
         output.seek(0)
-        return Measured(status, output.read(), seconds, peak / 2**20)
+        return Measured(status, output.read(), seconds, peak / 10**6)

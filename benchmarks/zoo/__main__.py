@@ -102,7 +102,7 @@ class Benchmark:
         ratio = result.seconds / base.seconds
         met = (
             result.verdict == ("refuted" if titles[-1].endswith("+needle") else "proved")
-            and result.megabytes * 2**20 <= MEMORY
+            and result.megabytes * 10**6 <= MEMORY
             and (np.isnan(allowed) or ratio <= allowed)
         )
         if not met:

@@ -7,6 +7,7 @@ from functools import cached_property, lru_cache, partial
 from typing import Any, Protocol
 
 from relucert.model.deadline import Deadline
+from relucert.model.memory import release_free_memory
 from relucert.model.network import Network
 from relucert.model.outcome import Outcome
 from relucert.model.query import Box, Point, Query
@@ -82,7 +83,9 @@ class Prover:
     def _encloser(self) -> Encloser:
         frames = 1000 + _FRAMES_FOR_EACH_NODE * int(self.graph.depths.max())
         sys.setrecursionlimit(max(sys.getrecursionlimit(), frames))
-        return Encloser(self.graph)
+        encloser = Encloser(self.graph)
+        release_free_memory()
+        return encloser
 
     @cached_property
     def _buffers(self) -> dict[str, Buffers]:

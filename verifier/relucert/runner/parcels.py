@@ -17,7 +17,8 @@ from relucert.model.errors import InputError
 from relucert.presolve.flatten import collector_paused
 
 # Windows cannot hand a file to a subprocess by its number, so there each worker gets a copy.
-_LARGE_BYTES = 1 << 16 if os.name == "posix" else math.inf
+_LARGE_BYTES = 1 << 12 if os.name == "posix" else math.inf
+_ALIGNMENT = 64
 
 #: Where an array lies in the file: its offset and its length.
 Span = tuple[int, int]
@@ -57,7 +58,12 @@ def pack(value: object, shared: Sequence[tuple[object, Parcel]]) -> Parcel:
 def unpack(pickled: bytes, spans: Sequence[Span], file: int) -> Any:
     # A private mapping shares its pages, and no worker can change the file. The arrays keep their
     # flags, for which numba would otherwise compile each loop again.
-    arrays = [mmap.mmap(file, size, access=mmap.ACCESS_COPY, offset=at) for at, size in spans]
+    arrays = []
+    if spans:
+        # One mapping for all: a deep network has more arrays than a process may have mappings.
+        start, end = spans[0][0] - spans[0][0] % mmap.ALLOCATIONGRANULARITY, sum(spans[-1])
+        whole = memoryview(mmap.mmap(file, end - start, access=mmap.ACCESS_COPY, offset=start))
+        arrays = [whole[at - start : at - start + size] for at, size in spans]
     with collector_paused():
         return pickle.loads(pickled, buffers=arrays)
 
@@ -82,7 +88,7 @@ class ArrayFile:
 
     def _append(self, array: memoryview | bytes) -> Span:
         try:
-            start = self.stream.seek(-self.stream.tell() % mmap.ALLOCATIONGRANULARITY, io.SEEK_CUR)
+            start = self.stream.seek(-self.stream.tell() % _ALIGNMENT, io.SEEK_CUR)
             self.stream.write(array)
             self.stream.flush()
         except OSError as error:
