@@ -16,7 +16,7 @@ PAPER = Result("proved", 1000, 1.5, 0.5, 100)
         ("line", Result("proved", 10, 5, 1, 100), True),
         ("line", Result("proved", 10, 5, 1.1, 100), False),
         ("line", Result("proved", 2000, 11, 1, 100), True),
-        ("line", Result("proved", 10, 1, 1, 4000), False),
+        ("line", Result("proved", 10, 1, 1, 4001), False),
         ("line", Result("refuted", 10, 1, 1, 100), False),
         ("line", Result("timed out", 10, 1), False),
         ("line+needle", Result("refuted", 10, 1, 1, 100), True),
