@@ -20,6 +20,7 @@ from gmpy2 import mpq
 
 import relucert
 from relucert import DataSet, Network
+from relucert.builder.construction import radius_limit
 from relucert.gate.trial import Built, Status, status_of
 from relucert.model.network import Matrix
 from relucert.model.values import ValueTable
@@ -157,8 +158,9 @@ def main() -> int:
     for name in installed_names(CONSTRUCTION):
         original = load_construction(name)
         promise = original.promise(DATA, RADIUS)
+        limit = radius_limit(original, DATA)
         networks = list(mutants(original.build(DATA, RADIUS)))[::every]
-        counts = Counter(outcome(Built(network, promise), DATA, RADIUS) for network in networks)
+        counts = Counter(outcome(Built(each, promise, limit), DATA, RADIUS) for each in networks)
         cells = [f"{count:,}" for count in (len(networks), *(counts[kind] for kind in OUTCOMES))]
         print(f"| `{name}` | {' | '.join(cells)} |", flush=True)
         found += counts
