@@ -1,15 +1,14 @@
 """A network's layers in doubles. Each row of an array belongs to one point."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from gmpy2 import mpq
 from numpy.typing import NDArray
 
 from relucert.model.decision import Decision
-from relucert.model.rationals import nearest_float
+from relucert.model.rationals import doubles
 from relucert.model.values import Floats, Indices
 
 if TYPE_CHECKING:
@@ -25,13 +24,6 @@ _EPSILON = 2.0**-52
 _TINY = 2.0**-400
 # Some libraries make a process read anything smaller as 0 when it widens a float32.
 _LEAST_FLOAT32 = 2.0**-126
-
-
-def doubles(values: Sequence[mpq]) -> Floats:
-    try:
-        return np.fromiter(map(float, values), dtype=np.float64, count=len(values))
-    except OverflowError:
-        return np.fromiter(map(nearest_float, values), dtype=np.float64, count=len(values))
 
 
 def batch_size(network: "Network") -> int:

@@ -17,9 +17,9 @@ from relucert.model.decision import Decision
 from relucert.model.display import Brief
 from relucert.model.errors import InputError
 from relucert.model.float_mode import default_float_mode
-from relucert.model.float_network import NO_LABEL, FloatNetwork, doubles
+from relucert.model.float_network import NO_LABEL, FloatNetwork
 from relucert.model.query import Point
-from relucert.model.rationals import ONE, ZERO, exact
+from relucert.model.rationals import ONE, ZERO, doubles, exact
 from relucert.model.values import Codes, ValueTable
 
 if TYPE_CHECKING:

@@ -4,13 +4,17 @@ import hashlib
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass, replace
+from functools import cached_property
 
+import numpy as np
 from gmpy2 import mpq
+from numpy.typing import NDArray
 
 from relucert.model.deadline import check_time, watched
 from relucert.model.display import Brief
 from relucert.model.errors import InputError
-from relucert.model.rationals import ZERO, exact
+from relucert.model.rationals import ZERO, doubles, exact
+from relucert.model.values import Codes, Floats
 
 Point = tuple[mpq, ...]
 
@@ -38,6 +42,19 @@ class Box(Brief):
             tuple(map(min, zip(*(box.lower for box in boxes), strict=True))),
             tuple(map(max, zip(*(box.upper for box in boxes), strict=True))),
         )
+
+    @cached_property
+    def arrays(self) -> tuple[NDArray[np.object_], Floats]:
+        """The lower and the upper ends as two rows: exactly, and as the nearest doubles."""
+        ends = (*self.lower, *self.upper)
+        return np.fromiter(ends, object, len(ends)).reshape(2, -1), doubles(ends).reshape(2, -1)
+
+    def taken(self, sides: Codes) -> "Box":
+        """The closed box of these sides. It converts no number again."""
+        exact, near = (ends.take(sides, axis=1) for ends in self.arrays)
+        box = Box(*map(tuple, exact.tolist()))
+        vars(box)["arrays"] = exact, near
+        return box
 
     @property
     def is_bounded(self) -> bool:

@@ -4,10 +4,12 @@ import math
 import numbers
 import re
 import sys
+from collections.abc import Sequence
 from decimal import Decimal
 
 import numpy as np
 from gmpy2 import mpq, mpz
+from numpy.typing import NDArray
 
 from relucert.model.errors import InputError
 
@@ -58,6 +60,13 @@ def nearest_float(value: mpq) -> float:
         return float(value)
     except OverflowError:
         return math.inf if value > 0 else -math.inf
+
+
+def doubles(values: Sequence[mpq]) -> NDArray[np.float64]:
+    try:
+        return np.fromiter(map(float, values), dtype=np.float64, count=len(values))
+    except OverflowError:
+        return np.fromiter(map(nearest_float, values), dtype=np.float64, count=len(values))
 
 
 def float_below(value: mpq) -> float:

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from gmpy2 import mpq
 
-from relucert.model.float_network import doubles
 from relucert.model.query import Box
+from relucert.model.rationals import doubles
 from relucert.model.values import Floats
 from relucert.presolve.enclosure_constants import ERROR, LANES, OPEN, TINY
 from relucert.presolve.graph import Graph
@@ -63,13 +63,13 @@ class Encloser:
         from relucert.presolve.enclosure_loop import enclose
 
         inputs = self.graph.inputs
-        for lane, box in enumerate(boxes):
-            for top, own in enumerate((box.lower, box.upper)):
-                near = doubles(own)
-                is_zero = near == 0
-                is_zero[is_zero] = [not own[j] for j in np.flatnonzero(is_zero).tolist()]
-                last = LANES if lane == len(boxes) - 1 else lane + 1
-                into.ends[top, :inputs, lane:last] = outward(near, is_zero, top)[:, None]
+        spare = [len(boxes) - 1] * (LANES - len(boxes))
+        exact, near = map(np.array, zip(*(box.arrays for box in boxes), strict=True))
+        is_zero = near == 0
+        is_zero[is_zero] = exact[is_zero] == 0
+        for top in (0, 1):
+            ends = outward(near[:, top], is_zero[:, top], top)
+            into.ends[top, :inputs] = np.vstack([ends, ends[spare]]).T
         parts = *into.ends, into.states, into.aliases
         enclose(self._arrays, *into)
         return [Enclosure(*(part[:, lane] for part in parts)) for lane in range(len(boxes))]

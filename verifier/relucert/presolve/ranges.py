@@ -2,8 +2,9 @@
 
 import heapq
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from gmpy2 import mpq
@@ -11,6 +12,7 @@ from gmpy2 import mpq
 from relucert.model.form import Form, Inequality
 from relucert.model.query import Box
 from relucert.model.rationals import ONE, ZERO, nearest_float
+from relucert.model.values import Codes
 from relucert.model.work import Work
 from relucert.presolve.enclosure_constants import CLOSE_CALL, FIRST, OPEN, SECOND
 from relucert.presolve.enclosures import Encloser, Enclosure
@@ -30,10 +32,8 @@ class Ranges:
         self._hull = encloser.hull[:, 0].data, encloser.hull[:, 1].data
         self._states, self._aliases = floats.states.data, floats.aliases.data
         self._winners: dict[int, int] = {}
-
-    @cached_property
-    def _ends(self) -> tuple[dict[int, mpq], dict[int, mpq]]:
-        return dict(enumerate(self.box.lower)), dict(enumerate(self.box.upper))
+        self._ends: tuple[dict[int, mpq], dict[int, mpq]] = {}, {}
+        self._live: dict[Form, list[tuple[int, mpq]]] = {}
 
     @cached_property
     def _is_blurred(self) -> bool:
@@ -137,25 +137,32 @@ class Ranges:
                         heapq.heappush(pending, -other)
         return Form.from_terms(constant, terms)
 
-    def live_terms(self, form: Form) -> Iterator[tuple[int, mpq]]:
-        """Without the terms that are 0, which are most of a long sum. Hinges are tested at once."""
+    def live_terms(self, form: Form) -> Iterable[tuple[int, mpq]]:
+        """Without the terms that are 0, which are most of a long sum."""
         if not form.is_long:
             return form.terms()
-        graph, slots = self.graph, self.graph.slots[form.variables]
-        is_live = (self.floats.low[slots] != 0) | (self.floats.high[slots] != 0)
-        sources, signs, kinks = (part[slots] for part in graph.hinges)
-        close = np.flatnonzero((sources >= 0) & (self.floats.states[slots] == CLOSE_CALL))
-        for sign, ends in ((1, self.box.upper), (-1, self.box.lower)):
-            if len(own := close[signs[close] == sign]):
-                at = np.fromiter(ends, object, len(ends))[sources[own]]
-                is_live[own] = at > kinks[own] if sign > 0 else at < kinks[own]
-        return ((form.variables[k], form.weights[k]) for k in np.flatnonzero(is_live).tolist())
+        if form not in self._live:
+            places = np.flatnonzero(self._is_live(self.graph.slots.take(form.variables))).tolist()
+            self._live[form] = [(form.variables[k], form.weights[k]) for k in places]
+        return self._live[form]
+
+    def _is_live(self, slots: Codes) -> Any:
+        """Hinges that floats leave in doubt are tested at once."""
+        floats, (sources, signs, kinks) = self.floats, self.graph.hinges
+        is_live = (floats.high[slots] != 0) | (floats.low[slots] != 0)
+        is_close = (floats.states[slots] == CLOSE_CALL) & (sources[slots] >= 0)
+        for top, is_past in enumerate((np.less, np.greater) if is_close.any() else ()):
+            own = slots[places := np.flatnonzero(is_close & (signs[slots] == 2 * top - 1))]
+            is_live[places] = is_past(self.box.arrays[0][top].take(sources[own]), kinks[own])
+        return is_live
 
     def float_range(self, variable: int) -> tuple[float, float]:
         slot = self._slots[variable]
         return self._floats[0][slot], self._floats[1][slot]
 
     def _variable_end(self, variable: int, top: bool) -> mpq:
+        if variable < len(self.box.lower):
+            return (self.box.upper if top else self.box.lower)[variable]
         slot = self._slots[variable]
         near = self._floats[top][slot]
         if near == self._hull[top][slot]:

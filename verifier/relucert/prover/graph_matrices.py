@@ -9,10 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from relucert.model.deadline import watched
-from relucert.model.float_network import doubles
 from relucert.model.form import NOTHING, Form
 from relucert.model.query import Box
-from relucert.model.rationals import float_above, float_below
+from relucert.model.rationals import doubles, float_above, float_below
 from relucert.model.values import Floats, Indices
 from relucert.presolve.graph import Graph
 

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from gmpy2 import mpq
 
-from relucert.model.float_network import doubles
 from relucert.model.form import Form
-from relucert.model.rationals import ONE, ZERO
+from relucert.model.rationals import ONE, ZERO, doubles
 from relucert.model.values import Codes, Floats, Indices
 from relucert.presolve.enclosures import trusted
 from relucert.presolve.graph import Graph

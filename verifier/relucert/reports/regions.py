@@ -10,9 +10,9 @@ from threadpoolctl import threadpool_limits
 from relucert.formats.data.labels import match_labels
 from relucert.model.balls import Space
 from relucert.model.dataset import DataSet
-from relucert.model.float_network import BATCH_NUMBERS, NO_LABEL, FloatNetwork, doubles
+from relucert.model.float_network import BATCH_NUMBERS, NO_LABEL, FloatNetwork
 from relucert.model.network import Network
-from relucert.model.rationals import ONE, nearest_float
+from relucert.model.rationals import ONE, doubles, nearest_float
 from relucert.model.results import BallResult, Verdict
 from relucert.model.values import Floats, Indices
 from relucert.reports.views import View, affordable_points, choose_views, work_budget

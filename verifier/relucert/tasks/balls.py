@@ -66,9 +66,19 @@ class BallProblem:
     def hull(self) -> Box:
         return self.space.hull(self.data, self.radius)
 
+    @cached_property
+    def _sides(self) -> Box | None:
+        """The range around each of the data's numbers, where they recur as pixels do."""
+        if self.space.units or self.is_open or len(self.data.values) > len(self.data):
+            return None
+        return self.space.ball(self.data.values, self.radius)
+
     def __getitem__(self, index: int) -> Task:
         cases = self.failure_cases[int(self.data.targets[index])]
-        ball = self.space.ball(self.data.point(index), self.radius, is_open=self.is_open)
+        if self._sides is not None:
+            ball = self._sides.taken(self.data.codes[index])
+        else:
+            ball = self.space.ball(self.data.point(index), self.radius, is_open=self.is_open)
         goal = Goal(cases[0][0].strict, self.promise.margin, self.settings.exact_margin)
         # An open ball need not have a least margin.
         return Task(Query(ball, cases), None if self.is_open else goal)

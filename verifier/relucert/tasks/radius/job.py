@@ -14,10 +14,9 @@ from gmpy2 import mpq
 
 from relucert.model.deadline import timeout_reason
 from relucert.model.errors import InternalError, UndecidedError
-from relucert.model.float_network import doubles
 from relucert.model.outcome import Outcome
 from relucert.model.query import Point, Query
-from relucert.model.rationals import ONE
+from relucert.model.rationals import ONE, doubles
 from relucert.model.results import Verdict
 from relucert.model.values import Floats
 from relucert.plugins import describe_error
