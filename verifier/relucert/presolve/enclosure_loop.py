@@ -22,6 +22,13 @@ from relucert.presolve.enclosure_constants import (
 
 _PLAINLY = 1e-6
 _TERMS_BETWEEN_LOOKS = 8
+_FIRST_TERMS = 2 * _TERMS_BETWEEN_LOOKS
+#: A term lies at least weight·(x − far) from its hull's end, where x is the source's lower end if
+#: it rises, and else minus its upper end.
+_PROBE = np.dtype(
+    [("weight", np.float64), ("far", np.float64), ("source", np.int32), ("rises", np.bool_)],
+    align=True,
+)
 
 
 @compiled
@@ -30,25 +37,28 @@ def enclose(graph: Any, both: Any, states: Any, aliases: Any, awake: Any) -> Non
 
     A dormant hinge keeps its hull range until a sum needs it. `awake` marks those that were needed.
     """
-    forms, hull, enough, inputs, table, hinges = graph
+    forms, hull, enough, readers, table, hinges, probes = graph
     starts, variables, slots, _, _, _, _ = table
     low, high = both[0], both[1]
-    fetched = np.empty(_TERMS_BETWEEN_LOOKS, np.int32), np.empty(_TERMS_BETWEEN_LOOKS)
+    fetched, probed = np.empty(_TERMS_BETWEEN_LOOKS, _PROBE), 0
     ends, queue = np.empty((6, LANES)), np.empty(len(forms), np.int32)
-    for slot in range(inputs, len(forms)):
-        if forms[slot, 0] < 0 or awake[slot]:
-            low[slot], high[slot], states[slot], aliases[slot] = (
-                hull[slot, 0],
-                hull[slot, 1],
-                OPEN,
-                0,
-            )
-            awake[slot] = False
-    for reader in range(inputs, len(forms)):
-        side, level = forms[reader, 1], enough[reader]
-        if side < 0 or hinges[reader].input >= 0:
-            continue
-        is_far = level != 0 and _saturates(table, hinges, side, level, hull, both, ends, fetched)
+    for slot in np.flatnonzero(awake):
+        low[slot], high[slot], states[slot], aliases[slot] = hull[slot, 0], hull[slot, 1], OPEN, 0
+        awake[slot] = False
+    for reader in readers:
+        side, level, is_far = forms[reader, 1], enough[reader], False
+        if level:
+            ends[2] = 0.0
+            is_far, probed = _saturates(probes[probed], level, both, ends), probed + 1
+        if level and not is_far:
+            # Anew and with all terms. New variables are the rare ones, and go first.
+            ends[2] = 0.0
+            for last in range(starts[side + 1] - starts[side], 0, -_TERMS_BETWEEN_LOOKS):
+                for k in range(_TERMS_BETWEEN_LOOKS):
+                    _fetch(table, hinges, hull, side, level, last - 1 - k, fetched[k])
+                is_far = _saturates(fetched, level, both, ends)
+                if is_far:
+                    break
         count = 0
         for k in range(starts[side], starts[side + 1] if level and not is_far else 0):
             source = slots[variables[k]]
@@ -139,45 +149,65 @@ def _bound(table: Any, form: int, low: Any, high: Any, ends: Any, row: int) -> N
         ends[row + 1, lane] = -_snapped(-ends[row + 1, lane])
 
 
-@compiled_step
-def _saturates(
-    table: Any, hinges: Any, form: int, enough: float, hull: Any, both: Any, ends: Any, fetched: Any
-) -> bool:
-    """Whether a few terms keep the form |enough| from its hull's lower end, or upper if < 0.
+@compiled
+def rarest_terms(forms: Any, hull: Any, enough: Any, table: Any, hinges: Any, reads: Any) -> Any:
+    """The terms of each short cut that the fewest forms read. They tell boxes apart soonest."""
+    starts, variables, _, _, _, _, _ = table
+    readers = np.flatnonzero(enough)
+    probes = np.empty((len(readers), _FIRST_TERMS), _PROBE)
+    places, counts = np.empty((2, _FIRST_TERMS), np.int64)
+    for number, reader in enumerate(readers):
+        form, most = forms[reader, 1], len(variables) + 1
+        places[:], counts[:] = -1, most
+        for place in range(starts[form + 1] - starts[form] - 1, -1, -1):
+            count, k = reads[variables[starts[form] + place]], _FIRST_TERMS - 1
+            if count < counts[k]:
+                while k and count < counts[k - 1]:
+                    places[k], counts[k], k = places[k - 1], counts[k - 1], k - 1
+                places[k], counts[k] = place, count
+        for k in range(_FIRST_TERMS):
+            _fetch(table, hinges, hull, form, enough[reader], places[k], probes[number, k])
+    return probes
 
-    That distance is left in ends[2]. New variables are the rare ones, and tell boxes apart soonest.
-    """
+
+@compiled_step
+def _fetch(
+    table: Any, hinges: Any, hull: Any, form: int, enough: float, place: int, probe: Any
+) -> None:
+    """A place below 0 gives a probe that adds nothing."""
     starts, variables, slots, weight_starts, weights, _, _ = table
-    start, count = starts[form], starts[form + 1] - starts[form]
-    for lane in range(ends.shape[1]):
-        ends[2, lane] = 0.0
-    sources, kinks = fetched
-    shrink, first_weight = 1 - (count + 4) * ERROR, weight_starts[form]
-    for last in range(count, 0, -_TERMS_BETWEEN_LOOKS):
-        taken = min(last, _TERMS_BETWEEN_LOOKS)
-        # Fetched apart from the arithmetic, so that the cache misses overlap.
-        for k in range(taken):
-            source = slots[variables[start + last - 1 - k]]
-            sources[k], kinks[k] = source, hinges[source].kink
-        for k in range(taken):
-            weight, source = weights[first_weight + last - 1 - k], sources[k]
-            rises, hinge = (weight > 0) == (enough > 0), hinges[source]
-            if hinge.input >= 0:
-                # relu(±x − t) lies at least ±x − t above 0. It is not asked how far below its top.
-                source, rises, far = hinge.input, hinge.rises, kinks[k] if rises else np.inf
-            else:
-                far = hull[source, 0] if rises else -hull[source, 1]
-                # The hull's float end lies outside the exact one, and this one inside.
-                far = far + 4 * ERROR * abs(far) + 8 * TINY if far < 0.5 / TINY else np.inf
-            weight, sign, side = abs(weight) * shrink, 2.0 * rises - 1.0, 1 - np.int64(rises)
-            for lane in range(ends.shape[1]):
-                gain = weight * (sign * both[side, source, lane] - far)
-                ends[2, lane] += gain if (gain > TINY) & (gain < 1 / TINY) else 0.0
-        short = 0
+    source = slots[variables[starts[form] + max(place, 0)]]
+    weight, hinge = weights[weight_starts[form] + max(place, 0)], hinges[source]
+    rises = (weight > 0) == (enough > 0)
+    if hinge.input >= 0:
+        # relu(±x − t) lies at least ±x − t above 0. It is not asked how far below its top.
+        source, rises, far = hinge.input, hinge.rises, hinge.kink if rises else np.inf
+    else:
+        far = hull[source, 0] if rises else -hull[source, 1]
+        # The hull's float end lies outside the exact one, and this one inside.
+        far = far + 4 * ERROR * abs(far) + 8 * TINY if far < 0.5 / TINY else np.inf
+    probe.weight = abs(weight) * (1 - (starts[form + 1] - starts[form] + 4) * ERROR)
+    probe.far, probe.source, probe.rises = far if place >= 0 else np.inf, source, rises
+
+
+@compiled_step
+def _saturates(probes: Any, enough: float, both: Any, ends: Any) -> bool:
+    """Whether these terms take a form |enough| from its hull's lower end, or upper if < 0.
+
+    They add to the distance in ends[2].
+    """
+    for k in range(len(probes)):
+        weight, far, source = probes[k].weight, probes[k].far, probes[k].source
+        sign, side = 2.0 * probes[k].rises - 1.0, 1 - np.int64(probes[k].rises)
         for lane in range(ends.shape[1]):
-            short += ends[2, lane] <= abs(enough)
-        if not short:
-            return True
+            gain = weight * (sign * both[side, source, lane] - far)
+            ends[2, lane] += gain if (gain > TINY) & (gain < 1 / TINY) else 0.0
+        if k % _TERMS_BETWEEN_LOOKS == _TERMS_BETWEEN_LOOKS - 1:
+            short = 0
+            for lane in range(ends.shape[1]):
+                short += ends[2, lane] <= abs(enough)
+            if not short:
+                return True
     return False
 
 

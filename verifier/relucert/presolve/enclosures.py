@@ -40,6 +40,8 @@ class Buffers(NamedTuple):
 
 class Encloser:
     def __init__(self, graph: Graph) -> None:
+        from relucert.presolve.enclosure_loop import rarest_terms
+
         self.graph = graph
         numbers, is_zero = doubles(graph.numbers), np.arange(len(graph.numbers)) == 0
         ends = (outward(numbers[c], is_zero[c], top) for top, c in enumerate(graph.ranges.T))
@@ -47,10 +49,15 @@ class Encloser:
         numbers = trusted(numbers, is_zero)
         weights, constants = numbers[graph.weights], numbers[graph.constants]
         table = graph.starts, graph.variables, graph.slots, graph.weight_starts, weights, constants
-        enough = _enough(graph, weights, self.hull)
+        reads = np.zeros(len(graph.slots), dtype=np.int64)
+        for start in range(0, graph.terms, 1 << 22):
+            reads += np.bincount(graph.variables[start : start + (1 << 22)], minlength=len(reads))
+        enough = _enough(graph, weights, self.hull, reads.copy())
         forms = (*map(_frozen, table), _frozen(_links(graph)))
         hinges = _dormant_hinges(graph, enough, constants)
-        self._arrays = _frozen(graph.forms), self.hull, enough, graph.inputs, forms, hinges
+        nodes = _frozen(graph.forms), self.hull, enough
+        readers = np.flatnonzero((graph.forms[:, 1] >= 0) & (hinges["input"] < 0))
+        self._arrays = *nodes, readers, forms, hinges, rarest_terms(*nodes, forms, hinges, reads)
 
     def buffers(self) -> Buffers:
         shape = len(self.hull), LANES
@@ -113,7 +120,7 @@ def _links(graph: Graph) -> Any:
 
 
 @np.errstate(all="ignore")
-def _enough(graph: Graph, weights: Floats, hull: Floats) -> Floats:
+def _enough(graph: Graph, weights: Floats, hull: Floats, reads: Any) -> Floats:
     """How far from its hull's end a long second side must be shown to lie, or 0 for no short cut.
 
     Once a side has fallen by its node's whole width it cannot win. A sum inherits that level from
@@ -130,9 +137,6 @@ def _enough(graph: Graph, weights: Floats, hull: Floats) -> Floats:
     least, most = np.zeros((2, len(hull)))
     np.minimum.at(least, read, levels)
     np.maximum.at(most, read, levels)
-    reads = np.zeros(len(graph.slots), dtype=np.int64)
-    for start in range(0, graph.terms, 1 << 22):
-        reads += np.bincount(graph.variables[start : start + (1 << 22)], minlength=len(reads))
     gaps = graph.forms[:, 2][graph.forms[:, 2] >= 0]
     places, offsets, _ = _short_terms(graph, gaps)
     np.subtract.at(reads, graph.variables[graph.starts[gaps[places]] + offsets], 1)
