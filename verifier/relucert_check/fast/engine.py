@@ -1,6 +1,7 @@
 """Chooses the fast paths, wherever the work is worth loading them."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -8,23 +9,42 @@ from relucert_check.engine import Engine, Flat, Job
 from relucert_check.exact import Q
 from relucert_check.fast.graph import TabledGraph
 from relucert_check.fast.memory import require_room
-from relucert_check.forms import Box
-from relucert_check.graph import Graph
+from relucert_check.forms import Box, Form
+from relucert_check.graph import Graph, Rewrites
 from relucert_check.metric import Pair
+from relucert_check.network import Network
 from relucert_check.parsing import Array
 
 if TYPE_CHECKING:
     from relucert_check.fast.replay import IntegerReplay
 
 WORTHWHILE = 100_000  # Exact operations that take about as long as loading numba.
+STEP_COST = 20  # Exact operations in a rewriting step.
+MAX_DENOMINATOR = 2**40  # With finer weights, the forms would hardly fit 64 bits.
 BYTES_PER_TERM = 12  # In the tables of the compiled pass.
+
+
+class FastGraph(TabledGraph):
+    terms: int | None = None  # Of all sides, if the compiled builder made them.
+
+    def flatten(self, network: Network, rewrites: Rewrites) -> list[Form]:
+        rewritten = sum(len(steps) for rows in rewrites.values() for steps in rows.values())
+        work = network.sizes["parameters"] + STEP_COST * rewritten
+        if work >= WORTHWHILE and all(x.denominator < MAX_DENOMINATOR for x in network.values):
+            from relucert_check.fast.packed import flatten_packed
+            from relucert_check.fast.tables import Unfit
+
+            with suppress(Unfit):
+                outputs, self.terms = flatten_packed(self, network, rewrites)
+                return outputs
+        return super().flatten(network, rewrites)
 
 
 class FastEngine(Engine):
     _replayed = 0
 
     def graph(self, hull: Box) -> Graph:
-        return TabledGraph(hull)
+        return FastGraph(hull)
 
     def find_pair(self, codes: Array, targets: Array, least: Array, most: Array) -> Pair | None:
         if codes.size * len(codes) < 1000 * WORTHWHILE:
@@ -45,7 +65,7 @@ class FastEngine(Engine):
         return outputs or super().replay(point)
 
     def confirm(self, flat: Flat, jobs: list[Job]) -> None:
-        terms = sum(
+        terms = getattr(flat.graph, "terms", None) or sum(
             len(node.a.variables) + len(node.b.variables) for node in flat.graph.nodes if node
         )
         work = terms * sum(len(job.steps) for job in jobs if isinstance(job.steps, list))

@@ -1,6 +1,5 @@
-"""The same graph, built a layer at a time: only a row that is new costs a step in Python."""
+"""The same graph, for numbers of any length. Only a row that is new costs a step in Python."""
 
-from array import array
 from functools import lru_cache
 from itertools import repeat
 from typing import Any, NamedTuple
@@ -10,15 +9,13 @@ import numpy as np
 from relucert_check.errors import CheckError, require
 from relucert_check.exact import ONE, ZERO, End, Q
 from relucert_check.fast.cores import progress
-from relucert_check.fast.long_forms import FEW, LongForm, Weights
 from relucert_check.fast.memory import forecast, require_room
 from relucert_check.forms import NOTHING, Box, Form, combine, variable
 from relucert_check.graph import Graph, Node, Rewrites
 from relucert_check.network import Matrix, Network
 from relucert_check.parsing import Array, require_moderate
 
-SHORT, LONG = 4, 48
-ZERO_FORM, OTHER = -1, -2  # In place of a variable, for a form that is no multiple of one.
+SHORT = 4
 
 
 class _Rows(NamedTuple):
@@ -64,12 +61,6 @@ class TabledGraph(Graph):
         self._asked: set[Form] = set()  # The T of each row in the table.
         self._tabling = False
         self._lifts: dict[tuple[int, Form, Q], Form] = {}
-        # A form that is a multiple of a variable has it here, and its weight's place in `_factors`.
-        self._variables, self._weights = array("i"), array("i")
-        self._factors: list[Q] = []
-        self._places: dict[Any, int] = {}
-        self._integers = np.empty(0, object)  # So that long forms share their parts.
-        self._shared: dict[Weights, Weights] = {}
 
     def kept_for(self, t: Form) -> Form:
         if self._tabling:
@@ -79,17 +70,7 @@ class TabledGraph(Graph):
     def keep(self, t: Form, new: Form) -> None:
         if t in self._asked and new != self.kept.get(t, t):
             self._table, self._asked = {}, set()
-        self.kept[self._slim(t)] = new
-
-    def _slim(self, form: Form) -> Form:
-        if not isinstance(form, LongForm):
-            return form
-        return LongForm(*form[:2], self._shared.setdefault(form.weights, form.weights))
-
-    def maximum(self, a: Form, b: Form, gap: Form) -> int:
-        if a is b:
-            a = b = self._slim(a)
-        return super().maximum(a, b, gap)
+        self.kept[t] = new
 
     def lifted(self, z: int, shift: Form, k: Q, nesting: int, first: Any, second: Any) -> Form:
         if first != [] or second != []:
@@ -159,14 +140,6 @@ class TabledGraph(Graph):
             if known % 2048 == 2047:
                 require_room()
             self._forms.append(form)
-            single = len(form.variables) == 1 and not form.constant
-            other = ZERO_FORM if not single and form == NOTHING else OTHER
-            self._variables.append(form.variables[0] if single else other)
-            self._weights.append(
-                self._places.setdefault(single and form.weights, len(self._places))
-            )
-            if len(self._factors) < len(self._places):
-                self._factors.append(form.weights[0] if single else ZERO)
         return known
 
     def _short(self, key: list[int], width: int) -> Form:
@@ -192,26 +165,7 @@ class TabledGraph(Graph):
 
     def _total(self, bias: Q, ids: Array, codes: Array) -> Form:
         """The bias plus the weighted sum of the forms with these ids."""
-        if len(ids) >= LONG and (total := self._long_total(bias, ids, codes)):
-            return total
         weights, forms = self._values.__getitem__, self._forms.__getitem__
         return combine(
             bias, zip(map(weights, codes.tolist()), map(forms, ids.tolist()), strict=True)
         )
-
-    def _long_total(self, bias: Q, ids: Array, codes: Array) -> Form | None:
-        """Where the forms are multiples of different variables, and few products are distinct."""
-        variables = np.frombuffer(self._variables, np.int32)[ids]
-        order = np.argsort(variables)[np.count_nonzero(variables == ZERO_FORM) :]
-        if variables.min() == OTHER or len(order) < LONG or not np.diff(variables[order]).all():
-            return None
-        places = np.frombuffer(self._weights, np.int32)[ids[order]]
-        pairs, which = np.unique(codes[order] << 32 | places, return_inverse=True)
-        if len(pairs) > FEW:
-            return None
-        if len(self._integers) < len(self.nodes):
-            more = np.arange(len(self._integers), 2 * len(self.nodes)).astype(object)
-            self._integers = np.concatenate([self._integers, more])
-        distinct = [self._values[p >> 32] * self._factors[p % 2**32] for p in pairs.tolist()]
-        weights = Weights(distinct, which.astype(np.uint8))
-        return LongForm(bias, tuple(self._integers[variables[order]].tolist()), weights)

@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.extending import register_jitable
 
 from relucert_check.parsing import Array
 
@@ -22,11 +23,21 @@ UNDECIDED, A_WINS, B_WINS, A_ABOVE, B_ABOVE, LOOSE = range(6)
 ULP, TINY = 2.0**-52, 2.0**-850
 
 
-def compiled(function: Function) -> Function:
+def compiled(function: Function, **options: bool) -> Function:
     try:
-        return cast(Function, numba.njit(cache=True, error_model="numpy")(function))
+        return cast(Function, numba.njit(cache=True, error_model="numpy", **options)(function))
     except RuntimeError:  # There is no folder to cache in.
-        return cast(Function, numba.njit(error_model="numpy")(function))
+        return cast(Function, numba.njit(error_model="numpy", **options)(function))
+
+
+def uncounted(function: Function) -> Function:
+    """For code that makes no array. Counting references would take most of its time."""
+    return compiled(function, _nrt=False)
+
+
+def inner(function: Function) -> Function:
+    """Compiled into the `uncounted` functions that call it."""
+    return cast(Function, register_jitable(_nrt=False, error_model="numpy")(function))
 
 
 @compiled

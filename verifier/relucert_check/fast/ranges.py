@@ -62,12 +62,12 @@ class PassRanges(Ranges):
 
     def _visit(self, z: int) -> Iterator[int]:
         """Yields the variables that it needs first."""
-        graph, node, state = self.graph, self.graph.nodes[z], self._state(z)
-        if not node:
+        graph, state = self.graph, self._state(z)
+        if self.program.exact and z in self.program.rows and state != LOOSE:
+            low, high = self._read(z)
+        elif not (node := graph.nodes[z]):
             source: Any = self.box if z < graph.inputs else graph
             low, high = source.lower[z], source.upper[z]
-        elif self.program.exact and z in self.program.rows and state != LOOSE:
-            low, high = self._read(z)
         else:
             if state in (A_ABOVE, B_ABOVE):
                 program, row = self.program, self.program.rows[z]

@@ -54,21 +54,12 @@ class Packer:
         self._rows = rows
         self._parts = array("q", [0]), array("i"), array("d"), array("d")
 
-    def add_arrays(self, constant: float, rows: Iterable[int], weights: Array) -> None:
-        self._parts[1].frombytes(np.asarray(rows, np.int32).tobytes())
-        self._parts[2].frombytes(weights.tobytes())
-        self.add(constant, (), ())
-
-    def add(self, constant: float, rows: Iterable[int], weights: Iterable[float]) -> None:
-        starts, all_rows, all_weights, constants = self._parts
-        all_rows.extend(rows)
-        all_weights.extend(weights)
-        starts.append(len(all_weights))
-        constants.append(constant)
-
     def add_approximately(self, form: Form) -> None:
-        rows = map(self._rows.__getitem__, form.variables)
-        self.add(approximate(form.constant), rows, map(approximate, form.weights))
+        starts, rows, weights, constants = self._parts
+        rows.extend(map(self._rows.__getitem__, form.variables))
+        weights.extend(map(approximate, form.weights))
+        starts.append(len(weights))
+        constants.append(approximate(form.constant))
 
     def forms(self) -> Forms:
         starts, variables, weights, constants = map(np.asarray, self._parts)

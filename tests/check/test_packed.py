@@ -1,0 +1,192 @@
+"""The compiled builder makes the plain graph, or else leaves the work to the plain rules."""
+
+from copy import deepcopy
+from fractions import Fraction
+from itertools import pairwise
+from random import Random
+
+import pytest
+
+from relucert_check import CheckError
+from relucert_check.engine import Flat
+from relucert_check.exact import INF, Q
+from relucert_check.fast import packed
+from relucert_check.fast.engine import FastGraph
+from relucert_check.fast.ranges import Passes
+from relucert_check.fast.tables import Unfit
+from relucert_check.forms import Box
+from relucert_check.graph import Graph
+from relucert_check.network import read_network
+from relucert_check.parsing import Folder
+from relucert_check.region import Ranges
+from support.certificates import ABSOLUTE, network, write
+
+pytestmark = pytest.mark.usefixtures("eager")
+LINE = Box([Q(-2)], [Q(3)])
+LIFT = ["lift", 1, ["0", 0, "1"], "2", [], []]
+
+
+def read(folder, layers):
+    return read_network(Folder(write(folder, network(layers), [])))
+
+
+def parts(graph, outputs):
+    nodes = [node and (*node, node.is_sum) for node in graph.nodes]
+    return outputs, nodes, graph.lower, graph.upper
+
+
+def plainly(net, hull, rewrites):
+    try:
+        return parts(graph := Graph(hull), graph.flatten(net, rewrites))
+    except CheckError:
+        return None
+
+
+def compiled(net, hull, rewrites):
+    try:
+        return parts(graph := Graph(hull), packed.flatten_packed(graph, net, rewrites)[0])
+    except Unfit:
+        return None
+
+
+def sparse_layers(random, sizes):
+    """Rows repeat, within a layer and between layers."""
+    weights = [1, 1, 1, -1, -1, 2, Fraction(-1, 2), Fraction(2, 3)]
+    layers = []
+    for width, height in pairwise(sizes):
+        rows = [[0] * width for _ in range(height)]
+        for row in rows:
+            for j in random.choices(range(width), k=random.choice((0, 1, 1, 1, 2, 2, 3, 9))):
+                row[j] = random.choice(weights)
+        layers.append((rows, [random.choice((0, 0, 0, 1, -1, Fraction(1, 3))) for _ in rows]))
+    return layers
+
+
+def random_step(random, size, depth=0):
+    z = random.randrange(-1, size + 1)
+    variables = sorted(random.choices(range(size + 1), k=random.randrange(3)))
+    terms = [x for v in variables for x in (v, random.choice(["1", "-1", "1/2", "-3", "0"]))]
+    form = [str(random.randint(-9, 2)), *terms]
+    first, second = (
+        [random_step(random, size, depth + 1)] if random.random() < 0.3 and depth < 3 else []
+        for _ in "ab"
+    )
+    lift = ["lift", z, form, random.choice(["1", "1", "3/2", "0", "-1"]), first, second]
+    others = ["raise", z, random.randrange(3), form], ["name", variables], ["open", z]
+    return random.choice([lift, lift, *others])
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_random_rewrites_and_misuses(tmp_path, monkeypatch, seed):
+    monkeypatch.setattr(packed, "HELD_TERMS", 20)
+    random, rewrites, outcomes = Random(seed), {}, set()
+    net = read(tmp_path, sparse_layers(random, [3, 6, 5, 5, 4, 2]))
+    hull = Box(
+        [Q(-3), Q(-1, 2), Q(0) if seed % 3 else -INF], [Q(2), Q(7, 5), Q(1) if seed % 4 else INF]
+    )
+    size = len(plainly(net, hull, {})[1])
+    for _ in range(50):
+        layer, row = random.randrange(6), random.randrange(6)
+        trial = deepcopy(rewrites)
+        steps = trial.setdefault(layer, {}).setdefault(row, [])
+        steps.insert(0, random_step(random, random.randint(3, size)))
+        steps += [["keep"]] * (random.random() < 0.5)
+        trial = {layer: dict(sorted(rows.items())) for layer, rows in trial.items()}
+        expected = plainly(net, hull, trial)
+        assert compiled(net, hull, trial) == expected
+        rewrites = trial if expected else rewrites
+        outcomes.add(expected is None)
+    assert True in outcomes
+
+
+def nested(depth):
+    return [[*LIFT[:4], nested(depth - 1), []]] if depth else []
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [["lift", True, *LIFT[2:]]],
+        [["lift", 2**70, *LIFT[2:]]],
+        [["lift", 0, *LIFT[2:]]],
+        *([["lift", 1, form, *LIFT[3:]]] for form in ("0", [], [0], [[]], ["0", 0], ["inf"])),
+        *([["lift", 1, ["0", v, "1"], *LIFT[3:]]] for v in (False, "0", -1, 3, Q(0))),
+        [[*LIFT[:3], 1, [], []]],
+        [[*LIFT[:4], "", []]],
+        [[*LIFT[:4], [["keep"]], []]],
+        [LIFT[:5]],
+        [["keep"], LIFT],
+        [["raise", 1, True, ["-9"]]],
+        [["raise", 1, 1, ["1"]]],
+        *([["name", listed]] for listed in ([1, True], [1, 2], [-1], [3], "", None)),
+        [["open", 1]],
+        ["name"],
+        nested(11),
+    ],
+)
+def test_a_step_that_is_not_valid_gets_the_plain_message(tmp_path, steps):
+    net, rewrites, messages = read(tmp_path, ABSOLUTE), {1: {0: steps}}, set()
+    assert compiled(net, LINE, rewrites) is None
+    for graph in (Graph(LINE), FastGraph(LINE)):
+        with pytest.raises(CheckError) as failure:
+            graph.flatten(net, rewrites)
+        messages.add(str(failure.value))
+    assert len(messages) == 1
+
+
+def test_the_deepest_nesting(tmp_path):
+    given = read(tmp_path, ABSOLUTE), LINE, {1: {0: nested(10)}}
+    assert compiled(*given) == plainly(*given) is not None
+
+
+def test_a_repeated_row_sees_what_was_kept_meanwhile(tmp_path):
+    net = read(tmp_path, [ABSOLUTE[0], ([[1, 1]] * 3, [-1] * 3), ([[1, 2, 4]], [0])])
+    given = net, LINE, {1: {1: [["name", []], ["keep"]]}}
+    assert compiled(*given) == plainly(*given) != plainly(net, LINE, {1: {1: [["name", []]]}})
+
+
+def test_long_rows_are_sorted(tmp_path):
+    random = Random(0)
+    biases = [Fraction(i, 200) for i in range(200)]
+    mixed = [[int(j == i) for j in range(200)] for i in random.sample(range(200), 200)]
+    sums = [[random.randint(-1, 2) for _ in biases] for _ in range(3)]
+    net = read(tmp_path, [([[1]] * 200, biases), (mixed, [0] * 200), (sums, [0] * 3)])
+    assert compiled(net, LINE, {}) == plainly(net, LINE, {}) is not None
+
+
+def test_numbers_near_64_bits_are_exact_or_unfit(tmp_path):
+    random, fits = Random(0), set()
+    for bits in [*range(4, 68, 2)] * 3:
+
+        def large(bits=bits):
+            x = random.choice((1, -1)) * (2 ** random.choice((0, bits)) + random.randrange(3))
+            return Fraction(x) ** random.choice((1, 1, -1))
+
+        shapes = (1, 2), (2, 2), (2, 1)
+        layers = [
+            ([[large() for _ in range(n)] for _ in range(m)], [large() for _ in range(m)])
+            for n, m in shapes
+        ]
+        net = read(tmp_path, layers)
+        found = compiled(net, LINE, {})
+        assert found in (None, plainly(net, LINE, {}))
+        fits.add(found is not None)
+    assert fits == {True, False}
+
+
+@pytest.mark.parametrize("exact", [True, False])
+@pytest.mark.parametrize("seed", range(10))
+def test_both_programs_of_a_packed_graph_give_the_plain_ranges(tmp_path, seed, exact):
+    random = Random(seed)
+    net = read(tmp_path, sparse_layers(random, [3, 8, 6, 6, 4]))
+    hull = Box([Q(-3), Q(-7, 3), Q(-2) if seed % 3 else -INF], [Q(2), Q(17, 5), Q(4)])
+    graph = FastGraph(hull)
+    passes = Passes(Flat(graph, hull, graph.flatten(net, {})))
+    passes._programs[not exact] = None
+    corners = [[Q(random.randint(-14, 7), 7) for _ in range(3)] for _ in range(8)]
+    boxes = [Box(x, [v + random.choice((0, Q(1, 2), 1)) for v in x]) for x in corners]
+    for box, fast in zip(boxes, passes.run(boxes), strict=True):
+        plain = Ranges(graph, box)
+        for z in range(len(graph.nodes)):
+            assert (fast.lower[z], fast.upper[z]) == (plain.lower[z], plain.upper[z])
+            assert z < 3 or fast.winner(z) == plain.winner(z)

@@ -1,0 +1,418 @@
+"""The rules of the graph, compiled, for numbers that fit 64 bits.
+
+A form is a place in `pool`, which holds integers over one denominator, in lowest terms. A number
+that does not fit, or a step that is not valid, raises Unfit, and the plain rules start again.
+"""
+
+import math
+
+from relucert_check.fast.kernels import inner, uncounted
+from relucert_check.fast.tables import Unfit
+from relucert_check.parsing import Array
+
+# The pool has these counters, two constant forms, the hash chains, the stored forms up to LIMIT,
+# and then the scratch forms of one neuron.
+TOP, LIMIT, SCRATCH, CHAINS, COUNT, EPOCH, ROW, STEP = range(8)
+NOTHING, UNIT, HEADS = 8, 13, 18
+# A form. Its terms are pairs of a variable and a weight. A stored T has what was kept as its VALUE.
+NEXT, VALUE, SIZE, DENOMINATOR, CONSTANT, TERMS = range(6)
+# A row of `nodes`. A is 0 if it is no node. The hull range is [LOW, HIGH]/SCALE.
+A, B, GAP, LOW, HIGH, SCALE, SLOT = range(7)
+# The code of a rewrite. A lift is LIFT, its first steps, MIDDLE, its second steps and END.
+LIFT, MIDDLE, END, RAISE, NAME, OPEN, DONE = range(7)
+INFINITE = 2**62  # As the end of a range. Every other number is smaller.
+
+
+class Full(Exception):
+    """An array must grow. A neuron that is begun again makes the same nodes."""
+
+
+@inner
+def product(a: int, b: int) -> int:
+    if abs(float(a) * float(b)) >= INFINITE // 2:
+        raise Unfit
+    return a * b
+
+
+@inner
+def _sum(a: int, b: int) -> int:
+    if abs(a + b) >= INFINITE:
+        raise Unfit
+    return a + b
+
+
+@inner
+def gcd(a: int, b: int) -> int:
+    return 1 if a == 1 or b == 1 else math.gcd(a, b)
+
+
+@inner
+def lcm(a: int, b: int) -> int:
+    return a if a == b else product(a // gcd(a, b), b)
+
+
+@inner
+def _end_times(end: int, k: int) -> int:
+    return product(end, k) if abs(end) < INFINITE else end if k > 0 else -end
+
+
+@inner
+def _end_plus(a: int, b: int) -> int:
+    return a if abs(a) == INFINITE else b if abs(b) == INFINITE else _sum(a, b)
+
+
+@inner
+def stop(pool: Array, f: int) -> int:
+    return f + TERMS + 2 * int(pool[f + SIZE])
+
+
+@inner
+def _begin(pool: Array, spare: int) -> int:
+    """A scratch form 0, with room for `spare` terms. No other is begun until it is finished."""
+    f: int = pool[SCRATCH]
+    if f + TERMS + 2 * spare > len(pool):
+        raise Full
+    pool[f + SIZE], pool[f + DENOMINATOR], pool[f + CONSTANT] = 0, 1, 0
+    return f
+
+
+@inner
+def _slot(pool: Array, nodes: Array, f: int, v: int) -> int:
+    """The place of v's weight in the unfinished f, or 0."""
+    i = nodes[v, SLOT]
+    return f + TERMS + 2 * i + 1 if i < pool[f + SIZE] and pool[f + TERMS + 2 * i] == v else 0
+
+
+@inner
+def _add(pool: Array, nodes: Array, f: int, g: int, n: int, d: int) -> None:
+    """Adds n/d times g to the unfinished f."""
+    if stop(pool, f) + 2 * pool[g + SIZE] > len(pool):
+        raise Full
+    common, content = gcd(n, pool[g + DENOMINATOR]), abs(d)
+    for t in range(g + CONSTANT, stop(pool, g), 2):
+        content = gcd(content, pool[t])
+    n = (n if d > 0 else -n) // common
+    d = product(abs(d) // content, pool[g + DENOMINATOR] // common)
+    denominator = lcm(pool[f + DENOMINATOR], d)
+    if denominator != pool[f + DENOMINATOR]:
+        factor, pool[f + DENOMINATOR] = denominator // pool[f + DENOMINATOR], denominator
+        for t in range(f + CONSTANT, stop(pool, f), 2):
+            pool[t] = product(pool[t], factor)
+    n = product(n, denominator // d)
+    for t in range(g + CONSTANT, stop(pool, g), 2):
+        v = pool[t - 1]
+        slot = f + CONSTANT if t == g + CONSTANT else _slot(pool, nodes, f, v)
+        if not slot:
+            slot, nodes[v, SLOT] = stop(pool, f) + 1, pool[f + SIZE]
+            pool[slot - 1], pool[slot] = v, 0
+            pool[f + SIZE] += 1
+        pool[slot] = _sum(pool[slot], product(n, pool[t] if content == 1 else pool[t] // content))
+
+
+@inner
+def _finish(pool: Array, f: int) -> int:
+    """Drops the weights 0, sorts the terms and cancels."""
+    first = end = f + TERMS
+    common, rising = gcd(pool[f + DENOMINATOR], pool[f + CONSTANT]), True
+    for t in range(first, stop(pool, f), 2):
+        if pool[t + 1]:
+            rising &= end == first or pool[end - 2] < pool[t]
+            pool[end], pool[end + 1], common = pool[t], pool[t + 1], gcd(common, pool[t + 1])
+            end += 2
+    pool[f + SIZE], pool[SCRATCH] = (end - first) // 2, end
+    stride = 0 if rising else end - first
+    while stride > 2:  # Shell's sort
+        stride = 2 * (stride // 6 | 1)
+        for t in range(first + stride, end, 2):
+            v, w, i = pool[t], pool[t + 1], t
+            while i >= first + stride and pool[i - stride] > v:
+                pool[i], pool[i + 1] = pool[i - stride], pool[i - stride + 1]
+                i -= stride
+            pool[i], pool[i + 1] = v, w
+    if common > 1:
+        pool[f + DENOMINATOR] //= common
+        for t in range(f + CONSTANT, end, 2):
+            pool[t] //= common
+    return f
+
+
+@inner
+def _plus(pool: Array, nodes: Array, f: int, g: int, n: int, d: int) -> int:
+    """f + n/d·g"""
+    total = _begin(pool, 0)
+    if f != NOTHING:
+        _add(pool, nodes, total, f, 1, 1)
+    _add(pool, nodes, total, g, n, d)
+    return _finish(pool, total)
+
+
+@inner
+def _variable(pool: Array, v: int) -> int:
+    f = _begin(pool, 1)
+    pool[f + SIZE], pool[f + TERMS], pool[f + TERMS + 1] = 1, v, 1
+    pool[SCRATCH] = stop(pool, f)
+    return f
+
+
+@inner
+def _lead(pool: Array, f: int) -> tuple[int, int]:
+    return pool[stop(pool, f) - 1], pool[f + DENOMINATOR]
+
+
+@inner
+def _replaced(pool: Array, nodes: Array, f: int, z: int, by: int) -> int:
+    new = _begin(pool, 0)
+    _add(pool, nodes, new, f, 1, 1)
+    slot = _slot(pool, nodes, new, z)
+    if slot:
+        weight, pool[slot] = pool[slot], 0
+        _add(pool, nodes, new, by, weight, pool[new + DENOMINATOR])
+    return _finish(pool, new)
+
+
+@inner
+def _without(pool: Array, nodes: Array, f: int, listed: Array) -> int:
+    """The terms of the other variables."""
+    rest = _begin(pool, 0)
+    _add(pool, nodes, rest, f, 1, 1)
+    pool[rest + CONSTANT] = 0
+    for i in range(len(listed)):
+        if listed[i] < 0 or listed[i] >= pool[COUNT]:
+            raise Unfit
+        slot = _slot(pool, nodes, rest, listed[i])
+        if slot:
+            pool[slot] = 0
+    return _finish(pool, rest)
+
+
+@inner
+def _copy(pool: Array, f: int, to: int) -> int:
+    """To a lower place. Returns where the copy stops."""
+    for i in range(SIZE, stop(pool, f) - f):
+        pool[to + i] = pool[f + i]
+    return stop(pool, to)
+
+
+@inner
+def _stored(pool: Array, f: int, create: bool) -> int:
+    """The one stored form that equals f. Without `create`, 0 if there is none."""
+    if pool[f + SIZE] == pool[f + CONSTANT] == 0:
+        return NOTHING
+    length, digest = stop(pool, f) - f, 0
+    for i in range(SIZE, length):
+        digest = ((digest ^ pool[f + i]) & 0xFFFFFFFF) * 0x61C88647
+        digest ^= digest >> 29
+    head = HEADS + digest % pool[CHAINS]
+    g: int = pool[head]
+    while g:
+        i = SIZE
+        while i < length and pool[g + i] == pool[f + i]:
+            i += 1
+        if i == length:
+            return g
+        g = pool[g + NEXT]
+    if create:
+        g = pool[TOP]
+        if g + length > pool[LIMIT]:
+            raise Full
+        pool[g + NEXT], pool[g + VALUE], pool[head], pool[TOP] = pool[head], 0, g, _copy(pool, f, g)
+    return g
+
+
+@inner
+def bounds(pool: Array, nodes: Array, f: int) -> tuple[int, int, int]:
+    """lo f and hi f, and their denominator."""
+    low = high = pool[f + CONSTANT]
+    scale = 1
+    for t in range(f + TERMS, stop(pool, f), 2):
+        v, w = pool[t], pool[t + 1]
+        if nodes[v, SCALE] != scale:
+            cancelled = gcd(w, nodes[v, SCALE])
+            own = nodes[v, SCALE] // cancelled
+            common = lcm(scale, own)
+            low, high = _end_times(low, common // scale), _end_times(high, common // scale)
+            scale, w = common, product(w // cancelled, common // own)
+        low = _end_plus(low, _end_times(nodes[v, LOW if w > 0 else HIGH], w))
+        high = _end_plus(high, _end_times(nodes[v, HIGH if w > 0 else LOW], w))
+    return low, high, product(scale, pool[f + DENOMINATOR])
+
+
+@inner
+def _maximum(pool: Array, nodes: Array, a: int, b: int, gap: int) -> int:
+    """max(A, B, G), as a form."""
+    a, b, pair = _stored(pool, a, True), _stored(pool, b, True), _begin(pool, 0)
+    pool[pair + DENOMINATOR], pool[pair + CONSTANT] = -min(a, b), max(a, b)  # This is no form.
+    pair = _stored(pool, pair, True)
+    if not pool[pair + VALUE]:
+        z = pool[COUNT]
+        if z == len(nodes):
+            raise Full
+        low, high, scale = bounds(pool, nodes, a)
+        if a != b:
+            low_b, high_b, scale_b = bounds(pool, nodes, b)
+            mean, _, scale_mean = bounds(pool, nodes, _plus(pool, nodes, a, b, 1, 1))
+            common = lcm(lcm(scale, scale_b), product(2, scale_mean))
+            k, k_b, k_mean = common // scale, common // scale_b, common // (2 * scale_mean)
+            low = max(_end_times(low, k), max(_end_times(low_b, k_b), _end_times(mean, k_mean)))
+            high, scale = max(_end_times(high, k), _end_times(high_b, k_b)), common
+        common = gcd(gcd(scale, low % INFINITE and low), high % INFINITE and high)
+        nodes[z, A], nodes[z, B] = a, b
+        nodes[z, GAP] = NOTHING if a == b else _stored(pool, gap, True)
+        nodes[z, LOW] = low // common if low > -INFINITE else low
+        nodes[z, HIGH] = high // common if high < INFINITE else high
+        nodes[z, SCALE], pool[pair + VALUE], pool[COUNT] = scale // common, z, z + 1
+    return _variable(pool, pool[pair + VALUE])
+
+
+@inner
+def _told(pool: Array, nodes: Array, code: Array, numbers: Array, at: int) -> int:
+    """The form whose length is at this place of the code."""
+    term, last = _variable(pool, 0), -1
+    f = _begin(pool, 0)
+    _add(pool, nodes, f, UNIT, numbers[code[at + 1], 0], numbers[code[at + 1], 1])
+    for i in range(at + 2, at + code[at], 2):
+        n, d = numbers[code[i + 1], 0], numbers[code[i + 1], 1]
+        if code[i] <= last or code[i] >= pool[COUNT] or n == 0:
+            raise Unfit
+        pool[term + TERMS] = last = code[i]
+        _add(pool, nodes, f, term, n, d)
+    return _finish(pool, f)
+
+
+@inner
+def _rewritten(
+    pool: Array, nodes: Array, f: int, code: Array, numbers: Array, at: int, lifts: Array
+) -> tuple[int, int]:
+    """f after the steps from `at`, and where they stop. `lifts` has room for the open lifts."""
+    mark, depth = pool[SCRATCH], 0
+    while code[at] != DONE:
+        step, z = code[at], code[at + 1]
+        if step in (LIFT, RAISE, OPEN) and (z < 0 or z >= pool[COUNT] or nodes[z, A] == 0):
+            raise Unfit
+        if step == LIFT:
+            lifts[depth, 0], lifts[depth, 1] = at, f
+            lifts[depth, 2] = _told(pool, nodes, code, numbers, at + 3)
+            depth += 1
+        if step <= END:
+            lift, shift = lifts[depth - 1, 0], lifts[depth - 1, 2]
+            z, n, d = code[lift + 1], numbers[code[lift + 2], 0], numbers[code[lift + 2], 1]
+            if n <= 0:
+                raise Unfit
+            if step == END:
+                gap = _plus(pool, nodes, NOTHING, nodes[z, GAP], n, d)
+                f = _maximum(pool, nodes, lifts[depth - 1, 3], f, gap)
+                f = _plus(pool, nodes, _plus(pool, nodes, NOTHING, f, d, n), shift, -1, 1)
+                depth -= 1
+                f = _replaced(pool, nodes, lifts[depth, 1], z, f)
+            else:
+                lifts[depth - 1, 3] = f
+                side = _plus(pool, nodes, nodes[z, A if step == LIFT else B], shift, 1, 1)
+                f = side if n == d else _plus(pool, nodes, NOTHING, side, n, d)
+            at += 4 + code[at + 3] if step == LIFT else 1
+        elif step == RAISE:
+            c, side = _told(pool, nodes, code, numbers, at + 3), code[at + 2]
+            x, y = nodes[z, side], nodes[z, 1 - side]
+            if bounds(pool, nodes, _plus(pool, nodes, c, y, -1, 1))[1] > 0:
+                raise Unfit
+            excess = _plus(pool, nodes, x, c, -1, 1)
+            raised = _plus(pool, nodes, c, _maximum(pool, nodes, NOTHING, excess, excess), 1, 1)
+            new = _maximum(pool, nodes, y, raised, _plus(pool, nodes, raised, y, -1, 1))
+            f, at = _replaced(pool, nodes, f, z, new), at + 4 + code[at + 3]
+        elif step == NAME:
+            rest = _without(pool, nodes, f, code[at + 2 : at + 2 + code[at + 1]])
+            if not pool[rest + SIZE]:
+                raise Unfit
+            n, d = _lead(pool, rest)
+            named = _plus(pool, nodes, NOTHING, rest, d, n)
+            new = _maximum(pool, nodes, named, named, NOTHING)
+            f = _plus(pool, nodes, _plus(pool, nodes, f, rest, -1, 1), new, n, d)
+            at += 2 + code[at + 1]
+        else:
+            if nodes[z, A] != nodes[z, B]:
+                raise Unfit
+            f, at = _replaced(pool, nodes, f, z, nodes[z, A]), at + 2
+        if not depth:
+            pool[SCRATCH], f = _copy(pool, f, mark), mark
+    return f, at + 1
+
+
+@inner
+def _relu(pool: Array, nodes: Array, p: int) -> int:
+    low, high, _ = bounds(pool, nodes, p)
+    if high <= 0 or low >= 0:
+        return NOTHING if high <= 0 else p
+    n, d = _lead(pool, p)
+    scaled = _plus(pool, nodes, NOTHING, p, d, abs(n))
+    return _plus(pool, nodes, NOTHING, _maximum(pool, nodes, NOTHING, scaled, scaled), abs(n), d)
+
+
+@uncounted
+def build_layer(
+    pool: Array,
+    nodes: Array,
+    memo: Array,
+    lifts: Array,
+    values: Array,
+    matrix: tuple[Array, Array, Array],
+    bias: Array,
+    depth: int,
+    hidden: bool,
+    code: Array,
+    numbers: Array,
+    sources: Array,
+    forms: Array,
+) -> None:
+    """Fills `forms` from the pool's ROW on. An item of `code` is its row, its `keep` and its steps.
+
+    `memo` has the forms of short hidden rows, by their sources and codes. A row's T is stored, and
+    what is kept for a stored T later begins a new EPOCH.
+    """
+    starts, columns, codes = matrix
+    for row in range(pool[ROW], len(bias)):
+        at, first, length = pool[STEP], starts[row], starts[row + 1] - starts[row]
+        told, pool[ROW], pool[SCRATCH] = code[at] == row, row, pool[LIMIT]
+        passes = hidden and depth > 0 and length == 1 and values[bias[row], 0] == 0
+        passes = passes and values[codes[first], 0] > 0
+        if passes and told:
+            raise Unfit
+        if passes and values[codes[first], 0] == values[codes[first], 1]:
+            forms[row] = sources[columns[first]]
+            continue
+        short, place = hidden and not told and 1 <= length <= 2, 0
+        one, two, three = 0, 0, 0
+        if short:
+            one = sources[columns[first]] << 31 | codes[first]
+            two = sources[columns[first + 1]] << 31 | codes[first + 1] if length == 2 else 0
+            three = pool[EPOCH] << 32 | bias[row] << 1 | passes
+            place = ((one >> 31) * 40503 + (two >> 31) * 69069 + codes[first] * 7919) + bias[row]
+            place &= len(memo) - 1
+            if memo[place, 0] == one and memo[place, 1] == two and memo[place, 2] == three:
+                forms[row] = memo[place, 3]
+                continue
+        p = _begin(pool, 0)
+        _add(pool, nodes, p, UNIT, values[bias[row], 0], values[bias[row], 1])
+        for i in range(first, first + length):
+            _add(pool, nodes, p, sources[columns[i]], values[codes[i], 0], values[codes[i], 1])
+        _finish(pool, p)
+        key, new = 0, 0
+        if pool[p + SIZE] and not passes:
+            (n, d), terms = _lead(pool, p), _without(pool, nodes, p, code[:0])
+            t, top = _plus(pool, nodes, NOTHING, terms, d, n), pool[TOP]
+            if not told:
+                found = _stored(pool, t, short)
+                new = pool[found + VALUE] if found else 0
+            else:
+                key = _stored(pool, t, True) if code[at + 1] else 0
+                pool[EPOCH] += 0 < key < top
+                new, at = _rewritten(pool, nodes, t, code, numbers, at + 2, lifts)
+            if key:
+                pool[key + VALUE] = _stored(pool, new, True)
+            if new:
+                p = _plus(pool, nodes, _plus(pool, nodes, p, terms, -1, 1), new, n, d)
+        elif told:
+            raise Unfit
+        forms[row] = _stored(pool, _relu(pool, nodes, p) if hidden and not passes else p, True)
+        pool[STEP] = at
+        if short:
+            memo[place, 0], memo[place, 1], memo[place, 2] = one, two, three
+            memo[place, 3] = forms[row]

@@ -1,0 +1,229 @@
+"""A graph in the arrays of the compiled builder. A node becomes an object when it is read."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache, lru_cache
+from math import lcm
+from typing import Any
+
+import numpy as np
+
+from relucert_check.errors import CheckError
+from relucert_check.exact import INF, End, Q, is_finite
+from relucert_check.fast import builder
+from relucert_check.fast.builder import (
+    DENOMINATOR,
+    HEADS,
+    HIGH,
+    INFINITE,
+    LIMIT,
+    LOW,
+    SCALE,
+    SIZE,
+    SLOT,
+    TERMS,
+    TOP,
+)
+from relucert_check.fast.cores import progress
+from relucert_check.fast.memory import forecast, require_room
+from relucert_check.fast.tables import Unfit
+from relucert_check.forms import NOTHING, Box, Form, variable
+from relucert_check.graph import MAX_NESTING, Graph, Node, Rewrites
+from relucert_check.network import Network
+from relucert_check.parsing import Array, number
+
+HELD_TERMS = 2**21  # Of the nodes that stay objects.
+_rational = lru_cache(maxsize=2**16)(Q)
+
+
+def _integers(ends: Sequence[End]) -> list[int]:
+    """The numerators, and then their common denominator."""
+    scale = lcm(*(x.denominator for x in ends if is_finite(x)))
+    if scale >= INFINITE or any(is_finite(x) and abs(x * scale) >= INFINITE for x in ends):
+        raise Unfit
+    far = {INF: INFINITE, -INF: -INFINITE}
+    return [*(int(x * scale) if is_finite(x) else far[x] for x in ends), scale]
+
+
+def _ratios(values: Sequence[Q]) -> Array:
+    parts = [int(part) for x in values for part in (x.numerator, x.denominator)]
+    if max(map(abs, parts), default=0) >= INFINITE:
+        raise Unfit
+    return np.array(parts, np.int64).reshape(-1, 2)
+
+
+def _record(form: Form) -> list[int]:
+    constant, *weights, scale = _integers([form.constant, *form.weights])
+    terms = (x for term in zip(form.variables, weights, strict=True) for x in term)
+    return [0, 0, len(weights), scale, constant, *terms]
+
+
+def arrays_of(graph: Graph) -> tuple[Array, Array]:
+    """The pool and the nodes, for reading. Raises Unfit if a number is too long."""
+    if isinstance(graph.nodes, _Nodes):
+        return graph.nodes.pool, graph.nodes.table
+    pool = [0] * builder.NOTHING + _record(NOTHING)
+    places = {NOTHING: builder.NOTHING}
+
+    def place(form: Form) -> int:
+        if (found := places.setdefault(form, len(pool))) == len(pool):
+            pool.extend(_record(form))
+        return found
+
+    rows = [
+        [*(map(place, node) if node else (0, 0, 0)), *_integers(ends), 0]
+        for node, *ends in zip(graph.nodes, graph.lower, graph.upper, strict=True)
+    ]
+    return np.array(pool, np.int64), np.array(rows, np.int64)
+
+
+class _Nodes(dict[int, Node | None]):
+    """Stands for the list of nodes."""
+
+    def __init__(self, pool: Array, table: Array) -> None:
+        self.pool, self.table, self._held = pool, table, 0
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __missing__(self, z: int) -> Node | None:
+        if self._held > HELD_TERMS:
+            self.clear()
+            self._held = 0
+        a, b, gap = self.table[z, :LOW].tolist()
+        node = None
+        if a:
+            first = self.form(a)
+            second = first if a == b else self.form(b)
+            node = Node(first, second, second if gap == b else self.form(gap))
+        self[z] = node
+        return node
+
+    def form(self, f: int) -> Form:
+        if f == builder.NOTHING:
+            return NOTHING
+        size = self.pool.item(f + SIZE)
+        self._held += size + 4
+        scale, constant, *terms = self.pool[f + DENOMINATOR : f + TERMS + 2 * size].tolist()
+        weights = tuple([_rational(w, scale) for w in terms[1::2]])
+        return Form(_rational(constant, scale), tuple(terms[::2]), weights)
+
+
+class _Code(dict[str, int]):
+    """A layer's rewrites as integers. It maps the text of a number to its place in `numbers`."""
+
+    def __init__(self, rows: dict[int, Any]) -> None:
+        self._words: list[Any] = []
+        try:
+            for row, steps in rows.items():
+                keeps = steps[-1:] == [["keep"]]
+                self._words += row, int(keeps)
+                self._add(steps[:-1] if keeps else steps, 1)
+                self._words.append(builder.DONE)
+            self._words += -1, -1
+            if set(map(type, self._words)) != {int}:
+                raise Unfit
+            self.words = np.array(self._words, np.int64)
+            self.numbers = _ratios([number(text) for text in self])
+        except (CheckError, TypeError, OverflowError):
+            raise Unfit from None
+
+    def __missing__(self, text: str) -> int:
+        self[text] = place = len(self)
+        return place
+
+    def _add(self, steps: list[Any], nesting: int) -> None:
+        words, place = self._words, self.__getitem__
+        if nesting > MAX_NESTING:
+            raise Unfit
+        for step in steps:
+            match step:
+                case ["lift", z, [*form], k, [*first], [*second]] if len(form) % 2:
+                    form[::2] = map(place, form[::2])
+                    words += builder.LIFT, z, place(k), len(form), *form
+                    if first:
+                        self._add(first, nesting + 1)
+                    words.append(builder.MIDDLE)
+                    if second:
+                        self._add(second, nesting + 1)
+                    words.append(builder.END)
+                case ["raise", z, 0 | 1 as side, [*form]] if len(form) % 2:
+                    form[::2] = map(place, form[::2])
+                    words += builder.RAISE, z, side, len(form), *form
+                case ["name", [*listed]]:
+                    words += builder.NAME, len(listed), *listed
+                case ["open", z]:
+                    words += builder.OPEN, z
+                case _:
+                    raise Unfit
+
+
+class _Building:
+    def __init__(self, hull: Box, neurons: int) -> None:
+        inputs, chains = len(hull.lower), min(neurons | 1, 2**22 - 3)
+        self.nodes = np.zeros((inputs + 1, SLOT + 1), np.int64)
+        self.nodes[:inputs, LOW:SLOT] = [_integers(ends) for ends in zip(*hull[:2], strict=True)]
+        first = np.array([_record(variable(j)) for j in range(inputs)], np.int64)
+        self.sources = HEADS + chains + first.shape[1] * np.arange(inputs)
+        self.pool = pool = np.concatenate([np.zeros(HEADS + chains, np.int64), first.ravel()])
+        pool[builder.NOTHING : HEADS] = _record(NOTHING) + _record(Form(Q(1)))
+        pool[[TOP, LIMIT, builder.CHAINS, builder.COUNT]] = len(pool), len(pool), chains, inputs
+        self.memo = np.zeros((1 << chains.bit_length() >> 1, 4), np.int64)
+
+    def run(self, network: Network, rewrites: Rewrites) -> Array:
+        """The outputs' forms."""
+        count, values, none = len(network.matrices), _ratios(network.values), _Code({})
+        lifts = np.zeros((MAX_NESTING, 4), np.int64)
+        if max(rewrites, default=0) >= count:
+            raise Unfit
+        layers = progress(forecast(network.layers(), count), count, "the graph")
+        for depth, (matrix, bias, hidden) in enumerate(layers):
+            code = _Code(rewrites[depth]) if depth in rewrites else none
+            forms = np.empty(matrix.height, np.int64)
+            layer = (matrix.starts, matrix.columns, matrix.codes), bias.astype(np.int64)
+            given = *layer, depth, hidden, code.words, code.numbers, self.sources, forms
+            self.pool[builder.ROW] = self.pool[builder.STEP] = 0
+            while True:
+                try:
+                    builder.build_layer(self.pool, self.nodes, self.memo, lifts, values, *given)
+                    break
+                except builder.Full:
+                    self._grow()
+            if self.pool[builder.STEP] != len(code.words) - 2:  # A rewrite is of no row.
+                raise Unfit
+            self.sources = forms
+        self.nodes.resize((self.pool[builder.COUNT], SLOT + 1), refcheck=False)
+        self.pool.resize(self.pool[TOP], refcheck=False)
+        return self.sources
+
+    def _grow(self) -> None:
+        """In place, so that no second copy is needed."""
+        if self.pool[builder.COUNT] == len(self.nodes):
+            require_room(self.nodes.nbytes)
+            self.nodes.resize((2 * len(self.nodes), SLOT + 1), refcheck=False)
+            return
+        size = len(self.pool) + len(self.pool) // 8 + 64
+        if size >= 2**31:  # A place must fit the memo's keys.
+            raise Unfit
+        require_room(8 * (size - len(self.pool)))
+        self.pool.resize(size, refcheck=False)
+        self.pool[LIMIT] = max(self.pool[LIMIT], size - size // 32)
+
+
+def flatten_packed(graph: Graph, network: Network, rewrites: Rewrites) -> tuple[list[Form], int]:
+    """As `graph.flatten`, with the count of the sides' terms. Unfit leaves the graph as it was."""
+    building = _Building(Box(graph.lower, graph.upper), len(network.bias))
+    outputs = building.run(network, rewrites)
+    nodes = _Nodes(building.pool, building.nodes)
+
+    @cache
+    def end(x: int, scale: int) -> End:
+        return Q(x, scale) if abs(x) < INFINITE else INF if x > 0 else -INF
+
+    low, high, scales = building.nodes[:, [LOW, HIGH, SCALE]].T.tolist()
+    graph.lower, graph.upper = list(map(end, low, scales)), list(map(end, high, scales))
+    terms = building.pool[building.nodes[graph.inputs :, : builder.GAP] + SIZE].sum()
+    graph.nodes = nodes  # type: ignore[assignment]
+    return [nodes.form(f) for f in outputs.tolist()], int(terms)
