@@ -1,6 +1,5 @@
 """What the public functions add to a task: the options of its table, and its report."""
 
-import inspect
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
@@ -17,8 +16,6 @@ T = TypeVar("T")
 
 def with_data_options(task: Callable[..., T]) -> Callable[..., T]:
     """A task whose first parameter is `data` also takes the options of `load_data`."""
-    if next(iter(inspect.signature(task).parameters), None) != "data":
-        return task
 
     @wraps(task)
     def loading(data: Any, *arguments: Any, **options: Any) -> T:
