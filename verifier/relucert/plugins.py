@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import redirect_stdout, suppress
 from dataclasses import dataclass
 from functools import cache, partial
-from importlib.metadata import EntryPoint, entry_points
+from importlib.metadata import EntryPoint, EntryPoints, entry_points
 from pathlib import Path
 from types import ModuleType
 from typing import Any, cast
@@ -145,14 +145,16 @@ def _unknown(kind: str, name: str) -> InputError:
     return InputError(f"no {_NOUN[kind]} is called {name!r}; the installed ones are {known}")
 
 
-def _entry_point(kind: str, name: str) -> EntryPoint:
-    return _entry_point_on(tuple(sys.path), kind, name)
-
-
 # The search reads every installed package's metadata, which takes longer than a small proof.
 @cache
-def _entry_point_on(_path: tuple[str, ...], kind: str, name: str) -> EntryPoint:
-    found = {point.value: point for point in entry_points(group=f"relucert.{kind}s", name=name)}
+def _entry_points_on(_path: tuple[str, ...]) -> EntryPoints:
+    found = entry_points()
+    return EntryPoints(point for kind in _NOUN for point in found.select(group=f"relucert.{kind}s"))
+
+
+def _entry_point(kind: str, name: str) -> EntryPoint:
+    points = _entry_points_on(tuple(sys.path)).select(group=f"relucert.{kind}s", name=name)
+    found = {point.value: point for point in points}
     if not found:
         raise _unknown(kind, name)
     if len(found) > 1:

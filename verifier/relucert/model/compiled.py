@@ -1,19 +1,32 @@
 """The one way to compile a loop with numba."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 
+class _QuickCache(FunctionCache):  # type: ignore[misc]
+    """numba's own first imports its whole compiler, which takes longer than a small proof."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        with suppress(AttributeError, OSError):
+            rtsys.initialize(context)
+            return self._load_overload(signature, context)
+        return super().load_overload(signature, context)
+
+
 def compiled(function: F, **options: bool) -> F:
     """It releases the GIL. Where no folder for the cache is writable, each process compiles."""
-    try:
-        return cast(F, numba.njit(cache=True, nogil=True, **options)(function))
-    except RuntimeError:
-        return cast(F, numba.njit(nogil=True, **options)(function))
+    dispatcher = numba.njit(nogil=True, **options)(function)
+    with suppress(RuntimeError):
+        dispatcher._cache = _QuickCache(function)
+    return cast(F, dispatcher)
 
 
 def compiled_step(function: F) -> F:

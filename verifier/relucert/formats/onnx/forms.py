@@ -34,7 +34,9 @@ class Numbers(ValueTable):
 
     def encode(self, array: Array) -> Array:
         values, places = (array.flat, ...) if array.dtype == object else distinct_values(array)
-        return self.codes(map(_weight, values))[places].reshape(array.shape)
+        if array.dtype == object or not np.isfinite(array).all():
+            values = map(_weight, values)
+        return self.codes(values)[places].reshape(array.shape)
 
     def decode(self, codes: Array) -> Array:
         values = map(self.values.__getitem__, codes.ravel().tolist())
