@@ -20,7 +20,6 @@ from relucert.gate.run import GateResult, run_gate
 from relucert.model.dataset import DataSet
 from relucert.model.decision import Decision
 from relucert.model.errors import InputError, InternalError, UndecidedError
-from relucert.model.float_mode import default_float_mode
 from relucert.model.form import Conjunction, Form
 from relucert.model.instances import Formula, Graph
 from relucert.model.network import Network

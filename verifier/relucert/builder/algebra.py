@@ -137,9 +137,9 @@ class Algebra:
         kept = entries != 0
         return _linear(linear.size, linear.rows[kept], linear.columns[kept], entries[kept])
 
-    def _matrix(self, shape: tuple[int, int], packed_entries: bytes) -> Linear:
-        dense = np.frombuffer(packed_entries, np.int32).reshape(shape)
-        return _linear(shape[0], *np.nonzero(dense), dense[dense != 0])
+    def _matrix(self, size: int, packed_triples: bytes) -> Linear:
+        """Rows, columns and entries, from int32 bytes. Entries in one place add up."""
+        return self._merged(size, *np.frombuffer(packed_triples, np.int32).reshape(3, -1))
 
     def _compose(self, outer: Linear, inner: Linear) -> Linear:
         terms = self._take(inner, outer.columns.tobytes())

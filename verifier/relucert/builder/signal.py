@@ -3,8 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from relucert.builder.algebra import Algebra, CodeFunction, Indices, Linear
 from relucert.model.errors import InputError
@@ -85,18 +87,26 @@ class Signal:
         except ZeroDivisionError:
             raise InputError("a signal cannot be divided by 0") from None
 
+    def __array__(self, dtype: object = None, copy: object = None) -> NDArray[np.object_]:
+        """One opaque object, which makes SciPy leave `sparse @ signal` to this class."""
+        holder = np.empty((), dtype=object)
+        holder[()] = self
+        return holder
+
     def __matmul__(self, matrix: object) -> "Signal":
-        return self._product(_matrix_codes(self._algebra, matrix).T)
+        return self._product(matrix, transposed=True)
 
     def __rmatmul__(self, matrix: object) -> "Signal":
-        return self._product(_matrix_codes(self._algebra, matrix))
+        return self._product(matrix, transposed=False)
 
-    def _product(self, matrix: Codes) -> "Signal":
-        algebra, codes = self._algebra, np.atleast_2d(matrix)
-        if codes.shape[1:] != (len(self),):
-            shape = "×".join(map(str, codes.shape))
-            raise InputError(f"a {shape} matrix cannot multiply a signal of length {len(self)}")
-        outer, constant = algebra.matrix(codes.shape, codes.tobytes()), self._constant
+    def _product(self, matrix: object, transposed: bool) -> "Signal":
+        algebra = self._algebra
+        shape, triples = _triples(algebra, matrix, transposed)
+        if shape[1:] != (len(self),):
+            sizes = "×".join(map(str, shape))
+            raise InputError(f"a {sizes} matrix cannot multiply a signal of length {len(self)}")
+        outer = algebra.matrix(shape[0], np.array(triples, dtype=np.int32).tobytes())
+        constant = self._constant
         if not _is_zero(constant):
             terms = algebra.times(outer.entries, self._codes()[outer.columns])
             constant = algebra.sums(terms, outer.rows, outer.size)
@@ -175,10 +185,18 @@ def as_signal(algebra: Algebra, value: object) -> Signal:
     return Signal(algebra, algebra.zero(1), algebra.table.code(exact(value)), None)
 
 
-def _matrix_codes(algebra: Algebra, matrix: object) -> Codes:
+def _triples(
+    algebra: Algebra, matrix: Any, transposed: bool
+) -> tuple[tuple[int, ...], tuple[Any, ...]]:
+    """A matrix's shape, and its entries' rows, columns and codes. A vector is one row."""
     if isinstance(matrix, Signal):
         raise InputError("a matrix must hold numbers; for a constant signal, use (a * b).sum()")
-    return algebra.codes(matrix)
+    if hasattr(matrix, "tocoo"):
+        stored = (matrix.T if transposed else matrix).tocoo()
+        shape = stored.shape if stored.ndim > 1 else (1, *stored.shape)
+        return shape, (stored.row, stored.col, algebra.codes(stored.data))
+    codes = np.atleast_2d(algebra.codes(matrix).T if transposed else algebra.codes(matrix))
+    return codes.shape, (*np.nonzero(codes), codes[codes != 0])
 
 
 def _joined(algebra: Algebra, parts: list[Signal]) -> Signal:
