@@ -3,6 +3,7 @@ import random
 import numpy as np
 import pytest
 from gmpy2 import mpq
+from scipy import sparse
 
 from relucert import Builder, DataSet, InputError, UndecidedError, absolute, maximum, minimum
 from relucert.builder.algebra import CodeFunction
@@ -134,6 +135,23 @@ def test_a_matrix_multiplies_from_either_side():
     x = net.inputs + 1
     network = net.output([x @ matrix, matrix.T @ x, x @ [1, "1/2", 0]])
     assert network.evaluate([0, 1, 2]) == (16, 0, 16, 0, 2)
+
+
+@pytest.mark.parametrize("kind", ["csr_array", "csc_matrix", "coo_array", "lil_array", "dok_array"])
+def test_a_sparse_matrix_multiplies_as_its_dense_one(kind):
+    net, matrix = Builder(3), getattr(sparse, kind)(np.array([[1, 2], [0, -1], [0.5, 0]]))
+    x = net.inputs + 1
+    network = net.output([x @ matrix, matrix.T @ x])
+    assert network.evaluate([0, 1, 2]) == (mpq(5, 2), 0, mpq(5, 2), 0)
+    with pytest.raises(InputError, match="3×2 matrix cannot multiply a signal of length 3"):
+        matrix @ x
+
+
+def test_a_sparse_matrix_may_store_zeros_and_repeat_a_place():
+    net = Builder(2)
+    matrix = sparse.coo_array(([0.1, 0.2, 0, 3], ([1, 1, 0, 0], [0, 0, 1, 0])), shape=(3, 2))
+    network = net.output(matrix @ (net.inputs + 1))
+    assert network.evaluate([0, 5]) == (3, mpq(0.1) + mpq(0.2), 0)
 
 
 @pytest.mark.parametrize(

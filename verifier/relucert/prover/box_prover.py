@@ -49,6 +49,34 @@ def box_provers(
         yield BoxProver(prover, ranges, habit, partial(lambda k: centres()[k], position))
 
 
+def outcome_of(
+    prover: Prover, query: Query, answer: Answer, outputs_at: Callable[[Point], Point]
+) -> Outcome:
+    """A point counts only after its replay."""
+    if isinstance(answer, Closed):
+        return Outcome(
+            Verdict.PROVED,
+            open_units=answer.open_units,
+            closed_by=answer.closed_by,
+            confirmed_by=answer.confirmed_by,
+            steps=answer.steps,
+        )
+    point = tuple(answer.point.get(j, x) for j, x in enumerate(query.box.centre))
+    if prover.refuter is not None:
+        found = prover.refuter.refute(query, [point])
+        return found or Outcome(Verdict.UNKNOWN, reason=ROUNDING_TOO_LARGE)
+    if not query.is_met(point, outputs := outputs_at(point)):
+        raise InternalError(f"a witness from {answer.found_by} fails replay through the layers")
+    return Outcome(
+        Verdict.REFUTED,
+        witness=point,
+        outputs=outputs,
+        open_units=answer.open_units,
+        closed_by=answer.found_by,
+        confirmed_by=REPLAY,
+    )
+
+
 class BoxProver:
     def __init__(
         self, prover: Prover, ranges: Ranges, habit: Habit, at_centre: Callable[[], list[float]]
@@ -98,28 +126,7 @@ class BoxProver:
         return Routes(self.prover, self.ranges, query, is_witness, self._habit)
 
     def outcome(self, query: Query, answer: Answer) -> Outcome:
-        if isinstance(answer, Closed):
-            return Outcome(
-                Verdict.PROVED,
-                open_units=answer.open_units,
-                closed_by=answer.closed_by,
-                confirmed_by=answer.confirmed_by,
-                steps=answer.steps,
-            )
-        point = self.point(answer.point)
-        if self.prover.refuter is not None:
-            found = self.prover.refuter.refute(query, [point])
-            return found or Outcome(Verdict.UNKNOWN, reason=ROUNDING_TOO_LARGE)
-        if not query.is_met(point, outputs := self.outputs_at(point)):
-            raise InternalError(f"a witness from {answer.found_by} fails replay through the layers")
-        return Outcome(
-            Verdict.REFUTED,
-            witness=point,
-            outputs=outputs,
-            open_units=answer.open_units,
-            closed_by=answer.found_by,
-            confirmed_by=REPLAY,
-        )
+        return outcome_of(self.prover, query, answer, self.outputs_at)
 
     def point(self, values: Assignment) -> Point:
         return tuple(values.get(j, x) for j, x in enumerate(self.box.centre))

@@ -22,7 +22,7 @@ from relucert.model.results import Verdict
 from relucert.model.settings import Presolve
 from relucert.model.work import OutOfWorkError, Work
 from relucert.plugins import describe_error
-from relucert.prover.box_prover import REPLAY, box_provers
+from relucert.prover.box_prover import box_provers, outcome_of
 from relucert.prover.box_search import BoxSearch, Gaps, Part, Tree, preorder
 from relucert.prover.costs import relaxation_cost
 from relucert.prover.prover import Prover
@@ -196,19 +196,7 @@ class _Round:
 def _outcome(
     prover: Prover, query: Query, answer: Answer, outputs_at: Callable[[Point], Point]
 ) -> Outcome:
-    if isinstance(answer, Closed):
-        proved = Outcome(
-            Verdict.PROVED, closed_by=answer.closed_by, confirmed_by=answer.confirmed_by
-        )
-        told = replace(proved, steps=answer.steps, graph=prover.graph.fingerprint)
-        return told if prover.wants_proof else proved
-    point = tuple(answer.point.get(j, x) for j, x in enumerate(query.box.centre))
-    if not query.is_met(point, outputs := outputs_at(point)):
-        raise InternalError(f"a witness from {answer.found_by} fails replay through the layers")
-    return Outcome(
-        Verdict.REFUTED,
-        witness=point,
-        outputs=outputs,
-        closed_by=answer.found_by,
-        confirmed_by=REPLAY,
-    )
+    outcome = outcome_of(prover, query, answer, outputs_at)
+    if prover.wants_proof:
+        return replace(outcome, graph=prover.graph.fingerprint)
+    return replace(outcome, steps=())
