@@ -34,9 +34,10 @@ class Numbers(ValueTable):
 
     def encode(self, array: Array) -> Array:
         values, places = (array.flat, ...) if array.dtype == object else distinct_values(array)
-        if array.dtype == object or not np.isfinite(array).all():
-            values = map(_weight, values)
-        return self.codes(values)[places].reshape(array.shape)
+        is_checked = array.dtype != object and np.isfinite(array).all()
+        return self.codes(values if is_checked else map(_weight, values))[places].reshape(
+            array.shape
+        )
 
     def decode(self, codes: Array) -> Array:
         values = map(self.values.__getitem__, codes.ravel().tolist())
