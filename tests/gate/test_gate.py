@@ -142,15 +142,20 @@ def test_no_jobs_is_bad_input(gate):
     assert gate("--jobs", "0")[0] == 2
 
 
-def test_large_cases_are_left_out_after_a_failure(gate):
+@pytest.mark.parametrize("in_workers", [False, True])
+def test_large_cases_are_left_out_after_a_failure(gate, monkeypatch, in_workers):
     large = f"rows = {[[x, 'ab'[x > 0]] for x in range(-101, 102, 1) if x]}"
+    other = '[[case]]\nname = "other"\nrows = [[0, "a"], [1, "b"]]\n'
     Path("gate.toml").write_text(
-        f'{SUITE}[[case]]\nname = "large"\nconstruction = "mine.py:Mine"\n{large}'
+        f'{other}{SUITE}[[case]]\nname = "large"\nconstruction = "mine.py:Mine"\n{large}'
     )
     edit(bias=1)
-    status, output = gate("--json")
+    if in_workers:
+        monkeypatch.setattr("relucert.runner.running._SECONDS_IN_PROCESS", 0)
+    status, output = gate("--json", "--jobs", "2")
     assert status == 1
-    assert [case["status"] for case in json.loads(output)["cases"]] == ["refuted", "not run"]
+    statuses = [case["status"] for case in json.loads(output)["cases"]]
+    assert statuses == ["new", "refuted", "not run"]
 
 
 def test_a_margin_counts_even_where_it_is_not_the_least(gate):

@@ -39,10 +39,7 @@ def run(arguments: argparse.Namespace) -> int:
     built = build_file(
         options.read_data(arguments),
         arguments.out,
-        construction=arguments.construction,
-        radius=arguments.radius,
-        **options.space(arguments),
-        dtype=arguments.dtype,
+        **options.chosen(arguments, "construction", "radius", "dtype", *options.SPACE),
         timeout=DEFAULT_TIMEOUT,
         progress=True,
     )
@@ -83,5 +80,6 @@ def _certify_command(built: BuiltFile, arguments: argparse.Namespace) -> str:
     words = ["relucert", "certify", *options.data_words(arguments)]
     radius = arguments.radius if built.is_open else readable(built.radius)
     words += ["--network", str(built.path), "--radius", radius]
-    words += [f"--{name}={given}" for name, given in options.space(arguments).items() if given]
+    space = options.chosen(arguments, *options.SPACE)
+    words += [f"--{name}={given}" for name, given in space.items() if given]
     return printable(shlex.join(words))

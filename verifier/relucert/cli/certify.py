@@ -3,7 +3,7 @@
 import argparse
 
 from relucert.api import certify
-from relucert.cli import options, solving, status
+from relucert.cli import options, status
 from relucert.model.settings import DEFAULT_TIMEOUT
 from relucert.reports.document import run_document
 from relucert.reports.summary import summary_text
@@ -14,7 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_source(parser)
     options.add_radius(parser, every=True)
     options.add_space(parser)
-    solving.add_options(parser, DEFAULT_TIMEOUT, "for each ball")
+    options.add_solving(parser, DEFAULT_TIMEOUT, "for each ball")
     parser.add_argument(
         "--exact-margin", action="store_true", help="find each worst-case margin and its point"
     )
@@ -28,21 +28,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     result = certify(
         options.read_data(arguments),
-        construction=arguments.construction,
-        network=arguments.network,
-        radius=arguments.radius,
-        **options.space(arguments),
-        backend=arguments.backend,
-        encoding=arguments.encoding,
-        presolve=arguments.presolve,
-        exact_margin=arguments.exact_margin,
-        float32=arguments.float32,
-        jobs=arguments.jobs,
-        timeout=arguments.timeout,
-        out=arguments.out,
-        scheduler=arguments.scheduler,
+        **options.chosen(arguments, "construction", "network", "radius", *options.SPACE),
+        **options.chosen(arguments, *options.SOLVING, "timeout", "scheduler"),
+        **options.chosen(arguments, "exact_margin", "float32", "command"),
         progress=True,
-        command=arguments.command,
     )
     if arguments.json:
         options.print_json(run_document(result, arguments.out))

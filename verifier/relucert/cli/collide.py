@@ -4,8 +4,7 @@ import argparse
 from pathlib import Path
 
 from relucert.cli import options, searching, status
-from relucert.model.query import Point
-from relucert.reports.text import short
+from relucert.reports.text import point_text
 from relucert.tasks.paper.width_bound import RADIUS, Collision, collide
 
 _MOST_SHOWN = 8
@@ -34,13 +33,11 @@ def _answer(found: Collision) -> tuple[str, list[tuple[str, str]]]:
         return f"The bound does not apply: the first layer has full rank, {found.rank}.", []
     rows = [("data", f"relucert width-data {found.inputs} --samples {found.samples} --out FILE")]
     for label, (point, ball) in enumerate(zip(found.points, found.balls, strict=True)):
-        rows.append(("input", f"{_shown(point)}, in the ball of sample {ball} (label {label})"))
+        shown = point_text(point, _MOST_SHOWN)
+        rows.append(("input", f"{shown}, in the ball of sample {ball} (label {label})"))
+    outputs = point_text(found.outputs, _MOST_SHOWN)
     rows += [
-        ("output", f"{_shown(found.outputs)} at both, exactly; --json has every digit"),
+        ("output", f"{outputs} at both, exactly; --json has every digit"),
         ("bound", f"robust accuracy ≤ {found.accuracy_bound} at any radius from λ/4 = {RADIUS} on"),
     ]
     return f"COLLISION: the first layer has rank {found.rank}, below n = {found.inputs}", rows
-
-
-def _shown(point: Point) -> str:
-    return f"({', '.join(map(short, point[:_MOST_SHOWN]))}{', …' * (len(point) > _MOST_SHOWN)})"

@@ -53,8 +53,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    chosen = _format_options(arguments) | options.space(arguments)
-    chosen |= {name: getattr(arguments, name) for name in ("construction", "network", "radius")}
+    chosen = options.chosen(arguments, "construction", "network", "radius", *options.SPACE)
+    chosen |= _format_options(arguments)
     data = options.read_data(arguments)
     if arguments.format == _BENCHMARK:
         export = export_benchmark(data, arguments.out, progress=True, **chosen)
@@ -84,8 +84,7 @@ def _flag(name: str) -> str:
 
 
 def _format_options(arguments: argparse.Namespace) -> dict[str, Any]:
-    names = ("encoding", "presolve", "balls", *_BENCHMARK_OPTIONS)
-    values = {name: getattr(arguments, name) for name in names}
+    values = options.chosen(arguments, "encoding", "presolve", "balls", *_BENCHMARK_OPTIONS)
     given = {name: value for name, value in values.items() if value is not None}
     for name in given:
         if (name in _BENCHMARK_OPTIONS) != (arguments.format == _BENCHMARK):

@@ -16,18 +16,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--junit", metavar="FILE", type=Path, help="write JUnit XML")
     add("--markdown", metavar="FILE", type=Path, help="write a Markdown summary")
     add("--out", metavar="DIR", help="for counterexamples (default: under runs/ beside the suite)")
-    add("--jobs", metavar="N", type=int, help="processes for each case (default: by its size)")
+    options.add_jobs(parser)
     options.add_json(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    result = run_gate(
-        arguments.suite,
-        update=arguments.update,
-        out=arguments.out,
-        jobs=arguments.jobs,
-        progress=True,
-    )
+    result = run_gate(**options.chosen(arguments, "suite", "update", "out", "jobs"), progress=True)
     if arguments.json:
         options.print_json(gate_document(result))
     else:

@@ -5,23 +5,14 @@ from pathlib import Path
 
 from relucert.cli import options, status
 from relucert.model.settings import DEFAULT_TIMEOUT
-from relucert.reports.summary import point_text
-from relucert.reports.text import duration, short
+from relucert.reports.text import duration, point_text, short
 from relucert.tasks.lipschitz.task import LipschitzBounds, lipschitz_bounds
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("network", metavar="NETWORK", type=Path, help=".json, .npz, .onnx or .nnet")
-    parser.add_argument(
-        "--timeout",
-        type=float,
-        default=DEFAULT_TIMEOUT,
-        metavar="S",
-        help=f"seconds until the bounds reached are reported (default: {DEFAULT_TIMEOUT:g})",
-    )
-    parser.add_argument(
-        "--out", type=Path, metavar="DIR", help="write the certificate here, or go on from it"
-    )
+    options.add_timeout(parser, DEFAULT_TIMEOUT, "until the bounds reached are reported")
+    options.add_folder(parser, "write the certificate here, or go on from it")
     options.add_json(parser)
 
 

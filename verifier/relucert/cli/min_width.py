@@ -18,13 +18,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     deadline = Deadline.of(arguments.timeout)
-    found = min_width(
-        deadline.read(options.read_data, arguments),
-        radius=arguments.radius,
-        timeout=deadline,
-        out=arguments.out,
-        command=arguments.command,
-    )
+    data = deadline.read(options.read_data, arguments)
+    chosen = options.chosen(arguments, "radius", "out", "command")
+    found = min_width(data, timeout=deadline, **chosen)
     if arguments.json:
         options.print_json(found.document())
     else:

@@ -4,7 +4,7 @@ import argparse
 from dataclasses import asdict
 from pathlib import Path
 
-from relucert.cli import options, searching, solving, status
+from relucert.cli import options, searching, status
 from relucert.formats.network.loading import save_network
 from relucert.model.deadline import Deadline
 from relucert.model.errors import InputError
@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--save", type=Path, metavar="FILE", help="write the network: .json, .npz or .onnx"
     )
-    solving.add_options(parser, DEFAULT_SECONDS, "in all")
+    options.add_solving(parser, DEFAULT_SECONDS, "in all")
     parser.set_defaults(presolve=None)
     options.add_json(parser)
 
@@ -34,8 +34,7 @@ def run(arguments: argparse.Namespace) -> int:
     network = linf_norm_network(arguments.inputs)
     if arguments.save:
         save_network(network, arguments.save)
-    names = ("backend", "encoding", "presolve", "jobs", "out")
-    chosen = {name: getattr(arguments, name) for name in names}
+    chosen = options.chosen(arguments, *options.SOLVING)
     found = prove_linf_norm(network, timeout=deadline, progress=True, **chosen)
     size = network.size
     if arguments.json:

@@ -8,6 +8,10 @@ from typing import Any
 from relucert.formats.data.labels import as_items
 from relucert.formats.data.loading import DATA_OPTIONS, load_data
 from relucert.model.dataset import DataSet
+from relucert.model.settings import Presolve
+
+SPACE = "clip", "scale"
+SOLVING = "backend", "encoding", "presolve", "jobs", "out"
 
 
 def add_data(parser: argparse.ArgumentParser) -> None:
@@ -29,7 +33,7 @@ def add_data(parser: argparse.ArgumentParser) -> None:
 
 
 def read_data(arguments: argparse.Namespace) -> DataSet:
-    return load_data(arguments.data, **{name: getattr(arguments, name) for name in DATA_OPTIONS})
+    return load_data(arguments.data, **chosen(arguments, *DATA_OPTIONS))
 
 
 def data_words(arguments: argparse.Namespace) -> list[str]:
@@ -72,9 +76,35 @@ def add_space(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def space(arguments: argparse.Namespace) -> dict[str, Any]:
-    """The keyword arguments `clip` and `scale`."""
-    return {"clip": arguments.clip, "scale": arguments.scale}
+def add_solving(parser: argparse.ArgumentParser, seconds: float, scope: str) -> None:
+    parser.add_argument("--backend", default="z3", help="z3 (default), highs, gurobi or a plug-in")
+    parser.add_argument(
+        "--encoding", help="smt, big-m, hull or a plug-in (default: smt for z3, else big-m)"
+    )
+    parser.add_argument(
+        "--presolve", choices=[level.value for level in Presolve], default=Presolve.AUTO.value
+    )
+    add_jobs(parser)
+    add_timeout(parser, seconds, scope)
+    add_folder(parser, "write the certificate here, or resume the run in it")
+
+
+def add_jobs(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--jobs", type=int, metavar="N", help="processes (default: one per core)")
+
+
+def add_timeout(parser: argparse.ArgumentParser, seconds: float, scope: str) -> None:
+    meaning = f"seconds {scope} (default: {seconds:g})"
+    parser.add_argument("--timeout", type=float, default=seconds, metavar="S", help=meaning)
+
+
+def add_folder(parser: argparse.ArgumentParser, meaning: str) -> None:
+    parser.add_argument("--out", type=Path, metavar="DIR", help=meaning)
+
+
+def chosen(arguments: argparse.Namespace, *names: str) -> dict[str, Any]:
+    """These options, as keyword arguments of the same names."""
+    return {name: getattr(arguments, name) for name in names}
 
 
 def add_json(parser: argparse.ArgumentParser) -> None:

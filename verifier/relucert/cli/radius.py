@@ -42,17 +42,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "exact radius (repeatable)",
     )
     options.add_space(parser)
-    parser.add_argument("--jobs", type=int, metavar="N", help="processes (default: one per core)")
-    parser.add_argument(
-        "--timeout",
-        type=float,
-        default=DEFAULT_TIMEOUT,
-        metavar="S",
-        help=f"seconds for each sample (default: {DEFAULT_TIMEOUT:g})",
-    )
-    parser.add_argument(
-        "--out", type=Path, metavar="DIR", help="write reports and a certificate, or resume the run"
-    )
+    options.add_jobs(parser)
+    options.add_timeout(parser, DEFAULT_TIMEOUT, "for each sample")
+    options.add_folder(parser, "write reports and a certificate, or resume the run")
     options.add_json(parser)
 
 
@@ -69,13 +61,9 @@ def run(arguments: argparse.Namespace) -> int:
             construction=None if isinstance(source, Path) else source,
             network=source if isinstance(source, Path) else None,
             radius=None if isinstance(source, Path) else arguments.radius,
-            at=arguments.at,
-            **options.space(arguments),
-            jobs=arguments.jobs,
-            timeout=arguments.timeout,
+            **options.chosen(arguments, "at", *options.SPACE, "jobs", "timeout", "command"),
             out=folder,
             progress=True,
-            command=arguments.command,
         )
         for source, folder in zip(sources, folders, strict=True)
     ]

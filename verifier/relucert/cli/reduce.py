@@ -27,13 +27,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     solve = reduce_nae_sat if arguments.problem == "nae-sat" else reduce_vertex_cover
-    found = solve(
-        arguments.file,
-        timeout=arguments.timeout,
-        out=arguments.out,
-        data_file=arguments.data,
-        command=arguments.command,
-    )
+    chosen = options.chosen(arguments, "timeout", "out", "command")
+    found = solve(arguments.file, data_file=arguments.data, **chosen)
     if arguments.json:
         options.print_json(found.document())
     else:

@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from relucert.cli import options
 from relucert.reports.text import counted, printable, short
 from relucert.tasks.paper.widths import WidthResult
 
@@ -10,20 +11,12 @@ DEFAULT_SECONDS = 300.0
 
 
 def add_timeout(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--timeout",
-        type=float,
-        default=DEFAULT_SECONDS,
-        metavar="S",
-        help=f"seconds to read and to search (default: {DEFAULT_SECONDS:g})",
-    )
+    options.add_timeout(parser, DEFAULT_SECONDS, "to read and to search")
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     add_timeout(parser)
-    parser.add_argument(
-        "--out", type=Path, metavar="DIR", help="write the network and its certificate here"
-    )
+    options.add_folder(parser, "write the network and its certificate here")
 
 
 def data_row(search: WidthResult) -> tuple[str, str]:

@@ -3,8 +3,8 @@
 import argparse
 from pathlib import Path
 
-from relucert.cli import options, solving, status
-from relucert.reports.text import printable, short
+from relucert.cli import options, status
+from relucert.reports.text import point_text, printable
 from relucert.tasks.verification import Verification
 from relucert.tasks.verify import DEFAULT_SECONDS, verify
 
@@ -14,14 +14,13 @@ _MOST_SHOWN = 12
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("network", metavar="NETWORK", type=Path, help=".onnx, .nnet, .json or .npz")
     parser.add_argument("property", metavar="PROPERTY", type=Path, help="a VNN-LIB file")
-    solving.add_options(parser, DEFAULT_SECONDS, "in all")
+    options.add_solving(parser, DEFAULT_SECONDS, "in all")
     parser.add_argument("--result", type=Path, metavar="FILE", help="write a VNN-COMP result file")
     options.add_json(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    names = ("backend", "encoding", "presolve", "jobs", "timeout", "out", "result")
-    chosen = {name: getattr(arguments, name) for name in names}
+    chosen = options.chosen(arguments, *options.SOLVING, "timeout", "result")
     found = verify(arguments.network, arguments.property, **chosen)
     if arguments.json:
         options.print_json(found.document())
@@ -42,8 +41,7 @@ def _explanation(found: Verification) -> list[str]:
         return [f"Proved: no input meets the assertions, in {scope}."]
     lines = [f"Refuted: this input meets the assertions, in {scope}."]
     for name, point in (("X", found.witness), ("Y", found.outputs)):
-        shown = ", ".join(map(short, point[:_MOST_SHOWN]))
-        lines.append(f"  {name} = ({shown}{', …' * (len(point) > _MOST_SHOWN)})")
+        lines.append(f"  {name} = {point_text(point, _MOST_SHOWN)}")
     if found.replays_in_onnxruntime:
         lines.append(f"It meets them in onnxruntime{' too' * is_real}.")
     elif found.replays_in_onnxruntime is not None:

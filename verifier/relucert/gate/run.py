@@ -1,7 +1,7 @@
 """Run a suite against its baseline."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,13 +11,13 @@ from relucert.gate.counterexample import Counterexample, counterexamples
 from relucert.gate.suite import Case, read_suite
 from relucert.gate.trial import Status, Trial, try_case
 from relucert.model.display import Result
-from relucert.model.errors import InputError
+from relucert.runner.running import Runner
 
 DEFAULT_SUITE = Path("reports/gate.toml")
 # A broken network can take the solver a long time for each ball. So once a construction has failed,
 # its cases with more coordinates than this are left out: the gate is red either way.
 LARGE_CASE = 200
-# With fewer coordinates, starting worker processes usually costs more than they save.
+# A case with this many coordinates gets all workers. Smaller ones run side by side.
 _WORTH_WORKERS = 10_000
 
 
@@ -69,13 +69,12 @@ def run_gate(
     `update` writes the baseline anew, but only if every case is proved and keeps its promises.
     Counterexamples go to `out`, by default the folder runs/SUITE-NAME beside the suite.
     """
-    if jobs is not None and jobs < 1:
-        raise InputError(f"--jobs must be at least 1, not {jobs}")
-    start, suite = time.perf_counter(), Path(suite)
+    start, suite, runner = time.perf_counter(), Path(suite), Runner(jobs, progress=progress)
     cases, path = read_suite(suite), baseline_path(suite)
     had_baseline = path.exists()
     baseline = read_baseline(path) if had_baseline else {}
-    trials = _try_all(cases, jobs, progress)
+    with runner:
+        trials = _try_all(cases, runner)
     rows = compare(trials, baseline)
     updated = update and not any(row.faults for row in rows)
     if updated:
@@ -86,20 +85,43 @@ def run_gate(
     return GateResult(suite, rows, examples, had_baseline, update, updated, seconds)
 
 
-def _try_all(cases: Sequence[Case], jobs: int | None, progress: bool) -> list[Trial]:
-    """The smallest cases run first. The trials come back in the suite's order."""
-    from tqdm import tqdm
-
-    trials: dict[str, Trial] = {}
-    failed: set[str] = set()
+def _try_all(cases: Sequence[Case], runner: Runner) -> list[Trial]:
+    """The smallest cases start first, and no result depends on which of them ends first."""
     by_size = sorted(cases, key=lambda case: case.data.codes.size)
-    for case in tqdm(by_size, unit="case", leave=False, disable=None if progress else True):
-        size = case.data.codes.size
-        if case.title in failed and size > LARGE_CASE:
-            trial = Trial(case, Status.NOT_RUN, f"{case.title} has already failed on less data")
-        else:
-            trial = try_case(case, jobs or (1 if size < _WORTH_WORKERS else None))
-        if trial.failed:
-            failed.add(case.title)
-        trials[case.name] = trial
-    return [trials[case.name] for case in cases]
+    trials: dict[int, Trial] = {}
+
+    def is_left_out(index: int) -> bool:
+        case = by_size[index]
+        failed = (trial.case.title for k, trial in trials.items() if k < index and trial.failed)
+        return case.data.codes.size > LARGE_CASE and case.title in failed
+
+    job = _SmallCases([case for case in by_size if case.data.codes.size < _WORTH_WORKERS])
+    while todo := [k for k in range(len(job.cases)) if k not in trials and not is_left_out(k)]:
+        for index, trial in runner.run(job, todo, "trying cases", batch=1):
+            trials[index] = trial
+            if trial.failed and any(map(is_left_out, todo)):
+                break
+    by_name = {}
+    for index, case in enumerate(by_size):
+        if is_left_out(index):
+            reason = f"{case.title} has already failed on less data"
+            trials[index] = Trial(case, Status.NOT_RUN, reason)
+        elif index not in trials:
+            trials[index] = try_case(case, runner.jobs, runner.progress)
+        by_name[case.name] = trials[index]
+    return [by_name[case.name] for case in cases]
+
+
+@dataclass(frozen=True, eq=False)
+class _SmallCases:
+    cases: Sequence[Case]
+
+    def run(
+        self, indices: Sequence[int], on_start: Callable[[int], object]
+    ) -> Iterator[tuple[int, Trial]]:
+        for index in indices:
+            on_start(index)
+            yield index, try_case(self.cases[index], jobs=1)
+
+    def unknown(self, index: int, reason: str, seconds: float) -> Trial:
+        return Trial(self.cases[index], Status.ERROR, reason)

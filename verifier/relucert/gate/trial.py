@@ -75,10 +75,10 @@ class Built:
         return self.promised
 
 
-def try_case(case: Case, jobs: int | None = None) -> Trial:
+def try_case(case: Case, jobs: int | None = None, progress: bool = False) -> Trial:
     start = time.perf_counter()
     try:
-        run = _certify(case, jobs)
+        run = _certify(case, jobs, progress)
         trial = Trial(case, *status_of(run), run)
         if case.lipschitz and not trial.failed and (slope := check_slope(run)):
             trial = Trial(case, *status_of_slope(slope), run, slope)
@@ -109,8 +109,8 @@ def status_of_slope(slope: SlopeCheck) -> tuple[Status, str]:
     return Status.BROKEN_PROMISE if slope.broken else Status.UNKNOWN, slope.complaint()
 
 
-def _certify(case: Case, jobs: int | None) -> Run:
-    arguments: dict[str, Any] = {"jobs": jobs, **case.options}
+def _certify(case: Case, jobs: int | None, progress: bool) -> Run:
+    arguments: dict[str, Any] = {"jobs": jobs, "progress": progress, **case.options}
     arguments |= {"clip": case.space.clip, "scale": case.space.units}
     arguments["radius"] = EVERY_RADIUS if case.is_open else case.radius
     if case.network is not None:

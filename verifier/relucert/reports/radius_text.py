@@ -14,8 +14,8 @@ from relucert.model.results import Verdict
 from relucert.reports import document, findings, summary
 from relucert.reports.document import number, point
 from relucert.reports.findings import NAME_LENGTH, label_name, sample_list, sample_name, share
-from relucert.reports.summary import REASON_LENGTH, point_text
-from relucert.reports.text import counted, duration, printable, short
+from relucert.reports.summary import REASON_LENGTH
+from relucert.reports.text import counted, duration, point_text, printable, short
 
 FORMAT = "relucert-radii"
 

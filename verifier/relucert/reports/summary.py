@@ -7,13 +7,11 @@ from gmpy2 import mpq
 from relucert.model.balls import Space
 from relucert.model.dataset import DataSet
 from relucert.model.network import Network
-from relucert.model.query import Point
 from relucert.model.results import Run, Verdict
 from relucert.reports import findings
-from relucert.reports.text import counted, duration, printable, share_of_limit, short
+from relucert.reports.text import counted, duration, point_text, printable, share_of_limit, short
 
 SHOWN_FAILURES = 3
-SHOWN_COORDINATES = 6
 REASON_LENGTH = 300
 
 Rows = Iterator[tuple[str, str]]
@@ -32,11 +30,6 @@ def laid_out(heading: str, rows: Iterable[tuple[str, str]]) -> str:
 
 def _name(text: str) -> str:
     return printable(text, findings.NAME_LENGTH)
-
-
-def point_text(point: Point) -> str:
-    shown = [short(x) for x in point[:SHOWN_COORDINATES]] + ["…"] * (len(point) > SHOWN_COORDINATES)
-    return f"({', '.join(shown)})"
 
 
 def data_rows(data: DataSet, space: Space) -> Rows:

@@ -2,7 +2,7 @@
 
 import decimal
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 from gmpy2 import mpq
 
@@ -48,6 +48,10 @@ def short(value: mpq | int) -> str:
         return f"{value:,}"
     text = short_decimal(value)
     return str(value) if "…" in text and len(str(value)) <= SHORT_FRACTION else text
+
+
+def point_text(point: Sequence[mpq], most: int = 6) -> str:
+    return f"({', '.join(map(short, point[:most]))}{', …' * (len(point) > most)})"
 
 
 def decade(value: mpq) -> int:

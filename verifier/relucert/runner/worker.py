@@ -10,6 +10,7 @@ import sys
 import threading
 import traceback
 from contextlib import suppress
+from importlib import import_module
 from typing import Any, BinaryIO
 
 from relucert.model.errors import InputError, InternalError, UndecidedError
@@ -17,6 +18,8 @@ from relucert.model.float_mode import set_default_mode
 from relucert.runner.parcels import KEPT, unpack
 
 _PR_SET_PDEATHSIG = 1
+# Most jobs need these, so they load while the parent is still preparing the first one.
+_LIKELY_MODULES = "relucert.plugins", "relucert.prover.margin", "relucert.presolve.enclosure_loop"
 
 
 def _listen(stream: BinaryIO, inbox: "queue.SimpleQueue[Any]") -> None:
@@ -48,6 +51,9 @@ def main(array_file: int) -> None:
     threading.Thread(target=_listen, args=(sys.stdin.buffer, inbox), daemon=True).start()
     with suppress(BrokenPipeError):
         try:
+            for module in _LIKELY_MODULES:
+                if inbox.empty():
+                    import_module(module)
             while True:
                 set_default_mode()
                 match inbox.get():
