@@ -1,12 +1,14 @@
 """Late imports of the solvers' packages."""
 
-import importlib
+from importlib import import_module
+from importlib.util import find_spec
 
 
-def missing_package(module: str, package: str) -> str | None:
-    """Import the module now, so that the first ball's time limit does not pay for it."""
+def missing_package(module: str, package: str, *, load: bool = True) -> str | None:
+    """With `load` it is imported now, so that the first ball's time limit does not pay for it."""
     try:
-        importlib.import_module(module)
+        if load or not find_spec(module):
+            import_module(module)
     except ImportError as error:
         return f"{error}: install {package}, or choose another --backend"
     return None

@@ -16,7 +16,8 @@ class Z3:
     """Z3, in exact arithmetic."""
 
     def unavailable(self) -> str | None:
-        return missing_package("z3", "z3-solver")
+        # Every run asks the default back end this, and most of them never call it.
+        return missing_package("z3", "z3-solver", load=False)
 
     def satisfy(
         self, formula: LinearFormula, case: Conjunction, seconds: float
