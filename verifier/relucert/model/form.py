@@ -1,9 +1,12 @@
 """Sparse affine forms over numbered variables."""
 
+# A keyword doubles the cost of a short zip.
+# ruff: noqa: B905
+
 from array import array
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import groupby
+from itertools import compress, groupby
 from typing import Any, NamedTuple
 
 from gmpy2 import mpq
@@ -49,13 +52,15 @@ class Form:
         return " + ".join([str(self.constant), *(f"{w}·v{v}" for v, w in self.terms())])
 
     @classmethod
-    def of(cls, variable: int) -> "Form":
-        return cls(ZERO, (variable,), _UNIT_WEIGHT)
+    def of(cls, variable: int, weight: mpq = ONE) -> "Form":
+        return cls(ZERO, (variable,), _UNIT_WEIGHT if weight == ONE else (weight,))
 
     @classmethod
     def from_terms(cls, constant: mpq, terms: Mapping[int, mpq]) -> "Form":
-        variables = sorted(filter(terms.__getitem__, terms))
+        variables = sorted(terms)
         weights = tuple(map(terms.__getitem__, variables))
+        if not all(weights):
+            variables, weights = list(compress(variables, weights)), tuple(filter(None, weights))
         if len(variables) < _LONG:
             return cls(constant, tuple(variables), weights)
         return cls(constant, _PackedVariables("i", variables), weights)
@@ -78,7 +83,7 @@ class Form:
                 continue
             if form.constant:
                 constant = constant + factor * form.constant
-            for variable, weight in zip(form.variables, form.weights, strict=False):
+            for variable, weight in zip(form.variables, form.weights):
                 term = factor if weight is ONE else weight if factor is ONE else factor * weight
                 terms[variable] = terms[variable] + term if variable in terms else term
         return cls.from_terms(constant, terms)
@@ -97,7 +102,10 @@ class Form:
 
     def spelled(self) -> list[object]:
         """As a certificate writes it."""
-        return [str(self.constant), *(part for v, w in self.terms() for part in (v, str(w)))]
+        parts: list[object] = [str(self.constant)]
+        for variable, weight in zip(self.variables, self.weights):
+            parts += variable, str(weight)
+        return parts
 
     def parted(self, places: Sequence[int]) -> tuple["Form", "Form"]:
         """The constant with the terms at these rising places, and the other terms."""
@@ -106,7 +114,7 @@ class Form:
         return Form.from_terms(self.constant, taken), Form.packed(ZERO, variables, tuple(weights))
 
     def terms(self) -> Iterator[tuple[int, mpq]]:
-        return zip(self.variables, self.weights, strict=False)
+        return zip(self.variables, self.weights)
 
     def weight(self, variable: int) -> mpq:
         at = bisect_left(self.variables, variable)
@@ -123,17 +131,19 @@ class Form:
     def scaled(self, factor: mpq, shift: mpq = ZERO) -> "Form":
         """factor·self + shift, for a factor other than zero."""
         weights = self.weights
-        if weights is _UNIT_WEIGHT and self.constant is ZERO and shift:
-            # No new rational is made, and an old one keeps its hash, which is slow to find.
-            return Form(shift, self.variables, (factor,))
         if factor == ONE:
-            return Form(self.constant + shift, self.variables, weights) if shift else self
-        if len(weights) < _LONG or len(set(weights[:_LONG])) > _LONG // 2:
+            constant = self.constant + shift if self.constant else shift
+            return Form(constant, self.variables, weights) if shift else self
+        if len(weights) == 1:
+            # An old rational keeps its hash, which is slow to find.
+            weights = (factor if weights[0] is ONE else weights[0] * factor,)
+        elif len(weights) < _LONG or len(set(weights[:_LONG])) > _LONG // 2:
             weights = tuple([weight * factor for weight in weights])
         else:
             products = {weight: weight * factor for weight in set(weights)}
             weights = tuple(map(products.__getitem__, weights))
-        return Form(self.constant * factor + shift, self.variables, weights)
+        constant = self.constant * factor + shift if self.constant else shift
+        return Form(constant, self.variables, weights)
 
     def __rmul__(self, factor: mpq) -> "Form":
         return self.scaled(factor) if factor else NOTHING
@@ -147,8 +157,8 @@ class Form:
             return long.scaled(ONE, short.constant)
         if len(short.weights) == 1 and len(long.weights) > _LONG:
             return long._with_term(short.variables[0], short.weights[0], short.constant)
-        terms = dict(long.terms())
-        for variable, weight in short.terms():
+        terms = dict(zip(long.variables, long.weights))
+        for variable, weight in zip(short.variables, short.weights):
             terms[variable] = terms[variable] + weight if variable in terms else weight
         return Form.from_terms(self.constant + other.constant, terms)
 
@@ -173,7 +183,7 @@ class Form:
     def interval(self, lower: Lookup, upper: Lookup) -> Interval:
         """The least and the greatest value while each variable stays within its bounds."""
         low = high = self.constant
-        for variable, weight in zip(self.variables, self.weights, strict=False):
+        for variable, weight in zip(self.variables, self.weights):
             if weight > ZERO:
                 low = low + weight * lower[variable]
                 high = high + weight * upper[variable]

@@ -1,11 +1,11 @@
 """A network on a hull as a graph of max(A, B) nodes. It is held in arrays, which workers share."""
 
 import hashlib
-import json
 from array import array
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -17,10 +17,11 @@ from relucert.model.form import NOTHING, Conjunction, Form, Inequality, Interval
 from relucert.model.query import Box, Case
 from relucert.model.rationals import ONE
 from relucert.model.values import Codes, Indices, ValueTable
-from relucert.presolve.nodes import Nodes
+from relucert.presolve.nodes import Node, Nodes
 
 Sides = tuple[Form, Form]
 NO_FORM = -1
+_MANY_TERMS = 64
 # Long forms are made again when needed, so that a worker does not come to hold them all.
 _MOST_TERMS_HELD = 2_000_000
 
@@ -57,34 +58,34 @@ class Graph:
 
     @classmethod
     def of(cls, nodes: Nodes, outputs: Iterable[Form], rewrites: Rewrites) -> "Graph":
-        outputs, table = tuple(outputs), _FormTable()
+        outputs, numbers = tuple(outputs), ValueTable()
+        numbers.code(ONE)
         reached = _reached(nodes, outputs)
         slots = np.full(len(nodes.nodes), -1, dtype=np.int32)
         slots[reached] = np.arange(len(reached))
-        forms = array("i")
-        for variable in watched(reached):
-            forms.extend(table.node(*node) if (node := nodes.nodes[variable]) else [NO_FORM] * 3)
-        ends = np.asarray(nodes.codes).reshape(-1, 2)[reached]
-        used, places = np.unique(ends, return_inverse=True)
-        ranges = table.numbers.codes(nodes.table.values[code] for code in used.tolist())[places]
-        starts, variables, weight_starts, weights, constants = map(np.asarray, table.columns)
+        forms, places = _listed(map(nodes.nodes.__getitem__, reached))
+        columns = _columns(forms, numbers)
+        used, ends = np.unique(np.asarray(nodes.codes).reshape(-1, 2)[reached], return_inverse=True)
+        ranges = numbers.codes(nodes.table.values[code] for code in used.tolist())[ends]
+        origins = np.fromiter(
+            chain.from_iterable(map(nodes.origins.__getitem__, reached)), np.int32
+        )
+        content = hashlib.sha256(" ".join(map(str, (*outputs, *numbers.values))).encode())
+        for part in (slots, places, ranges, *columns):
+            content.update(part.data)
         return cls(
             Box(tuple(nodes.lower[: nodes.inputs]), tuple(nodes.upper[: nodes.inputs])),
             outputs,
-            tuple(table.numbers.values),
+            tuple(numbers.values),
             slots,
             np.array(reached, dtype=np.int32),
-            np.asarray(forms).reshape(-1, 3),
+            places.reshape(-1, 3),
             ranges.reshape(-1, 2),
             np.asarray(nodes.depths)[reached],
-            np.array([nodes.origins[v] for v in reached], dtype=np.int32),
-            starts,
-            variables,
-            weight_starts,
-            weights,
-            constants,
+            origins.reshape(-1, 2),
+            *columns,
             rewrites,
-            hashlib.sha256(json.dumps(rewrites).encode()).hexdigest()[:12],
+            content.hexdigest()[:12],
         )
 
     def __getstate__(self) -> dict[str, Any]:
@@ -162,32 +163,41 @@ class _NodeCache(dict[int, "tuple[Form, Form, Form | None] | None"]):
         return Form.packed(value(graph.constants.item(number)), graph.variables[start:end], weights)
 
 
-class _FormTable:
-    """Form 0 is zero."""
+def _listed(nodes: Iterable[Node | None]) -> tuple[list[Form], Codes]:
+    """The nodes' forms, and three places among them for each node. Form 0 is zero."""
+    forms, places = [NOTHING], array("i")
 
-    def __init__(self) -> None:
-        self.numbers = ValueTable()
-        self.numbers.code(ONE)
-        self.columns = array("q", [0, 0]), array("i"), array("q", [0]), array("i"), array("i", [0])
-        self._patterns: dict[tuple[mpq, ...], int] = {}
-
-    def node(self, first: Form, second: Form, gap: Form) -> tuple[int, int, int]:
-        number = self._add(first)
-        if first is second:
-            return number, number, NO_FORM
-        return number, self._add(second), self._add(gap) if _tells(first, second, gap) else NO_FORM
-
-    def _add(self, form: Form) -> int:
-        if form.is_zero:
+    def place(form: Form) -> int:
+        if not (form.weights or form.constant):
             return 0
-        starts, variables, weight_starts, weights, constants = self.columns
+        forms.append(form)
+        return len(forms) - 1
+
+    for node in watched(nodes):
+        if node is None:
+            places.fromlist([NO_FORM] * 3)
+        elif node[0] is node[1]:
+            places.fromlist([place(node[0])] * 2 + [NO_FORM])
+        else:
+            first, second, gap = node
+            places.fromlist([place(first), place(second), place(gap) if _tells(*node) else NO_FORM])
+    return forms, np.asarray(places)
+
+
+def _columns(
+    forms: list[Form], numbers: ValueTable
+) -> tuple[Indices, Codes, Indices, Codes, Codes]:
+    """The graph's fields from `starts` to `constants`."""
+    variables, weights, weight_starts = array("i"), array("i"), array("q")
+    patterns: dict[tuple[mpq, ...], int] = {}
+    for form in watched(forms):
         variables.extend(form.variables)
-        starts.append(len(variables))
-        weight_starts.append(self._patterns.setdefault(form.weights, len(weights)))
-        if weight_starts[-1] == len(weights):
-            weights.extend(map(self.numbers.code, form.weights))
-        constants.append(self.numbers.code(form.constant))
-        return len(constants) - 1
+        weight_starts.append(start := patterns.setdefault(form.weights, len(weights)))
+        if start == len(weights):
+            weights.extend(map(numbers.code, form.weights))
+    starts = np.cumsum([0, *(len(form.weights) for form in forms)], dtype=np.int64)
+    constants = numbers.codes(form.constant for form in forms)
+    return starts, np.asarray(variables), np.asarray(weight_starts), np.asarray(weights), constants
 
 
 def _tells(first: Form, second: Form, gap: Form) -> bool:
@@ -204,7 +214,7 @@ def _reached(nodes: Nodes, outputs: Sequence[Form]) -> list[int]:
     view[[*range(nodes.inputs), *(v for form in outputs for v in form.variables)]] = 1
     for variable in range(len(marks) - 1, -1, -1):
         for form in (marks[variable] and nodes.nodes[variable]) or ():
-            if form.is_long:
+            if len(form.weights) > _MANY_TERMS:
                 view[form.variables] = 1
             else:
                 for read in form.variables:

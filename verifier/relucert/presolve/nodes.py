@@ -4,6 +4,7 @@ from array import array
 from functools import lru_cache
 from itertools import islice
 from operator import mul
+from typing import NamedTuple
 
 import numpy as np
 from gmpy2 import mpq
@@ -15,10 +16,35 @@ from relucert.model.values import Codes, ValueTable
 
 #: A node's two sides, and a form that equals their difference. A sum has one form on both sides.
 Node = tuple[Form, Form, Form]
-_MANY_TERMS = 256
+_FEW_TERMS, _MANY_TERMS = 8, 256
 _FEW_RUNS = 4
-# The same few kinks recur, and a rational that is kept keeps its hash.
-_negated = lru_cache(4096)(mpq.__neg__)
+
+
+class _Bend(NamedTuple):
+    """A ReLU is size·relu(side). The line is the side or its negative, and has the lead 1."""
+
+    size: mpq
+    side: Form
+    line: Form
+    #: The side's upper end.
+    high: mpq
+
+
+def _bend(form: Form, scale: mpq, shift: mpq, ends: Interval) -> _Bend | bool:
+    """For relu(scale·form + shift), given the form's ends. If it is stable, whether it is on."""
+    low, high = ends if scale > ZERO else ends[::-1]
+    if (high := scale * high + shift) <= ZERO or scale * low + shift >= ZERO:
+        return bool(high > ZERO)
+    lead = scale * form.weights[-1]
+    line, size = form.scaled(scale / lead, shift / lead), abs(lead)
+    return _Bend(size, line if lead > ZERO else -line, line, high / size)
+
+
+@lru_cache(2**13)
+def _bend_of_one(constant: mpq, weight: mpq, scale: mpq, shift: mpq, *ends: mpq) -> _Bend | bool:
+    """Images have the same few hinges on every pixel. A rational that is kept keeps its hash."""
+    form = Form(constant, (0,), (weight,))
+    return _bend(form, scale, shift, form.interval(ends[:1], ends[1:]))
 
 
 class Nodes:
@@ -43,9 +69,12 @@ class Nodes:
         #: For relu(Q), the form Q, and the node relu(−Q) where that exists.
         self.relus: dict[int, Form] = {}
         self.twins: dict[int, int] = {}
+        #: The ReLUs, and the nodes whose sides have the same variables, as those of |Q| do.
+        self.kinked: set[int] = set()
         self._numbers: dict[object, int] = {}
+        #: relu(−Q) and relu(Q), by the key of Q, whose lead is positive.
+        self._hinges: tuple[dict[object, int], dict[object, int]] = {}, {}
         self._weights: dict[tuple[mpq, ...], tuple[mpq, ...]] = {}
-        #: Naming a sum and taking its ReLU ask about the same terms in turn.
         self._latest: tuple[object, Interval] = NOTHING.key, (ZERO, ZERO)
 
     def __getitem__(self, variable: int) -> Node:
@@ -55,8 +84,9 @@ class Nodes:
 
     def interval(self, form: Form) -> Interval:
         """In a long form with few weights, terms with equal ends are counted, not added."""
-        runs = list(islice(form.runs(), _FEW_RUNS + 1)) if len(form.weights) > _MANY_TERMS else []
-        if not 0 < len(runs) <= _FEW_RUNS:
+        if len(form.weights) <= _MANY_TERMS:
+            return form.interval(self.lower, self.upper)
+        if len(runs := list(islice(form.runs(), _FEW_RUNS + 1))) > _FEW_RUNS:
             return form.interval(self.lower, self.upper)
         low = high = form.constant
         for weight, part in runs:
@@ -65,11 +95,13 @@ class Nodes:
             low, high = low + min(ends), high + max(ends)
         return low, high
 
-    def scaled_interval(self, form: Form, scale: mpq, shift: mpq) -> Interval:
+    def recent_interval(self, form: Form) -> Interval:
+        """Naming a sum and taking its ReLU ask about the same terms in turn."""
+        if len(form.weights) <= _FEW_TERMS:
+            return form.interval(self.lower, self.upper)
         if form.key != self._latest[0]:
             self._latest = form.key, self.interval(form)
-        low, high = sorted(scale * end + shift for end in self._latest[1])
-        return low, high
+        return self._latest[1]
 
     def _total(self, codes: Codes) -> mpq:
         distinct, counts = np.unique(codes, return_counts=True)
@@ -80,95 +112,102 @@ class Nodes:
         return np.frombuffer(self.bends, np.int32).take(form.variables)
 
     def free_variable(self, radius: mpq) -> Form:
-        return Form.of(self._append(None, (-radius, radius), 0, 0))
+        return Form.of(self._append(None, -radius, radius))
 
-    def relu(self, form: Form) -> Form:
-        low, high = self.interval(form)
-        if high <= ZERO:
-            return NOTHING
-        if low >= ZERO:
-            return form
-        if (scale := abs(form.weights[-1])) == ONE:
-            return Form.of(self._relu(form, high))
-        return Form.of(self._relu(form.scaled(ONE / scale), high / scale)).scaled(scale)
-
-    def scaled_relu(self, form: Form, scale: mpq, shift: mpq) -> Form:
-        """relu(scale·form + shift), with no pass over a long form that can be spared."""
-        low, high = self.scaled_interval(form, scale, shift)
-        if high <= ZERO:
-            return NOTHING
-        if low >= ZERO:
-            return form.scaled(scale, shift)
-        lead = abs(scale * form.weights[-1])
-        node = self._relu(form.scaled(scale / lead, shift / lead), high / lead)
-        return Form.of(node).scaled(lead)
-
-    def _relu(self, side: Form, high: mpq) -> int:
-        """`maximum`, cut short for one variable: images make such nodes by the 100,000."""
-        if len(side.weights) > 1:
-            return self.maximum(NOTHING, side, side, (ZERO, high))
-        number = self._numbers.setdefault((*side.key, "relu"), len(self.nodes))
+    def relu(self, form: Form, scale: mpq = ONE, shift: mpq = ZERO) -> Form:
+        """relu(scale·form + shift), with no pass over the form that can be spared."""
+        variables = form.variables
+        if len(variables) == 1:
+            low, high = self.lower[variables[0]], self.upper[variables[0]]
+            bend = _bend_of_one(form.constant, form.weights[0], scale, shift, low, high)
+        else:
+            bend = _bend(form, scale, shift, self.recent_interval(form))
+        if isinstance(bend, bool):
+            return form.scaled(scale, shift) if bend else NOTHING
+        size, side, line, high = bend
+        weights = self._shared(line.weights)
+        number = self._hinge((line.constant, variables, weights), side is line)
         if number == len(self.nodes):
-            self._note_relu(number, side)
-            depth, bends = self.depths[side.variables[0]], self.bends[side.variables[0]]
-            self._append((NOTHING, side, side), (ZERO, high), depth + 1, bends + 1)
-        return number
+            weights = weights if side is line else self._shared(side.weights)
+            side = self.relus[number] = Form(side.constant, variables, weights)
+            self._append((NOTHING, side, side), ZERO, high)
+        return Form.of(number, size)
 
     def sum(self, form: Form) -> int:
-        return self.maximum(form, form, NOTHING)
+        form = Form(form.constant, form.variables, self._shared(form.weights))
+        number = self._numbers.setdefault(form.key, len(self.nodes))
+        if number == len(self.nodes):
+            self.sums[number] = form
+            self._append((form, form, NOTHING), *self.recent_interval(form))
+        return number
 
-    def maximum(self, first: Form, second: Form, gap: Form, known: Interval | None = None) -> int:
-        """Equal nodes are made once. `known` is the node's interval, if the caller has it."""
-        is_sum = first is second or first.key == second.key
-        if second.is_long:
-            weights = self._weights.setdefault(second.weights, second.weights)
-            shared = Form(second.constant, second.variables, weights)
-            gap, second = shared if gap is second else gap, shared
-        bent = None if is_sum else second if first.is_zero else first if second.is_zero else None
-        if bent is not None:
-            key: object = (*bent.key, "relu")
+    def maximum(self, first: Form, second: Form, gap: Form) -> int:
+        """Equal nodes are made once."""
+        keys = frozenset((first.key, second.key))
+        if len(keys) == 1:
+            return self.sum(second)
+        bent = second if first.is_zero else first if second.is_zero else None
+        if bent is None:
+            number = self._numbers.setdefault(keys, len(self.nodes))
         else:
-            key = second.key if is_sum else frozenset((first.key, second.key))
-        number = self._numbers.setdefault(key, len(self.nodes))
-        if number < len(self.nodes):
-            return number
-        if is_sum:
-            first, gap, known = second, NOTHING, self.scaled_interval(second, ONE, ZERO)
-            self.sums[number] = second
-        elif bent is not None:
-            self._note_relu(number, bent)
-        if known is None:
+            rises = (bent.weights or (bent.constant,))[-1] > ZERO
+            number = self._hinge((bent if rises else -bent).key, rises)
+        if number == len(self.nodes):
+            if bent is not None:
+                self.relus[number] = bent
+            elif first.variables == second.variables:
+                self.kinked.add(number)
             ranges = self.interval(first), self.interval(second)
-            known = maximum_interval(first, second, ranges, self.lower, self.upper)
-        sides = (second,) if is_sum else (first, second)
-        depth, bends = (_most(counts, sides) for counts in (self.depths, self.bends))
-        return self._append((first, second, gap), known, depth + 1, bends + (not is_sum))
+            low, high = maximum_interval(first, second, ranges, self.lower, self.upper)
+            self._append((first, second, gap), low, high)
+        return number
 
-    def _note_relu(self, number: int, side: Form) -> None:
-        self.relus[number] = side
-        weights = (_negated(side.weights[0]),) if len(side.weights) == 1 else (-side).weights
-        twin = self._numbers.get((_negated(side.constant), side.variables, weights, "relu"))
-        if twin is not None:
-            self.twins[number], self.twins[twin] = twin, number
+    def _shared(self, weights: tuple[mpq, ...]) -> tuple[mpq, ...]:
+        """Long lists of weights recur, and are held once."""
+        return self._weights.setdefault(weights, weights) if len(weights) > _FEW_TERMS else weights
 
-    def _append(self, node: Node | None, interval: Interval, depth: int, bends: int) -> int:
+    def _hinge(self, key: object, rises: bool) -> int:
+        """The number of relu(±Q), by Q's key. If it is the next, the caller must make the node."""
+        number = self._hinges[rises].setdefault(key, len(self.nodes))
+        if number == len(self.nodes):
+            self.kinked.add(number)
+            if (twin := self._hinges[not rises].get(key)) is not None:
+                self.twins[number], self.twins[twin] = twin, number
+        return number
+
+    def _append(self, node: Node | None, low: mpq, high: mpq) -> int:
+        depth = bends = 0
+        if node is not None:
+            first, second, _ = node
+            depth, bends = self._deepest(second)
+            if first is not second:
+                if first.weights:
+                    other_depth, other_bends = self._deepest(first)
+                    depth, bends = max(depth, other_depth), max(bends, other_bends)
+                bends += 1
+            depth += 1
+        table = self.table
+        low_code, high_code = table.code(low) if low else 0, table.code(high)
         self.nodes.append(node)
-        low, high = map(self.table.code, interval)
-        self.codes.extend((low, high))
-        self.lower.append(self.table.values[low])
-        self.upper.append(self.table.values[high])
+        self.codes.append(low_code)
+        self.codes.append(high_code)
+        self.lower.append(table.values[low_code])
+        self.upper.append(table.values[high_code])
         self.depths.append(depth)
         self.bends.append(bends)
         self.origins.append(self.neuron)
         return len(self.nodes) - 1
 
-
-def _most(counts: "array[int]", forms: tuple[Form, ...]) -> int:
-    most = 0
-    for form in forms:
-        if form.is_long:
-            most = max(most, int(np.frombuffer(counts, np.int32).take(form.variables).max()))
-        else:
-            for variable in form.variables:
-                most = counts[variable] if counts[variable] > most else most
-    return most
+    def _deepest(self, form: Form) -> tuple[int, int]:
+        """The greatest depth and the most bends among its variables."""
+        depths, bends = self.depths, self.bends
+        if len(form.weights) > _MANY_TERMS // 4:
+            deep = np.frombuffer(depths, np.int32).take(form.variables)
+            return int(deep.max()), int(self.bends_in(form).max())
+        depth = bent = 0
+        for variable in form.variables:
+            if depths[variable] > depth:
+                depth = depths[variable]
+            if bends[variable] > bent:
+                bent = bends[variable]
+        return depth, bent

@@ -3,8 +3,13 @@
 No choice here can make a proof wrong, and a checker knows none of them.
 """
 
+# A keyword doubles the cost of a short zip.
+# ruff: noqa: B905
+
 from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 from itertools import groupby
+from operator import neg
 
 import numpy as np
 from gmpy2 import mpq
@@ -20,75 +25,112 @@ _FEW_TERMS_TO_OPEN, _MOST_TERMS_TO_OPEN = 100, 20_000
 _MOST_TERMS_IN_A_MIXTURE, _OVERLAP = 50_000, 4
 _LONGEST_GAP_TO_LIFT = 64
 _FEW_TERMS = 3
+_MINUS_HALF = mpq(-1, 2)
 
-Products = list[tuple[mpq, Form]]
+#: A weighted sum of neurons: the weights, and the neurons' forms.
+Signal = tuple[tuple[mpq, ...], tuple[Form, ...]]
+#: A step, the variable that it replaces, and the constant and the terms that take its place.
+Change = tuple[Step, int, mpq, Iterable[tuple[int, mpq]]]
+
+
+@lru_cache(4096)
+def ratios(weights: tuple[mpq, ...]) -> tuple[mpq, ...]:
+    """The weights over the last. The same few recur, and a rational that is kept keeps its hash."""
+    return tuple(ONE if weight == weights[-1] else weight / weights[-1] for weight in weights)
 
 
 class Draft:
-    """A form that changes in place, with the steps that changed it."""
+    """A form that changes in place, with the changes so far."""
+
+    __slots__ = ("changes", "constant", "terms")
 
     def __init__(self, form: Form) -> None:
-        self.constant, self.terms = form.constant, dict(form.terms())
-        self.steps: list[Step] = []
+        self.constant, self.terms = form.constant, dict(zip(form.variables, form.weights))
+        self.changes: list[Change] = []
 
     @property
     def form(self) -> Form:
         return Form.from_terms(self.constant, self.terms)
 
-    def replace(self, variable: int, by: Form) -> None:
+    @property
+    def steps(self) -> list[Step]:
+        return [change[0] for change in self.changes]
+
+    def apply(self, *changes: Change) -> None:
         terms = self.terms
-        if factor := terms.pop(variable, None):
-            self.constant += factor * by.constant
-            for other, weight in by.terms():
-                if total := terms.pop(other, ZERO) + factor * weight:
-                    terms[other] = total
+        self.changes += changes
+        for _, variable, constant, replacement in changes:
+            if factor := terms.pop(variable, None):
+                if constant:
+                    self.constant += factor * constant
+                for other, weight in replacement:
+                    if other not in terms:
+                        terms[other] = factor * weight
+                    elif total := terms.pop(other) + factor * weight:
+                        terms[other] = total
 
 
 class Rewriter:
     def __init__(self, nodes: Nodes) -> None:
         self._nodes, self._mixing_rows = nodes, 0
-        self._lifts: dict[object, tuple[Step, Form]] = {}
-        self._raises: dict[tuple[int, int], tuple[Step, int]] = {}
+        self._lifts: dict[object, Change] = {}
+        self._joins: dict[object, tuple[Change, ...]] = {}
+        self._raises: dict[tuple[int, int], tuple[Change, int]] = {}
+        self._signals: dict[Signal, list[Change]] = {}
+
+    def start_layer(self, rows: Iterable[Form]) -> None:
+        self._mixing_rows = sum(len(row.weights) >= 2 * SHORT_FORM for row in rows)
+        self._signals.clear()
 
     def rewrite(
-        self, form: Form, signals: Iterable[Products], wants_name: Callable[[Form], bool]
+        self, form: Form, signals: Iterable[Signal], wants_name: Callable[[Form], bool]
     ) -> tuple[Form, list[Step]]:
         """`signals` are a few neurons each, which the layer only ever reads together."""
         draft = Draft(form)
-        for signal in signals:
-            part = Draft(Form.combine(signal))
-            self._join_twins(part, draft)
-            if not self._lift_recurring(part, draft):
-                self._lift_whole(part, draft, signal)
-        self._join_twins(draft)
-        self._open_sums(draft)
-        self._open_mixture(draft)
-        self._make_clips(draft)
-        self._lift_recurring(draft)
-        if draft.steps:
-            form = draft.form
+        for weights, neurons in signals:
+            draft.apply(*self._signal_changes((ratios(weights), neurons)))
+        if len(draft.terms) > _FEW_TERMS or self._may_change(draft.terms):
+            self._join_twins(draft)
+            self._open_sums(draft)
+            self._open_mixture(draft)
+            self._make_clips(draft)
+            self._lift_recurring(draft)
+        form, steps = (draft.form, draft.steps) if draft.changes else (form, [])
         if len(form.weights) > SHORT_FORM:
-            form = self._named(form, draft.steps, wants_name)
-        return form, draft.steps
+            form = self._named(form, steps, wants_name)
+        return form, steps
 
-    def _lift(self, node: int, moved: Form, *drafts: Draft, inner: bool = True) -> None:
+    def _may_change(self, variables: Iterable[int]) -> bool:
+        nodes = self._nodes
+        return not (nodes.kinked.isdisjoint(variables) and nodes.sums.keys().isdisjoint(variables))
+
+    def _signal_changes(self, signal: Signal) -> list[Change]:
+        """They are found once for all the rows that read the signal."""
+        if (changes := self._signals.get(signal)) is None:
+            part = Draft(Form.combine(zip(*signal)))
+            self._join_twins(part)
+            if len(part.terms) > 1 and not self._lift_recurring(part):
+                self._lift_whole(part, signal[1])
+            changes = self._signals[signal] = part.changes
+        return changes
+
+    def _lift(self, node: int, moved: Form, inner: bool = True) -> Change:
         """z = max(A + S, B + S) − S, scaled and shifted so that equal nodes are found again."""
         key = node, moved.key, inner
-        if key not in self._lifts:
-            *sides, gap = self._nodes[node]
-            sides = [side + moved for side in sides]
-            plain = sides[0] if sides[1].weights else sides[1]
-            scale = ONE / abs((sides[0].weights or sides[1].weights or (ONE,))[-1])
-            moved = moved.scaled(ONE, -plain.constant)
-            sides = [side.scaled(scale, -scale * plain.constant) for side in sides]
-            (first, steps), (second, more) = (self._tidied(side, inner) for side in sides)
-            lifted = Form.of(self._in_place_of(node, first, second, gap.scaled(scale)))
+        if (change := self._lifts.get(key)) is None:
+            first, second, gap = self._nodes[node]
+            first, second = first + moved, second + moved
+            lead = abs((first.weights or second.weights or (ONE,))[-1])
+            scale, shift = ONE / lead, -(first if second.weights else second).constant
+            if shift or lead != ONE:
+                moved, gap, shift = moved.scaled(ONE, shift), gap.scaled(scale), scale * shift
+                first, second = first.scaled(scale, shift), second.scaled(scale, shift)
+            first, steps = self._tidied(first) if inner else (first, ())
+            second, more = self._tidied(second) if inner else (second, ())
             step = "lift", node, moved.spelled(), str(scale), steps, more
-            self._lifts[key] = step, lifted.scaled(ONE / scale) - moved
-        step, replacement = self._lifts[key]
-        for draft in drafts:
-            draft.replace(node, replacement)
-        drafts[-1].steps.append(step)
+            new = self._in_place_of(node, first, second, gap)
+            change = self._lifts[key] = _difference(step, node, new, lead, moved)
+        return change
 
     def _in_place_of(self, node: int, first: Form, second: Form, gap: Form) -> int:
         """The new node has the old one's kink, so a user knows it by the same neuron."""
@@ -96,83 +138,95 @@ class Rewriter:
         origins[new] = min(origins[new], origins[node])
         return new
 
-    def _tidied(self, side: Form, inner: bool) -> tuple[Form, Sequence[Step]]:
-        if len(side.weights) < 2 or not inner:
+    def _tidied(self, side: Form) -> tuple[Form, Sequence[Step]]:
+        if len(side.weights) < 2:
             return side, ()
         draft = Draft(side)
         self._open_sums(draft)
         self._lift_recurring(draft, inner=False)
-        return draft.form if draft.steps else side, draft.steps
+        return draft.form if draft.changes else side, draft.steps
 
-    def _join_twins(self, *drafts: Draft) -> None:
+    def _join_twins(self, draft: Draft) -> None:
         """relu(−Q) = relu(Q) − Q. Where nothing else reads Q, what is left is a multiple of |Q|."""
-        terms, twins = drafts[0].terms, self._nodes.twins
-        pairs = [(v, twins[v]) for v in twins.keys() & terms.keys() if twins[v] in terms]
+        terms, twins, pairs = draft.terms, self._nodes.twins, []
+        for older in twins.keys() & terms.keys():
+            if older < (newer := twins[older]) and newer in terms:
+                pairs.append((terms[older] != -terms[newer], older, newer))
         # Those that cancel go first, since they put Q's variables back.
-        for _, older, newer in sorted((terms[a] != -terms[b], a, b) for a, b in pairs if a < b):
-            if older not in terms or newer not in terms:
-                continue
-            side, share = self._nodes.relus[older], terms[newer]
-            is_bent = terms[older] * share > ZERO and terms.keys().isdisjoint(side.variables)
-            self._lift(newer, side, *drafts, inner=False)
-            if is_bent and older in terms:
-                self._lift(older, side.scaled(-share / terms[older]), *drafts, inner=False)
+        for _, older, newer in sorted(pairs):
+            if older in terms and newer in terms:
+                side, kept, share = self._nodes.relus[older], terms[older], terms[newer]
+                is_bent = kept * share > ZERO and terms.keys().isdisjoint(side.variables)
+                tilt = (_MINUS_HALF if kept == share else -share / (kept + share)) if is_bent else 0
+                draft.apply(*self._joins.get((newer, tilt)) or self._join(older, newer, tilt))
 
-    def _lift_recurring(self, *drafts: Draft, inner: bool = True) -> bool:
+    def _join(self, older: int, newer: int, tilt: mpq) -> tuple[Change, ...]:
+        """The newer node's lift gives the older one, which is then lifted by tilt·Q."""
+        side, origins = self._nodes.relus[older], self._nodes.origins
+        origins[older] = min(origins[older], origins[newer])
+        step = "lift", newer, side.spelled(), "1", (), ()
+        changes: tuple[Change, ...] = (_difference(step, newer, older, ONE, side),)
+        if tilt:
+            changes += (self._lift(older, side.scaled(tilt), inner=False),)
+        self._joins[newer, tilt] = changes
+        return changes
+
+    def _lift_recurring(self, draft: Draft, inner: bool = True) -> bool:
         """From the newest node down, move into it the terms that cancel there, until none do."""
-        terms, found = drafts[0].terms, False
-        for node in sorted(terms, reverse=True) if len(terms) > 1 else ():
+        terms, found = draft.terms, False
+        for node in sorted(terms, reverse=True):
             if node not in terms or self._nodes.nodes[node] is None:
                 continue
-            if not (moved := self._cancelling(node, terms)):
+            if len(terms) < 2 or not (moved := self._cancelling(node, terms)):
                 break
-            self._lift(node, Form.from_terms(ZERO, moved), *drafts, inner=inner)
+            draft.apply(self._lift(node, Form.from_terms(ZERO, moved), inner))
             found = True
         return found
 
     def _cancelling(self, node: int, terms: dict[int, mpq]) -> dict[int, mpq]:
         """Trained weights cancel in part, by chance. A lift would copy the node for each row."""
         moved, is_meant = {}, len(terms) <= _FEW_TERMS
-        for variable, weight in self._kinked_terms(node, ONE):
-            inside = self._kinked_terms(variable, weight) if self._is_absolute(variable) else ()
-            for other, slope in [(variable, weight), *inside]:
-                if other in terms and (share := terms[other] / terms[node]) * slope < ZERO:
-                    moved[other] = share if abs(share) < abs(slope) else -slope
-                    is_meant = is_meant or share == -slope
+        kinked, relus, inside = self._nodes.kinked, self._nodes.relus, []
+        for variable, weight in self._kinked_terms(node):
+            if variable in terms:
+                inside.append((variable, weight))
+            if variable in kinked and variable not in relus:
+                inside += [(v, weight * w) for v, w in self._kinked_terms(variable) if v in terms]
+        for variable, slope in inside:
+            if (share := terms[variable] / terms[node]) * slope < ZERO:
+                moved[variable] = share if abs(share) < abs(slope) else -slope
+                is_meant = is_meant or share == -slope
         return moved if is_meant else {}
 
-    def _kinked_terms(self, node: int, factor: mpq) -> list[tuple[int, mpq]]:
-        if node not in self._nodes.relus and not self._is_absolute(node):
-            return []
-        first, second, gap = self._nodes[node]
-        sides = (first, second) if len(gap.weights) <= _LONGEST_GAP_TO_LIFT else ()
-        return [(v, factor * weight) for side in sides for v, weight in side.terms()]
+    def _kinked_terms(self, node: int) -> Iterable[tuple[int, mpq]]:
+        if node in self._nodes.kinked:
+            first, second, gap = self._nodes[node]
+            if len(gap.weights) <= _LONGEST_GAP_TO_LIFT:
+                return zip((*first.variables, *second.variables), first.weights + second.weights)
+        return ()
 
-    def _is_absolute(self, variable: int) -> bool:
-        node = self._nodes.nodes[variable]
-        return (
-            node is not None and node[0] is not node[1] and node[0].variables == node[1].variables
-        )
-
-    def _lift_whole(self, part: Draft, whole: Draft, neurons: Products) -> None:
+    def _lift_whole(self, part: Draft, neurons: Iterable[Form]) -> None:
         """A signal a + relu(G) is max(a, a + G), even where G does not show a.
 
         The ReLU is a neuron of its own and the latest. One that is inside a sum was only added.
         """
-        bare = {form.variables[0] for _, form in neurons if len(form.weights) == 1}
-        layers = {v: self._nodes.origins[v][0] for v in part.terms if v in self._nodes.relus}
+        terms = part.terms
+        layers = {v: self._nodes.origins[v][0] for v in terms if v in self._nodes.relus}
         last = max(layers.values(), default=0)
         latest = [v for v, layer in layers.items() if layer == last]
-        if len(latest) == 1 < len(part.terms) and (node := latest[0]) in bare:
-            moved = {v: weight / part.terms[node] for v, weight in part.terms.items() if v != node}
-            self._lift(node, Form.from_terms(ZERO, moved), whole)
+        if len(latest) == 1 and any(form.variables == (latest[0],) for form in neurons):
+            node = latest[0]
+            moved = {v: weight / terms[node] for v, weight in terms.items() if v != node}
+            part.apply(self._lift(node, Form.from_terms(ZERO, moved)))
 
     def _make_clips(self, draft: Draft) -> None:
         """ReLUs of one form whose slopes add up to a plateau become clips, which are bounded."""
         terms, relus = draft.terms, self._nodes.relus
-        if len(terms) < 2 or not min(terms.values()) < ZERO < max(terms.values()):
+        if len(terms) < 2 or min(terms.values()) > ZERO or max(terms.values()) < ZERO:
             return
-        short = (v for v in relus.keys() & terms.keys() if not relus[v].is_long)
+        short = [v for v in filter(relus.__contains__, terms) if not relus[v].is_long]
+        if len({relus[v].variables for v in short}) == len(short):
+            return
         hinges = sorted((relus[v].key[1:], -relus[v].constant, v) for v in short)
         for (variables, weights), group in groupby(hinges, lambda hinge: hinge[0]):
             nodes = [node for _, _, node in group]
@@ -184,34 +238,39 @@ class Rewriter:
             for node, weight in [(node, terms[node]) for node in nodes]:
                 run, slope = [*run, Form.of(node)], slope + weight
                 if not slope:
-                    for lower, upper in zip(run[-2::-1], run[::-1], strict=False):
+                    for lower, upper in zip(run[-2::-1], run[::-1]):
                         self._clip(lower, upper.variables[0], draft, lower is not line)
                     run = []
 
     def _clip(self, lower: Form, upper: int, draft: Draft, is_relu: bool) -> None:
         """With d > 0, relu(Q − d) is relu(relu(Q) − d), and so relu(Q) − min(relu(Q), d)."""
         if is_relu:
-            step, raised = self._raised(lower.variables[0], upper)
-            draft.replace(upper, Form.of(raised))
-            draft.steps.append(step)
-            upper = raised
-        self._lift(upper, -lower, draft, inner=not is_relu)
+            change, upper = self._raised(lower.variables[0], upper)
+            draft.apply(change)
+        draft.apply(self._lift(upper, -lower, inner=not is_relu))
 
-    def _raised(self, lower: int, upper: int) -> tuple[Step, int]:
+    def _raised(self, lower: int, upper: int) -> tuple[Change, int]:
         if (lower, upper) not in self._raises:
             nodes = self._nodes
             drop = Form(nodes.relus[upper].constant - nodes.relus[lower].constant)
             side = Form.of(lower) + drop
             step = "raise", upper, int(nodes[upper][0].is_zero), drop.spelled()
-            self._raises[lower, upper] = step, self._in_place_of(upper, NOTHING, side, side)
+            new = self._in_place_of(upper, NOTHING, side, side)
+            self._raises[lower, upper] = _difference(step, upper, new, ONE, NOTHING), new
         return self._raises[lower, upper]
+
+    def _opening(self, name: int) -> Change:
+        side = self._nodes.sums[name]
+        return ("open", name), name, side.constant, list(side.terms())
 
     def _open_sums(self, draft: Draft) -> None:
         """Names are dropped where their terms cancel, as in another basis."""
         sums = self._nodes.sums
-        names = sorted(filter(sums.__contains__, draft.terms), reverse=True)
+        if len(draft.terms) < 2 or not (names := list(filter(sums.__contains__, draft.terms))):
+            return
+        names.sort(reverse=True)
         lengths = [len(sums[name].weights) for name in names]
-        if len(draft.terms) < 2 or not names or sum(lengths) > _MOST_TERMS_TO_OPEN:
+        if sum(lengths) > _MOST_TERMS_TO_OPEN:
             return
         most = max(len(draft.terms), SHORT_FORM)
         if len(names) == 1 and self._takes_away(draft, names[0]):
@@ -221,14 +280,10 @@ class Rewriter:
         ):
             return
         opened = Draft(draft.form)
-        for name in names:
-            opened.replace(name, sums[name])
+        opened.apply(*map(self._opening, names))
         if len(opened.terms) <= most:
             draft.constant, draft.terms = opened.constant, opened.terms
-            draft.steps += [("open", name) for name in names]
-
-    def start_layer(self, rows: Iterable[Form]) -> None:
-        self._mixing_rows = sum(len(row.weights) >= 2 * SHORT_FORM for row in rows)
+            draft.changes += opened.changes
 
     def _open_mixture(self, draft: Draft) -> None:
         """Many names over the same few variables, as in a dense basis, are opened to the bottom.
@@ -251,8 +306,7 @@ class Rewriter:
         if _OVERLAP * (len(seen) - len(pending)) <= total:
             for name in sorted(pending, reverse=True):
                 if name in draft.terms:
-                    draft.replace(name, sums[name])
-                    draft.steps.append(("open", name))
+                    draft.apply(self._opening(name))
 
     def _takes_away(self, draft: Draft, name: int) -> bool:
         """Whether most of the other terms undo terms of the name, as a does in a + (b − a)."""
@@ -290,4 +344,10 @@ class Rewriter:
         state, rest = form.parted(places)
         steps.append(("name", list(state.variables)))
         lead = rest.weights[-1]
-        return state + Form.of(self._nodes.sum(rest.scaled(ONE / lead))).scaled(lead)
+        return state + Form.of(self._nodes.sum(rest.scaled(ONE / lead)), lead)
+
+
+def _difference(step: Step, node: int, new: int, weight: mpq, moved: Form) -> Change:
+    """The node is weight·new − moved."""
+    terms = (new, weight), *zip(moved.variables, map(neg, moved.weights))
+    return step, node, -moved.constant, terms

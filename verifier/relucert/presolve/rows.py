@@ -1,6 +1,9 @@
 """A layer's rows as arrays, so that a row which was seen before costs no step of Python."""
 
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, lru_cache
+from operator import itemgetter
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +13,7 @@ from relucert.model.values import Codes, Floats, Indices
 #: Rows up to this length are looked up.
 SHORT_ROW = 16
 UNKNOWN = -1
+_MOST_NEURONS_IN_A_SIGNAL = 4
 _MOST_REMEMBERED = 2_000_000
 _NUMBERS_IN_A_TABLE = 2**24
 _ROWS_WORTH_A_TABLE = 256
@@ -36,9 +40,15 @@ class Pattern:
         last = np.where(self.is_short[rows], bias[rows], -1 - rows)
         return np.column_stack([sources, self.entries.take(rows, axis=0), last]).astype(np.int32)
 
+    def groups(self, row: int) -> list[Callable[[Any], Any]]:
+        """Each picks a few places of a short row, whose columns the layer reads as one."""
+        start, end = self._matrix.indptr[row : row + 2].tolist()
+        marks = self._marks[start:end].tolist()
+        return _groups(tuple(map(marks.index, marks)))
+
     @cached_property
-    def signal_of(self) -> list[float]:
-        """Equal for columns that are multiples of each other: the layer reads them as one."""
+    def _marks(self) -> Floats:
+        """For each entry. Equal in columns that are multiples of each other."""
         matrix = self._matrix
         rows = np.repeat(np.arange(matrix.rows), np.diff(matrix.indptr))
         with np.errstate(all="ignore"):
@@ -47,7 +57,13 @@ class Pattern:
                 np.bincount(matrix.indices, weights * np.sin(rate * (rows + 1)), matrix.columns)
                 for rate in (1.0, 2.0**0.5)
             )
-            return (first / second).astype(np.float32).tolist()  # type: ignore[no-any-return]
+            return (first / second).astype(np.float32)[matrix.indices]  # type: ignore[no-any-return]
+
+
+@lru_cache(256)
+def _groups(marks: tuple[int, ...]) -> list[Callable[[Any], Any]]:
+    groups = ([at for at, own in enumerate(marks) if own == mark] for mark in sorted(set(marks)))
+    return [itemgetter(*group) for group in groups if 1 < len(group) <= _MOST_NEURONS_IN_A_SIGNAL]
 
 
 class RowMemory:
