@@ -2,7 +2,8 @@
 
 import pytest
 
-from relucert_check import CheckError, check
+from relucert_check import CheckError, Established, check
+from relucert_check.exact import Q
 from support.certificates import ABSOLUTE, network, write
 
 ALL, NONE = ["slope", None], ["slope", []]
@@ -134,3 +135,15 @@ def test_caps(tmp_path, layers, caps, upper, error):
 def test_the_cap_of_a_sum(tmp_path, limits, error):
     header = {"rewrites": [(1, [[0, [["name", []]]]])], "caps": [[3, limits, [1, 2]]]}
     expect(tmp_path, error, ABSOLUTE, [{"steps": [NONE]}], **header)
+
+
+def test_long_bounds_are_rounded_outward_in_words_alone():
+    third = Q(10**5000 + 1, 3 * 10**5000)
+    for bounds, words in (
+        ((third, third), "at least 0.333333333333333 and at most 0.333333333333334."),
+        ((Q(1, 3), Q(10**5000 + 1)), "at least 1/3 and at most 1.00000000000001e+5000."),
+        ((Q(1, 3), Q(1, 3)), "exactly 1/3."),
+    ):
+        result = Established("lipschitz", 1, 1, 0, {}, lipschitz=bounds)
+        assert words in result.statement
+        assert result.to_json()["lipschitz"] == list(map(str, bounds))

@@ -12,9 +12,11 @@ from relucert_check.engine import Flat
 from relucert_check.exact import INF, Q
 from relucert_check.fast import packed
 from relucert_check.fast.engine import FastGraph
+from relucert_check.fast.leaves import LeafTables
+from relucert_check.fast.on_demand import LazyRanges
 from relucert_check.fast.ranges import Passes
 from relucert_check.fast.tables import Unfit
-from relucert_check.forms import Box
+from relucert_check.forms import Box, from_terms
 from relucert_check.graph import Graph
 from relucert_check.network import read_network
 from relucert_check.parsing import Folder
@@ -99,6 +101,19 @@ def test_random_rewrites_and_misuses(tmp_path, monkeypatch, seed):
     assert True in outcomes
 
 
+def valid_rewrites(random, net, hull):
+    rewrites = {}
+    for layer in range(1, len(net.matrices)):
+        rows = rewrites[layer] = {}
+        for row in range(4):
+            for _ in range(4):
+                rows[row] = [random_step(random, 6 * layer + 3)]
+                if compiled(net, hull, rewrites):
+                    break
+                del rows[row]
+    return rewrites
+
+
 def nested(depth):
     return [[*LIFT[:4], nested(depth - 1), []]] if depth else []
 
@@ -174,19 +189,43 @@ def test_numbers_near_64_bits_are_exact_or_unfit(tmp_path):
     assert fits == {True, False}
 
 
-@pytest.mark.parametrize("exact", [True, False])
-@pytest.mark.parametrize("seed", range(10))
-def test_both_programs_of_a_packed_graph_give_the_plain_ranges(tmp_path, seed, exact):
+@pytest.mark.parametrize("exact", [True, False, None])
+@pytest.mark.parametrize("seed", range(12))
+def test_each_program_or_none_gives_the_plain_ranges(tmp_path, seed, exact):
     random = Random(seed)
     net = read(tmp_path, sparse_layers(random, [3, 8, 6, 6, 4]))
     hull = Box([Q(-3), Q(-7, 3), Q(-2) if seed % 3 else -INF], [Q(2), Q(17, 5), Q(4)])
     graph = FastGraph(hull)
-    passes = Passes(Flat(graph, hull, graph.flatten(net, {})))
+    passes = Passes(Flat(graph, hull, graph.flatten(net, valid_rewrites(random, net, hull))))
     passes._programs[not exact] = None
     corners = [[Q(random.randint(-14, 7), 7) for _ in range(3)] for _ in range(8)]
     boxes = [Box(x, [v + random.choice((0, Q(1, 2), 1)) for v in x]) for x in corners]
-    for box, fast in zip(boxes, passes.run(boxes), strict=True):
+    boxes += [Box(x, x) for x in corners[:2]] + [hull]
+    made = [LazyRanges(graph, box) for box in boxes] if exact is None else passes.run(boxes)
+    for box, fast in zip(boxes, made, strict=True):
         plain = Ranges(graph, box)
-        for z in range(len(graph.nodes)):
+        for z in reversed(range(len(graph.nodes))):
             assert (fast.lower[z], fast.upper[z]) == (plain.lower[z], plain.upper[z])
             assert z < 3 or fast.winner(z) == plain.winner(z)
+
+
+@pytest.mark.parametrize("exact", [True, False])
+def test_the_leaves_ruled_out_are_those_with_a_positive_floor(tmp_path, monkeypatch, exact):
+    monkeypatch.setattr("relucert_check.fast.leaves.HELD_TERMS", 10)
+    random, outcomes = Random(0), set()
+    hull = Box([Q(-3)] * 3, [Q(3)] * 3)
+    for _ in range(8):
+        net, graph = read(tmp_path, sparse_layers(random, [3, 8, 6, 6, 4])), FastGraph(hull)
+        passes = Passes(Flat(graph, hull, graph.flatten(net, valid_rewrites(random, net, hull))))
+        passes._programs[not exact] = None
+        corner = [Q(random.randint(-14, 7), 7) for _ in range(3)]
+        box, tables = Box(corner, [x + Q(1, 2) for x in corner]), LeafTables(graph)
+        (fast,), plain = passes.run([box]), Ranges(graph, box)
+        for z in fast.program.variables[3:] * 4:
+            others = {v: Q(random.randint(-2, 2)) for v in random.sample(fast.program.variables, 2)}
+            f = from_terms(Q(random.randint(-4, 4), 2), {**others, z: Q(random.choice((1, -2)))})
+            floors = [plain.of(graph.opened(f.replaced(z, leaf)))[0] for leaf in graph.leaves(z)]
+            doubtful = tables.doubtful(fast, f, z, graph.leaves(z))
+            assert doubtful == [i for i, floor in enumerate(floors) if floor <= 0]
+            outcomes.update(floor <= 0 for floor in floors)
+    assert outcomes == {True, False}

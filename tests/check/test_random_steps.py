@@ -13,6 +13,7 @@ from relucert_check import CheckError, steps
 from relucert_check.engine import Flat
 from relucert_check.exact import INF, ONE, ZERO, Q
 from relucert_check.fast.graph import TabledGraph
+from relucert_check.fast.leaves import LeafTables
 from relucert_check.fast.ranges import Passes
 from relucert_check.fast.region import FastRegion, Shared
 from relucert_check.forms import Box, Constraint, combine, variable
@@ -130,7 +131,7 @@ def test_the_point_survives(tmp_path, seed):
         sign, strict = random.choice((ONE, -ONE)), random.random() < 0.5
         tight = combine(-sign * y - TINY * strict, [(sign, variable(2))])
         cases = flat.cases([[Constraint(tight, strict)]])
-        fast = FastRegion(Shared(Passes(flat), cases, {}), box)
+        fast = FastRegion(Shared(Passes(flat), cases, LeafTables(flat.graph)), box)
         task = steps.Cases(fast if attempt % 2 else Region(flat.graph, box, cases), frozenset([0]))
         for _ in range(25):
             step = step_for(random, task, values)

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from typing import Any, Literal, NamedTuple
 
 from relucert_check.exact import INF, End, Q, Range
 
 EMPTY = "Certificate valid, but the claim is EMPTY. It says NOTHING about the network."
+LONGEST = 60  # Characters of a bound that the statement gives in full.
 
 
 class Accuracy(NamedTuple):
@@ -86,7 +88,8 @@ class Established:
                 f"The network gives the sample's label at every point of all {balls}.",
             ]
         if self.least_margin is not None:
-            lines.append(f"On the proved balls the margin is at least {self.least_margin}.")
+            margin = _short(self.least_margin, ROUND_FLOOR)
+            lines.append(f"On the proved balls the margin is at least {margin}.")
         if self.exact_margins:
             lines.append(f"The margins of {self.exact_margins:,} balls are the exact worst case.")
         if self.open and self.radius and 2 * self.radius == self.separation and not self.refuted:
@@ -126,7 +129,8 @@ class Established:
         lower, upper = self.lipschitz or (0, INF)
         if self.empty:
             return [EMPTY, "Every Lipschitz constant lies between 0 and infinity."]
-        value = f"exactly {lower}" if lower == upper else f"at least {lower} and at most {upper}"
+        low, high = _short(lower, ROUND_FLOOR), _short(upper, ROUND_CEILING)
+        value = f"exactly {low}" if low == high else f"at least {low} and at most {high}"
         return [
             "Certificate valid: the claim is proved.",
             f"The network's global l-inf Lipschitz constant is {value}.",
@@ -173,6 +177,12 @@ class Established:
 
     def to_json(self) -> dict[str, Any]:
         return {"verdict": self.verdict, **_plain(vars(self)), "statement": self.statement}
+
+
+def _short(bound: End, rounding: str) -> str:
+    if len(str(bound)) <= LONGEST:
+        return str(bound)
+    return f"{Context(15, rounding).divide(int(bound.numerator), int(bound.denominator)):g}"
 
 
 def _plain(value: Any) -> Any:

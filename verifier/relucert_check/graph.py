@@ -35,7 +35,7 @@ class Graph:
         self.lower, self.upper = list(hull.lower), list(hull.upper)
         self.nodes: list[Node | None] = [None] * self.inputs
         self.kept: dict[Form, Form] = {}
-        self.known: dict[tuple[Form, Form], int] = {}
+        self.known: dict[frozenset[Form], int] = {}
         self._leaves: dict[int, list[Form]] = {}
 
     def lo(self, form: Form) -> End:
@@ -57,7 +57,7 @@ class Graph:
         return node
 
     def maximum(self, a: Form, b: Form, gap: Form) -> int:
-        z = self.known.get((b, a)) or self.known.setdefault((a, b), len(self.nodes))
+        z = self.known.setdefault(frozenset((a,) if a is b else (a, b)), len(self.nodes))
         if z < len(self.nodes):
             return z
         if a == b:

@@ -25,7 +25,7 @@ MAX_CHARACTERS = 100_000
 MAX_EXPONENT = 1_000
 MAX_BITS = 2**22
 
-_FRACTION = re.compile(r"([+-]?)([0-9]+)/([0-9]+)")
+_FRACTION = re.compile(r"[+-]?[0-9]+/0*[1-9][0-9]*")
 _DECIMAL = re.compile(r"([+-]?)(?=\.?[0-9])([0-9]*)(?:\.([0-9]*))?(?:[eE]([+-]?[0-9]{1,9}))?")
 
 
@@ -59,13 +59,13 @@ def number(value: object) -> Q:
 
 @lru_cache(maxsize=4096)
 def _number(text: str) -> Q:
-    if (match := _FRACTION.fullmatch(text)) and match[3].strip("0"):
-        magnitude = Q(match[2]) / Q(match[3])
-    elif (match := _DECIMAL.fullmatch(text)) and abs(int(match[4] or 0)) <= MAX_EXPONENT:
-        decimals = match[3] or ""
-        magnitude = Q(match[2] + decimals) * Q(10) ** (int(match[4] or 0) - len(decimals))
-    else:
+    if _FRACTION.fullmatch(text):
+        return Q(text.lstrip("+"))
+    match = _DECIMAL.fullmatch(text)
+    if not match or abs(int(match[4] or 0)) > MAX_EXPONENT:
         raise CheckError(f"{show(text)} is no exact number with an exponent within ±1,000")
+    decimals = match[3] or ""
+    magnitude = Q(match[2] + decimals) * Q(10) ** (int(match[4] or 0) - len(decimals))
     return -magnitude if match[1] == "-" else magnitude
 
 

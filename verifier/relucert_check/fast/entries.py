@@ -5,6 +5,7 @@ from typing import Any
 from relucert_check.engine import Flat, Job, confirm_job
 from relucert_check.errors import CheckError
 from relucert_check.fast.cores import cores, spread
+from relucert_check.fast.leaves import LeafTables
 from relucert_check.fast.ranges import Passes
 from relucert_check.fast.region import FastRegion, Shared
 from relucert_check.fast.tables import Unfit
@@ -34,7 +35,7 @@ def confirm(flat: Flat, jobs: list[Job], parallel: bool) -> None:
     batches = [(whole[i : i + LANES], 0, 1) for i in range(0, len(whole), LANES)]
     for job, count in zip(jobs, parts, strict=True):
         batches += [([job], part, count) for part in range(count) if count > 1]
-    leaves: dict[Any, Any] = {}
+    leaves = LeafTables(flat.graph)
     by_cases: dict[int, Shared] = {}
 
     def confirm_batch(i: int) -> None:

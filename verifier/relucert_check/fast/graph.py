@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from relucert_check.errors import CheckError, require
-from relucert_check.exact import ONE, ZERO, End, Q
+from relucert_check.exact import Q
 from relucert_check.fast.cores import progress
 from relucert_check.fast.memory import forecast, require_room
-from relucert_check.forms import NOTHING, Box, Form, combine, variable
-from relucert_check.graph import Graph, Node, Rewrites
+from relucert_check.forms import Box, Form, combine, variable
+from relucert_check.graph import Graph, Rewrites
 from relucert_check.network import Matrix, Network
 from relucert_check.parsing import Array, require_moderate
 
@@ -38,18 +38,6 @@ def _rows_of(matrix: Matrix) -> _Rows:
     return _Rows(matrix.starts.tolist(), lengths, columns, codes)
 
 
-@lru_cache(maxsize=2**14)
-def _ramp(bias: Q, w: Q, c: Q, slope: Q, low: End, high: End) -> tuple[Any, ...] | None:
-    """relu(bias + w·(c + slope·v)) as t·max(0, constant + sign·v), unless it is stable."""
-    c, slope = bias + w * c, w * slope
-    require_moderate(c)
-    require_moderate(slope)
-    t = abs(slope)
-    c, sign = c / t, slope / t
-    low, high = sorted((c + sign * low, c + sign * high))
-    return ((t,), c, (sign,), high) if low < 0 < high else None
-
-
 class TabledGraph(Graph):
     """A neuron's form is known by its index in `_forms`."""
 
@@ -60,7 +48,16 @@ class TabledGraph(Graph):
         self._table: dict[bytes, int] = {}  # A short hidden row's form, by sources and codes.
         self._asked: set[Form] = set()  # The T of each row in the table.
         self._tabling = False
+        self._kept_variables: set[tuple[int, ...]] = set()
         self._lifts: dict[tuple[int, Form, Q], Form] = {}
+
+    def preactivation(self, total: Form, steps: Any) -> Form:
+        """Where nothing can have been kept, T is not made."""
+        if steps is not None or self._tabling or total.variables in self._kept_variables:
+            return super().preactivation(total, steps)
+        for value in (total.constant, *total.weights[-1:]):
+            require_moderate(value)
+        return total
 
     def kept_for(self, t: Form) -> Form:
         if self._tabling:
@@ -71,6 +68,7 @@ class TabledGraph(Graph):
         if t in self._asked and new != self.kept.get(t, t):
             self._table, self._asked = {}, set()
         self.kept[t] = new
+        self._kept_variables.add(t.variables)
 
     def lifted(self, z: int, shift: Form, k: Q, nesting: int, first: Any, second: Any) -> Form:
         if first != [] or second != []:
@@ -149,18 +147,6 @@ class TabledGraph(Graph):
         products = [(values[code], self._forms[i]) for i, code in pairs if i >= 0]
         if key[-1]:
             return products[0][1].times(products[0][0])
-        if len(products) == 1 and len((source := products[0][1]).variables) == 1:
-            t, (v,) = Form(ZERO, source.variables, (ONE,)), source.variables
-            given = products[0][0], source.constant, source.weights[0], self.lower[v], self.upper[v]
-            if self.kept_for(t) is t and (ramp := _ramp(bias, *given)):
-                factor, constant, sign, high = ramp
-                b = Form(constant, source.variables, sign)
-                z = self.known.get((b, NOTHING)) or self.known.setdefault(
-                    (NOTHING, b), len(self.nodes)
-                )
-                if z == len(self.nodes):
-                    self.add(Node(NOTHING, b, b), ZERO, high)
-                return Form(ZERO, (z,), factor)
         return self.neuron(bias, products, None, True)
 
     def _total(self, bias: Q, ids: Array, codes: Array) -> Form:

@@ -1,15 +1,20 @@
 """The compiled loops. None uses fast-math, so each operation is rounded to nearest.
 
+None calls a reduction or a search of NumPy: loading those imports SciPy.
+
 Forms are `(starts, variables, weights, constants)`. The node in row z has the forms 3z, 3z + 1 and
 3z + 2, which are its sides and its gap.
 """
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 
 from relucert_check.parsing import Array
@@ -23,11 +28,22 @@ UNDECIDED, A_WINS, B_WINS, A_ABOVE, B_ABOVE, LOOSE = range(6)
 ULP, TINY = 2.0**-52, 2.0**-850
 
 
+class _Cache(FunctionCache):  # type: ignore[misc]
+    """Loads compiled code without first importing the compiler, which takes 0.3 s."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            rtsys.initialize(target_context)
+            return self._load_overload(sig, target_context)
+        except (AttributeError, OSError):
+            return super().load_overload(sig, target_context)
+
+
 def compiled(function: Function, **options: bool) -> Function:
-    try:
-        return cast(Function, numba.njit(cache=True, error_model="numpy", **options)(function))
-    except RuntimeError:  # There is no folder to cache in.
-        return cast(Function, numba.njit(error_model="numpy", **options)(function))
+    dispatcher = numba.njit(error_model="numpy", **options)(function)
+    with suppress(RuntimeError):  # There is no folder to cache in.
+        dispatcher._cache = _Cache(function)
+    return cast(Function, dispatcher)
 
 
 def uncounted(function: Function) -> Function:
@@ -267,7 +283,11 @@ def relax_gaps(
             if kinds[z] == MAXIMUM:
                 gaps[z, 0], gaps[z, 1] = _interval(forms, 3 * z + 2, ends, sizes)
         # A gap that is below 0 already gives the same line and range, however it is narrowed.
-        live = begin + np.flatnonzero(gaps[begin:stop, 1] > 0)
+        live, count = np.empty(stop - begin, np.int64), 0
+        for z in range(begin, stop):
+            live[count] = z
+            count += gaps[z, 1] > 0
+        live = live[:count]
         if len(live):
             c, size = np.zeros((begin + 1, 2 * len(live))), np.empty(2 * len(live))
             for i, z in enumerate(live):
@@ -342,8 +362,9 @@ def replay_integers(
     """
     neuron = 0
     for depth in range(len(layers)):
-        if d > room or np.abs(x).max() > room:
-            return x, 0
+        for value in x:
+            if max(d, abs(value)) > room:
+                return x, 0
         height, start, stop = layers[depth]
         total = values[bias[neuron : neuron + height]] * d
         for t in range(start, stop):

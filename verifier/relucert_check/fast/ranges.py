@@ -4,11 +4,9 @@ Where all numbers scale to integers below 2⁵³, the pass is exact. Elsewhere i
 and exact ranges are computed on demand, leaving out each side that lies below the other.
 """
 
-import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from math import lcm
-from typing import Any
 
 import numpy as np
 
@@ -16,31 +14,18 @@ from relucert_check.engine import Flat
 from relucert_check.exact import INF, End, Q, Range, is_finite
 from relucert_check.fast import kernels
 from relucert_check.fast.kernels import A_ABOVE, B_ABOVE, LOOSE, UNDECIDED
-from relucert_check.fast.program import Program, forms_of
+from relucert_check.fast.on_demand import LazyRanges
+from relucert_check.fast.program import Program
 from relucert_check.fast.relax import NodesByDepth
 from relucert_check.fast.tables import LARGE, Unfit, enclose, integer
-from relucert_check.forms import NOTHING, Box, Form, variable
-from relucert_check.graph import Node
+from relucert_check.forms import Box, Form, variable
 from relucert_check.parsing import Array
-from relucert_check.region import Ranges, node_range
 
 
-class _OnDemand(dict[int, End]):
-    """The reference is weak, since the collector of cycles is off."""
-
-    def __init__(self, ranges: "PassRanges") -> None:
-        self._ranges = weakref.proxy(ranges)
-
-    def __missing__(self, v: int) -> End:
-        self._ranges.compute(v)
-        return self[v]
-
-
-class PassRanges(Ranges):
+class PassRanges(LazyRanges):
     def __init__(self, program: Program, box: Box, factor: int, ends: Array, states: Array) -> None:
-        self.graph, self.box, self.program = program.graph, box, program
-        self.factor, self.ends, self.states = factor, ends, states
-        self.lower, self.upper = _OnDemand(self), _OnDemand(self)
+        super().__init__(program.graph, box)
+        self.program, self.factor, self.ends, self.states = program, factor, ends, states
 
     def _state(self, z: int) -> int:
         row = self.program.rows.get(z)
@@ -52,32 +37,29 @@ class PassRanges(Ranges):
             return node.a if node.is_sum else node[(state - 1) % 2]
         return super().winner(z)
 
-    def compute(self, v: int) -> None:
-        waiting = [self._visit(v)]
-        while waiting:
-            if (needed := next(waiting[-1], None)) is None:
-                waiting.pop()
+    def unknown(self, variables: Sequence[int]) -> list[int]:
+        known, program, left = self.known, self.program, []
+        rows, states, constants = program.rows, self.states.item, program.constants
+        for v in variables:
+            if v in known:
+                continue
+            state = LOOSE if (row := rows.get(v)) is None else states(row)
+            if program.exact and state != LOOSE:
+                known[v] = self._read(v)
+            elif A_ABOVE <= state <= B_ABOVE and (point := constants[v][state - A_ABOVE]):
+                known[v] = point
             else:
-                waiting.append(self._visit(needed))
+                left.append(v)
+        return left
 
-    def _visit(self, z: int) -> Iterator[int]:
-        """Yields the variables that it needs first."""
-        graph, state = self.graph, self._state(z)
-        if self.program.exact and z in self.program.rows and state != LOOSE:
-            low, high = self._read(z)
-        elif not (node := graph.nodes[z]):
-            source: Any = self.box if z < graph.inputs else graph
-            low, high = source.lower[z], source.upper[z]
-        else:
-            if state in (A_ABOVE, B_ABOVE):
-                program, row = self.program, self.program.rows[z]
-                end = kernels.end_of_chain(program.copies, self.states, row, 0, A_ABOVE)
-                side = variable(program.variables[end]) if end < row else node[state - A_ABOVE]
-                node = Node(side, side, NOTHING)
-            yield from (v for form in forms_of(node) for v in form.variables if v not in self.lower)
-            low, high = node_range(node, self.lower, self.upper)
-            low, high = max(low, graph.lower[z]), min(high, graph.upper[z])
-        self.lower[z], self.upper[z] = low, high
+    def above(self, z: int) -> Form | None:
+        if (state := self._state(z)) not in (A_ABOVE, B_ABOVE):
+            return None
+        program, row = self.program, self.program.rows[z]
+        if program.copies.item(row, state - A_ABOVE) < 0:
+            return self.graph.node(z)[state - A_ABOVE]
+        end = kernels.end_of_chain(program.copies, self.states, row, 0, A_ABOVE)
+        return variable(program.variables[end])
 
     def _read(self, z: int) -> Range:
         scale = self.factor * self.program.scales.item(z)

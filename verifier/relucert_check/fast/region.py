@@ -3,17 +3,18 @@
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from relucert_check.exact import End, Q, Range
 from relucert_check.fast import kernels
-from relucert_check.fast.program import Program
+from relucert_check.fast.leaves import LeafTables
+from relucert_check.fast.on_demand import LazyRanges
 from relucert_check.fast.ranges import Passes, PassRanges
 from relucert_check.fast.relax import FloatRelaxation, NodesByDepth
-from relucert_check.fast.tables import LARGE, Packer, Unfit, approximate
-from relucert_check.forms import NOTHING, Box, Case, Constraint, Form, variable
+from relucert_check.fast.tables import Unfit
+from relucert_check.forms import Box, Case, Constraint, Form, variable
 from relucert_check.region import Ranges, Region
 from relucert_check.relax import Closing
 
@@ -23,7 +24,7 @@ MANY_LEAVES = 16
 class Shared:
     """What the regions of one entry's cases have in common."""
 
-    def __init__(self, passes: Passes, cases: list[Case], leaves: dict[Any, "Leaves"]) -> None:
+    def __init__(self, passes: Passes, cases: list[Case], leaves: LeafTables) -> None:
         self.passes, self.cases, self.leaves = passes, cases, leaves
         self.ready: dict[tuple[int, int], PassRanges] = {}  # By the identity of a box's ends.
         self.part, self.parts, self.relaxations = 0, 1, 0
@@ -35,22 +36,6 @@ class Shared:
         return self.passes.by_depth(frozenset(filter(self.passes.graph.nodes.__getitem__, read)))
 
 
-class Leaves:
-    """A node's opened leaves in floats, with a column for each variable."""
-
-    def __init__(self, program: Program, leaves: Sequence[Form], others: Iterable[int]) -> None:
-        opened = [program.graph.opened(leaf) for leaf in leaves]
-        variables = sorted(set(others).union(*(form.variables for form in opened)))
-        self.columns = {v: column for column, v in enumerate(variables)}
-        packer = Packer(self.columns)
-        for form in opened:
-            packer.add_approximately(form)
-        self.forms = packer.forms()
-        self.variables = np.array(variables, int)
-        if (program.places[self.variables] < 0).any():
-            raise Unfit
-
-
 class FastRegion(Region):
     def __init__(self, shared: Shared, box: Box) -> None:
         super().__init__(shared.passes.graph, box, shared.cases)
@@ -59,7 +44,8 @@ class FastRegion(Region):
     def new_ranges(self) -> Ranges:
         if ready := self.shared.ready.get((id(self.box.lower), id(self.box.upper))):
             return ready
-        return next(iter(self.shared.passes.run([self.box])), None) or super().new_ranges()
+        made = self.shared.passes.run([self.box])
+        return made[0] if made else LazyRanges(self.graph, self.box)
 
     def _pass_over(self, variables: Iterable[int]) -> PassRanges | None:
         ranges = self.ranges
@@ -89,21 +75,8 @@ class FastRegion(Region):
     def undecided(self, goal: Constraint, z: int, leaves: Sequence[Form]) -> Iterable[int]:
         has_delta = min(goal.form.variables, default=0) < 0
         if len(leaves) >= MANY_LEAVES and not has_delta and (ranges := self._pass_over([z])):
-            rest = self.graph.opened(goal.form.replaced(z, NOTHING))
             with suppress(Unfit):
-                key = ranges.program, z
-                table = self.shared.leaves.get(key)
-                if not table or not table.columns.keys() >= set(rest.variables):
-                    others = [*rest.variables, *(table.columns if table else ())]
-                    table = self.shared.leaves[key] = Leaves(ranges.program, leaves, others)
-                dense, ends = np.zeros(len(table.variables)), ranges.enclosures(table.variables)
-                dense[[table.columns[v] for v in rest.variables]] = [
-                    *map(approximate, rest.weights)
-                ]
-                if np.abs(ends).max(initial=0) < float(LARGE):
-                    c, constant = approximate(goal.form.weight(z)), approximate(rest.constant)
-                    doubtful = kernels.doubtful_leaves(table.forms, c, dense, constant, ends)
-                    return np.flatnonzero(doubtful).tolist()
+                return self.shared.leaves.doubtful(ranges, goal.form, z, leaves)
         return super().undecided(goal, z, leaves)
 
     def known_gap(self, z: int) -> Range:
