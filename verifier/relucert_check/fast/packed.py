@@ -166,7 +166,7 @@ class _Building:
         self.nodes = np.zeros((inputs + 1, SLOT + 1), np.int64)
         self.nodes[:inputs, LOW:SLOT] = [_integers(ends) for ends in zip(*hull[:2], strict=True)]
         first = np.array([_record(variable(j)) for j in range(inputs)], np.int64)
-        self.sources = HEADS + chains + first.shape[1] * np.arange(inputs)
+        self.sources: Array = HEADS + chains + first.shape[1] * np.arange(inputs)
         self.pool = pool = np.concatenate([np.zeros(HEADS + chains, np.int64), first.ravel()])
         pool[builder.NOTHING : HEADS] = _record(NOTHING) + _record(Form(Q(1)))
         pool[[TOP, LIMIT, builder.CHAINS, builder.COUNT]] = len(pool), len(pool), chains, inputs
