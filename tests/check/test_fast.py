@@ -140,6 +140,15 @@ def test_a_worker_that_dies_fails_the_check(two_cores):
         list(cores.spread(lambda i: i == 2 and os._exit(0), 4, "the entries", parallel=True))
 
 
+@on_linux
+@pytest.mark.parametrize(("patience", "here"), [(0, 1), (math.inf, 4)])
+def test_workers_start_once_the_work_has_proved_slow(two_cores, monkeypatch, patience, here):
+    monkeypatch.setattr(cores, "PATIENCE", patience)
+    done = list(cores.spread(lambda i: (i, os.getpid()), 4, "the entries", parallel=False))
+    assert [i for i, _ in done] == [0, 1, 2, 3]
+    assert sum(process == os.getpid() for _, process in done) == here
+
+
 def test_progress_is_shown_on_a_terminal_alone(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(cores, "PAUSE", 0)
     check(line(tmp_path))

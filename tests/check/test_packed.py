@@ -3,6 +3,7 @@
 from copy import deepcopy
 from fractions import Fraction
 from itertools import pairwise
+from math import inf
 from random import Random
 
 import pytest
@@ -229,3 +230,28 @@ def test_the_leaves_ruled_out_are_those_with_a_positive_floor(tmp_path, monkeypa
             assert doubtful == [i for i, floor in enumerate(floors) if floor <= 0]
             outcomes.update(floor <= 0 for floor in floors)
     assert outcomes == {True, False}
+
+
+@pytest.mark.parametrize("power", [0, 150, 450, 700, 1100])
+def test_numbers_beyond_doubles_spoil_no_pass(tmp_path, power):
+    """Sums of clamps, and what follows from them by weights up to 2^±power."""
+    random, n = Random(power), 6
+
+    def wild(width, height):
+        scales = [Fraction(2) ** random.choice((0, power, -power)) for _ in range(width + 1)]
+        rows = [[random.randint(-2, 2) * x for x in scales] for _ in range(height)]
+        return [row[1:] for row in rows], [row[0] for row in rows]
+
+    ramps = [[1]] * n, [Fraction(1 - i, 2) for i in range(n)]
+    clamps = [[-int(i == j) for j in range(n)] for i in range(n)], [Fraction(1, 3)] * n
+    net, graph = read(tmp_path, [ramps, clamps, wild(n, 4), wild(4, 4), wild(4, 3)]), Graph(LINE)
+    passes = Passes(Flat(graph, LINE, graph.flatten(net, {})))
+    passes._programs[True] = None
+    boxes = [Box([Q(i, 5)], [Q(i, 5) + r]) for i in range(-10, 12) for r in (0, Q(1, 7))]
+    for box, fast in zip(boxes, passes.run(boxes), strict=True):
+        plain = Ranges(graph, box)
+        for z, (low, high) in reversed([*zip(fast.program.variables, fast.ends, strict=True)]):
+            assert (fast.lower[z], fast.upper[z]) == (plain.lower[z], plain.upper[z])
+            assert low == -inf or Q(low) <= plain.lower[z]
+            assert high == inf or Q(high) >= plain.upper[z]
+            assert not z or fast.winner(z) == plain.winner(z)

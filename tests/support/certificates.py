@@ -19,6 +19,7 @@ def eager_fast_paths():
     settings = {
         "engine.WORTHWHILE": 0,
         "program.LONG": 1,
+        "pinned.LONG": 2,
         "graph.SHORT": 2,
         "region.MANY_LEAVES": 1,
         "cores.cores": lambda: 1,

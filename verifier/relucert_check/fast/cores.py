@@ -1,5 +1,6 @@
 """Work on all cores, with a progress line on a terminal."""
 
+import math
 import multiprocessing
 import os
 import signal
@@ -15,6 +16,7 @@ from relucert_check.errors import CheckError
 
 Item = TypeVar("Item")
 PAUSE = 0.5  # Seconds between two progress lines.
+PATIENCE = 0.3  # Seconds of work that are worth the start of workers.
 
 _work: Callable[[int], Any]
 
@@ -26,16 +28,28 @@ def cores() -> int:
 
 
 def spread(work: Callable[[int], Item], count: int, what: str, parallel: bool) -> Iterator[Item]:
-    """`work(i)` for each i in order. The first is done here, so workers inherit what it loads."""
-    workers = min(cores(), count - 1) if parallel else 1
-    if workers < 2:
-        yield from progress(map(work, range(count)), count, what)
-        return
-    yield work(0)
+    """`work(i)` for each i in order. The first is done here, so workers inherit what it loads.
+
+    Workers start at once if `parallel`, and else when the work has proved slow.
+    """
+    return progress(_spread(work, count, 0 if parallel else PATIENCE), count, what)
+
+
+def _spread(work: Callable[[int], Item], count: int, patience: float) -> Iterator[Item]:
+    due = math.inf
+    for done in range(count):
+        if time.monotonic() >= due and (workers := min(cores(), count - done)) > 1:
+            yield from _in_workers(work, range(done, count), workers)
+            return
+        yield work(done)
+        due = min(due, time.monotonic() + patience)
+
+
+def _in_workers(work: Callable[[int], Item], left: range, workers: int) -> Iterator[Item]:
     fork = multiprocessing.get_context("fork")
     pool = ProcessPoolExecutor(workers, fork, _adopt, (work, os.getpid()))
     try:
-        yield from progress(pool.map(_do, range(1, count)), count - 1, what)
+        yield from pool.map(_do, left)
     except BrokenProcessPool:
         raise CheckError("a worker was killed, perhaps for want of memory") from None
     finally:

@@ -25,7 +25,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 NO_NODE, SUM, MAXIMUM = 0, 1, 2
 # What a pass learns of a node. A side is "above" if its range lies strictly above the other's.
 UNDECIDED, A_WINS, B_WINS, A_ABOVE, B_ABOVE, LOOSE = range(6)
-ULP, TINY = 2.0**-52, 2.0**-850
+ULP, TINY, FAR = 2.0**-52, 2.0**-850, 2.0**400
 
 
 class _Cache(FunctionCache):  # type: ignore[misc]
@@ -110,7 +110,8 @@ def bound_ranges(
     """Fills `ends[row, end, lane]` for the nodes. Returns each lane's largest finite end.
 
     If `exact`, all numbers are integers, with constants in units of the lane's `scale`, and the
-    caller makes sure that no sum passed 2⁵³. Otherwise each bound is widened by its error.
+    caller makes sure that no sum passed 2⁵³. Otherwise each bound is widened by its error,
+    and out to infinity beyond FAR. A form with the constant NaN has no bounds.
     A sum with a level stops once it is above it. It alone reads the rows past `kinds`, which are
     `ramps`: max(0, w·input + c) as (input, w, c), with the lower hull end 0.
     """
@@ -142,8 +143,10 @@ def bound_ranges(
                         sizes[1, i] += abs(w * ends[v, 1 - side, i])
                 error = (starts[f + 1] - starts[f] + 4) * ULP
                 for i in range(lanes):
-                    bounds[k, 0, i] -= error * sizes[0, i] + TINY
-                    bounds[k, 1, i] += error * sizes[1, i] + TINY
+                    low = bounds[k, 0, i] - (error * sizes[0, i] + TINY)
+                    high = bounds[k, 1, i] + (error * sizes[1, i] + TINY)
+                    bounds[k, 0, i] = min(low, FAR) if low > -FAR else -np.inf
+                    bounds[k, 1, i] = max(high, -FAR) if high < FAR else np.inf
         if kinds[z] == SUM and levels[z] == np.inf:
             for i in range(lanes):
                 ends[z, 0, i] = max(bounds[0, 0, i], hull[z, 0] * scale[i])

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from relucert_check.exact import ZERO, End, Range
 from relucert_check.forms import Box, Form
-from relucert_check.graph import Graph
+from relucert_check.graph import Graph, Node
 from relucert_check.region import Ranges
 
 
@@ -33,9 +33,9 @@ class LazyRanges(Ranges):
         """Those that are not in `known`. A subclass may first put some there."""
         return [v for v in variables if v not in self.known]
 
-    def above(self, z: int) -> Form | None:
-        """A form with the range of the side that is known to lie strictly above the other."""
-        return None
+    def sides(self, z: int, node: Node) -> tuple[Form, ...]:
+        """Forms with the ranges of the sides. One that lies strictly below may be left out."""
+        return node[: 1 if node.is_sum else 2]
 
     def winner(self, z: int) -> Form | None:
         if z not in self._winners:
@@ -70,9 +70,8 @@ class LazyRanges(Ranges):
             if z in known:
                 continue
             if not sides and (node := graph.nodes[z]):
-                side = node.a if node.is_sum else self.above(z)
-                sides = (side,) if side else node[:2]
-                missing = self.unknown(side.variables if side else node.a[1] + node.b[1])
+                sides = self.sides(z, node)
+                missing = self.unknown(sides[0][1] + sides[1][1] if sides[1:] else sides[0][1])
                 if missing:
                     waiting += (z, sides), *[(v, ()) for v in missing]
                     continue
@@ -86,12 +85,12 @@ class LazyRanges(Ranges):
                 if high < low_b:
                     low, high = low_b, high_b
                 elif high_b >= low:
-                    gap = graph.node(z).gap
+                    _, b, gap = graph.node(z)
                     if high != high_b:
-                        if missing := self.unknown(gap.variables):
+                        if gap is not b and (missing := self.unknown(gap.variables)):
                             waiting += (z, sides), *[(v, ()) for v in missing]
                             continue
-                        least, most = (low_b, high_b) if gap is sides[1] else self._of(gap)
+                        least, most = (low_b, high_b) if gap is b else self._of(gap)
                         tops = [high] * (most <= 0) + [high_b] * (least >= 0)
                         high = min(tops, default=max(high, high_b))
                     low = max(low, low_b)

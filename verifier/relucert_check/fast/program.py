@@ -3,15 +3,16 @@
 import numpy as np
 
 from relucert_check.engine import Flat
-from relucert_check.exact import ONE, ZERO, Range
+from relucert_check.exact import ONE, ZERO
 from relucert_check.fast import scaling
 from relucert_check.fast.builder import INFINITE, LOW, SCALE, SIZE, A, B
 from relucert_check.fast.kernels import MAXIMUM, NO_NODE, SUM, TINY, ULP
 from relucert_check.fast.packed import arrays_of
+from relucert_check.fast.pinned import Pins
 from relucert_check.fast.scaling import INLINE, STORED
 from relucert_check.fast.tables import Packer, Unfit, enclose, kinds_of
 from relucert_check.forms import NOTHING, Form
-from relucert_check.graph import Graph, Node
+from relucert_check.graph import Node
 from relucert_check.parsing import Array
 
 LONG = 16
@@ -19,18 +20,6 @@ LONG = 16
 
 def forms_of(node: Node | None) -> tuple[Form, Form, Form]:
     return (NOTHING,) * 3 if not node else (node.a, NOTHING, NOTHING) if node.is_sum else node
-
-
-class _Constants(dict[int, list[Range | None]]):
-    """For each side of a node that is a constant, that point as a range."""
-
-    def __init__(self, graph: Graph) -> None:
-        self._graph = graph
-
-    def __missing__(self, z: int) -> list[Range | None]:
-        sides = self._graph.node(z)[:2]
-        self[z] = [None if side.variables else (side.constant,) * 2 for side in sides]
-        return self[z]
 
 
 class Program:
@@ -44,7 +33,6 @@ class Program:
     def __init__(self, flat: Flat, exact: bool) -> None:
         graph = self.graph = flat.graph
         self.exact, self.scales = exact, np.ones(len(graph.nodes), np.int64)
-        self.constants = _Constants(graph)
         roles = np.zeros(len(graph.nodes), np.int8)
         roles[[*range(graph.inputs), *(v for f in flat.outputs for v in f.variables)]] = STORED
         try:
@@ -55,6 +43,7 @@ class Program:
             self._approximate(roles, graph.reached(flat.outputs, gaps=True))
         else:
             self._pack(roles, *arrays)
+        self.pins = Pins(graph, self.places)
 
     def _place(self, roles: Array) -> Array:
         stored, inline = np.flatnonzero(roles == STORED), np.flatnonzero(roles == INLINE)
@@ -101,7 +90,7 @@ class Program:
         self.hull = enclose(*([e[v] for v in self.rows] for e in (graph.lower, graph.upper)))
         for row, forms in enumerate(map(forms_of, nodes)):
             for k, form in enumerate(forms):
-                packer.add_approximately(form)
+                packer.add_or_blank(form)
                 if k < 2 and form[::2] == (ZERO, (ONE,)) and not forms[1 - k].weight(*form[1]):
                     self.copies[row, k] = self.rows[form.variables[0]]
         self.forms = packer.forms()

@@ -17,8 +17,9 @@ from relucert_check.fast.kernels import A_ABOVE, B_ABOVE, LOOSE, UNDECIDED
 from relucert_check.fast.on_demand import LazyRanges
 from relucert_check.fast.program import Program
 from relucert_check.fast.relax import NodesByDepth
-from relucert_check.fast.tables import LARGE, Unfit, enclose, integer
+from relucert_check.fast.tables import Unfit, enclose, integer
 from relucert_check.forms import Box, Form, variable
+from relucert_check.graph import Node
 from relucert_check.parsing import Array
 
 
@@ -39,27 +40,29 @@ class PassRanges(LazyRanges):
 
     def unknown(self, variables: Sequence[int]) -> list[int]:
         known, program, left = self.known, self.program, []
-        rows, states, constants = program.rows, self.states.item, program.constants
+        rows, states, pins = program.rows, self.states.item, program.pins
         for v in variables:
             if v in known:
                 continue
             state = LOOSE if (row := rows.get(v)) is None else states(row)
             if program.exact and state != LOOSE:
                 known[v] = self._read(v)
-            elif A_ABOVE <= state <= B_ABOVE and (point := constants[v][state - A_ABOVE]):
+            elif A_ABOVE <= state <= B_ABOVE and (point := pins[v][state - A_ABOVE]):
                 known[v] = point
             else:
                 left.append(v)
         return left
 
-    def above(self, z: int) -> Form | None:
-        if (state := self._state(z)) not in (A_ABOVE, B_ABOVE):
-            return None
-        program, row = self.program, self.program.rows[z]
-        if program.copies.item(row, state - A_ABOVE) < 0:
-            return self.graph.node(z)[state - A_ABOVE]
-        end = kernels.end_of_chain(program.copies, self.states, row, 0, A_ABOVE)
-        return variable(program.variables[end])
+    def sides(self, z: int, node: Node) -> tuple[Form, ...]:
+        program, states, folded = self.program, self.states, self.program.pins.folded
+        if program.exact or (row := program.rows.get(z)) is None:
+            return super().sides(z, node)
+        if (k := states.item(row) - A_ABOVE) < 0:
+            return folded(z, 0, node.a, states), folded(z, 1, node.b, states)
+        if program.copies.item(row, k) < 0:
+            return (folded(z, k, node[k], states),)
+        end = kernels.end_of_chain(program.copies, states, row, 0, A_ABOVE)
+        return (variable(program.variables[end]),)
 
     def _read(self, z: int) -> Range:
         scale = self.factor * self.program.scales.item(z)
@@ -150,11 +153,8 @@ class Passes:
         largest = kernels.bound_ranges(*arrays, scale, program.exact, ends, states)
         if program.exact:
             most = np.maximum(largest, program.largest * scale)
-            fits = (program.growth * most + program.constant * scale < 2**51).all()
-        else:
-            fits = (largest < float(LARGE)).all()
-        if not fits:
-            raise Unfit
+            if not (program.growth * most + program.constant * scale < 2**51).all():
+                raise Unfit
         return [
             PassRanges(program, box, factors[i], ends[:, :, i], states[:, i])
             for i, box in enumerate(boxes)

@@ -7,21 +7,22 @@ import numpy as np
 
 from relucert_check.exact import INF, End, Q, is_finite
 from relucert_check.fast.kernels import MAXIMUM, NO_NODE, SUM, TINY, Forms
-from relucert_check.forms import Form
+from relucert_check.forms import NOTHING, Form
 from relucert_check.graph import Node
 from relucert_check.parsing import Array
 
 # Within these, a product of three numbers neither overflows nor underflows.
 SMALL, LARGE = Q(1, 2**200), Q(2**100)
+WIDE = Q(1, 2**500), Q(2**500)
 
 
 class Unfit(Exception):
     """The numbers do not suit this fast path."""
 
 
-def approximate(x: Q) -> float:
+def approximate(x: Q, small: Q = SMALL, large: Q = LARGE) -> float:
     """With a relative error of at most 2⁻⁵³."""
-    if x and not SMALL < abs(x) < LARGE:
+    if x and not small < abs(x) < large:
         raise Unfit
     return int(x.numerator) / int(x.denominator)  # Before gmpy2 2.3, float() truncates.
 
@@ -55,11 +56,22 @@ class Packer:
         self._parts = array("q", [0]), array("i"), array("d"), array("d")
 
     def add_approximately(self, form: Form) -> None:
+        self._add(form, list(map(approximate, form.weights)), approximate(form.constant))
+
+    def add_or_blank(self, form: Form) -> None:
+        """For `bound_ranges`, which multiplies two numbers only."""
+        try:
+            *weights, constant = (approximate(x, *WIDE) for x in (*form.weights, form.constant))
+        except Unfit:
+            form, weights, constant = NOTHING, [], np.nan
+        self._add(form, weights, constant)
+
+    def _add(self, form: Form, approximations: list[float], constant: float) -> None:
         starts, rows, weights, constants = self._parts
         rows.extend(map(self._rows.__getitem__, form.variables))
-        weights.extend(map(approximate, form.weights))
+        weights.extend(approximations)
         starts.append(len(weights))
-        constants.append(approximate(form.constant))
+        constants.append(constant)
 
     def forms(self) -> Forms:
         starts, variables, weights, constants = map(np.asarray, self._parts)
