@@ -1,0 +1,308 @@
+"""The step `curves`, and `each` with picks, by the plain rules and by the fast paths."""
+
+from itertools import combinations
+from random import Random
+
+import pytest
+
+from relucert_check import CheckError, check
+from relucert_check.curves import Curves
+from relucert_check.engine import Flat
+from relucert_check.exact import INF, ONE, ZERO, Q
+from relucert_check.fast.curves import FloatTables
+from relucert_check.fast.ranges import Passes
+from relucert_check.fast.region import FastRegion, Shared
+from relucert_check.forms import NOTHING, Box, Constraint, combine, variable
+from relucert_check.graph import Graph
+from relucert_check.region import Region
+from support.certificates import ABSOLUTE, constraint, network, query, write
+
+pytestmark = pytest.mark.usefixtures("eager")
+CASE, CLOSE, TINY = ["case", 0], ["close"], Q(1, 10**30)
+
+# relu(3 − |x₀| − |x₁|), which is from 1 to 3 on [−1, 1]². The curves are 2 to 5. The outer ReLU is
+# the node 7, and its side has the sum 6.
+CAP = [([[1, 0], [-1, 0], [0, 1], [0, -1]], [0] * 4), ([[-1] * 4], [3]), ([[1]], [0])]
+NAMED = [(1, [[0, [["name", []]]]])]
+BELOW_1 = [constraint(-1, y=[1], strict=True)]
+OPEN = "not impossible along the curves"
+
+
+def verdict(folder, error):
+    for plain in (True, False):
+        if error:
+            with pytest.raises(CheckError, match=error):
+                check(folder, plain=plain)
+        else:
+            assert check(folder, plain=plain).verdict == "proved"
+
+
+@pytest.mark.parametrize(
+    ("case", "steps", "error"),
+    [
+        (BELOW_1, [CASE, ["curves", [7]]], None),
+        ([constraint("-0.99", y=[1])], [CASE, ["curves", [7]]], None),
+        ([constraint(-1, y=[1])], [CASE, ["curves", [7]]], OPEN),
+        ([constraint(-1 - TINY, y=[1], strict=True)], [CASE, ["curves", [7]]], OPEN),
+        ([constraint(3, y=[-1], strict=True)], [CASE, ["curves", [7]]], None),
+        ([constraint(3 - TINY, y=[-1], strict=True)], [CASE, ["curves", [7]]], OPEN),
+        (BELOW_1, [CASE, ["curves", []]], OPEN),
+        (BELOW_1, [CASE, ["pick", 7, 1], ["curves", []]], None),
+        (BELOW_1, [CASE, ["curves", [7]], CLOSE], "left over"),
+        (BELOW_1, [["curves", [7]]], "is not one of the steps"),
+        (BELOW_1, [CASE, ["curves"]], "takes 1 arguments"),
+        (BELOW_1, [CASE, ["curves", 7]], "must be a list"),
+        *(
+            ([constraint(1, y=[1])], [CASE, ["curves", listed]], error)
+            for listed, error in [
+                ([7, 7], "must rise"),
+                ([6, 7], "6 is a sum, a curve or no node"),
+                ([2, 7], "2 is a sum, a curve or no node"),
+                ([0, 7], "0 is a sum, a curve or no node"),
+                ([8], "the node 8"),
+                ([-1], "the node -1"),
+                ([True], "the node True"),
+                ([[7]], "is not an integer"),
+            ]
+        ),
+        # A cut lasts for its step alone.
+        (BELOW_1, [["split", 0, "0"], CASE, ["curves", [7]], CASE, CLOSE], "step 4"),
+        # The goal c − 3δ, where δ is from 0 to 1.
+        *(
+            (
+                [constraint(c, y=[1])],
+                [
+                    ["unit", 7, "-1", "3", "0", "3"],
+                    CASE,
+                    ["sum", [["case", 0, "1"], ["a", 7, "2"], ["A", 7, "1"]]],
+                    ["curves", [7]],
+                ],
+                error,
+            )
+            for c, error in [(3, OPEN), (3 + TINY, None)]
+        ),
+    ],
+)
+def test_curves(tmp_path, case, steps, error):
+    options = {"queries": [query([-1, -1], [1, 1], case)], "rewrites": NAMED}
+    verdict(write(tmp_path, network(CAP), [{"steps": steps}], **options), error)
+
+
+def test_facts_play_no_part(tmp_path):
+    """The unit knows that relu(x₀ + x₁) − x₀ − x₁ is 0, so that the node 3 is 0 too."""
+    layers = [([[1, 1], [1, 0], [0, 1]], [0, 5, 5]), ([[1, -1, -1]], [10]), ([[1]], [0])]
+    options = {
+        "queries": [query([0, 0], [1, 1], [constraint(1, y=[-1])])],
+        "hull": [["-1", "-1"], ["1", "1"]],
+    }
+    for last, error in ((CLOSE, None), (["curves", []], OPEN), (["curves", [3]], OPEN)):
+        steps = [["unit", 3, "0", "0", "0", "0"], CASE, last]
+        verdict(write(tmp_path, network(layers), [{"steps": steps}], **options), error)
+
+
+def test_a_curve_needs_a_finite_range(tmp_path):
+    options = {"queries": [query([0], [None], [constraint(1, y=[1])])]}
+    entries = [{"steps": [CASE, ["curves", []]]}]
+    verdict(write(tmp_path, network(ABSOLUTE), entries, **options), "input 0 is not finite")
+
+
+@pytest.mark.parametrize(("folds", "error"), [(12, None), (13, "over 4,096 pieces")])
+def test_the_pieces_of_a_curve_are_limited(folds, error):
+    graph, tooth = Graph(box := Box([ZERO], [ONE])), variable(0)
+    for _ in range(folds):
+        side = tooth.times(Q(2)).shifted(-ONE)
+        tooth = variable(graph.maximum(side, side.times(-ONE), side.times(Q(-2))))
+    if error:
+        with pytest.raises(CheckError, match=error):
+            Curves(graph).least(tooth, box, None)
+    else:
+        assert Curves(graph).least(tooth.times(-ONE), box, None) == -1
+
+
+# relu(x + 1) − relu(x), as the nodes 1 and 2.
+STAIR = [([[1], [1]], [1, 0]), ([[1, -1]], [0])]
+
+
+@pytest.mark.parametrize(
+    ("steps", "error"),
+    [
+        ([["each", 2, [0], [[1, 1]]], CLOSE], None),
+        ([["each", 2, [], [[1, 1]]]], "leaf 0 is not listed"),
+        ([["each", 2, [0], []], CLOSE], "leaf 1 is not listed"),
+        ([["each", 2, [0], [[1, 0]]], CLOSE], "leaf 1 is not listed"),
+        ([["each", 2, [0], [[1, 0], [1, 1]]], CLOSE], "leaf 1 is not listed"),
+        ([["each", 2, [0], [[1, 1], [1, 0]]], CLOSE], None),
+        ([["each", 2, [1], [[1, 0]]], ["pick", 1, 1], CLOSE], None),
+        ([["each", 1, [0, 1], [[2, 0]]]], "weight is negative"),
+        ([["each", 1, [0, 1], [[1, 0]]]], "the node itself"),
+        ([["each", 2, [0], [[1, 2]]], CLOSE], "the leaf 2"),
+        ([["each", 2, [0], [[0, 0]]], CLOSE], "no node"),
+        ([["each", 2, [0], [[1]]], CLOSE], "must have 2 items"),
+        ([["each", 2, [0], [1, 1]], CLOSE], "must be a list"),
+        ([["each", 2, [0], None], CLOSE], "must be a list"),
+        ([["each", 2, [0], [[1, 1]], []], CLOSE], "arguments"),
+    ],
+)
+def test_each_with_picks(tmp_path, steps, error):
+    queries = [query([-2], [2], [constraint(y=[1], strict=True)])]
+    entries = [{"steps": [CASE, *steps]}]
+    verdict(write(tmp_path, network(STAIR), entries, queries=queries), error)
+
+
+class Drawn:
+    """A graph with two inputs, a rounding error, curves of each input, and then any nodes."""
+
+    def __init__(self, random, extreme):
+        self.random = random
+        self.scales = [ONE] * 6 + [Q(1, 3), extreme]
+        self.graph = Graph(Box([Q(-4), -INF], [Q(4), Q(4)]))
+        self.graph.add(None, -Q(1, 8), Q(1, 8))
+        groups = [[0], [1]]
+        for group in groups * 3:
+            group.append(self.node(group))
+        curves = groups[0] + groups[1]
+        sums = [self.node(curves, share=1, terms=4) for _ in range(2)]
+        self.node([], share=0.2)
+        for _ in range(5):
+            self.node(random.choice([curves + sums * 3, range(len(self.graph.nodes))]))
+
+    def form(self, variables, terms=2):
+        def number():
+            return self.random.randint(-3, 3) * self.random.choice(self.scales)
+
+        count = self.random.randint(terms // 3, terms) if variables else 0
+        parts = [(number(), variable(self.random.choice(variables))) for _ in range(count)]
+        return combine(number(), parts)
+
+    def node(self, variables, share=0.15, terms=2):
+        a = self.form(variables, terms)
+        b = a if self.random.random() < share else self.form(variables, terms)
+        return self.graph.maximum(a, b, b.plus(a, -ONE))
+
+    def box(self):
+        lower = [Q(self.random.randint(-9, 3), 3) for _ in range(2)]
+        upper = [x + self.random.choice([ZERO, TINY, ONE, Q(3), Q(3)]) for x in lower]
+        return Box([lower[0], -INF if self.random.random() < 0.1 else lower[1]], upper)
+
+
+class BruteForce:
+    """The specification, with each curve known by its values at points."""
+
+    def __init__(self, graph, box):
+        self.graph, self.box, ranges = graph, box, Region(graph, box, []).ranges
+        self.lower, self.upper = list(ranges.lower), list(ranges.upper)
+
+    def inputs(self, v):
+        """That v depends on. None stands for anything that makes it no curve."""
+        node = self.graph.nodes[v]
+        if not node:
+            return {v if v < 2 else None}
+        return set().union(*map(self.inputs, node.a.variables + node.b.variables)) or {None}
+
+    def is_curve(self, v):
+        return self.inputs(v) in ({0}, {1})
+
+    def at(self, point):
+        values = list(point)
+        for a, b, _ in self.graph.nodes[3:]:
+            values.append(max(a.at(values), b.at(values)))
+        return values
+
+    def corners(self, j):
+        """The values wherever the sides of a curve of j cross."""
+        found = {x: self.at([x, x, ZERO]) for x in (self.box.lower[j], self.box.upper[j])}
+        for z, node in enumerate(self.graph.nodes):
+            if node and self.inputs(z) == {j}:
+                gaps = [(x, node.gap.at(values)) for x, values in found.items()]
+                for (x, g), (y, h) in combinations(gaps, 2):
+                    if g * h < 0 and not any(min(x, y) < t < max(x, y) for t, _ in gaps):
+                        t = (x * h - y * g) / (h - g)
+                        found[t] = self.at([t, t, ZERO])
+        return found.values()
+
+    def least(self, f):
+        """None if a range that it needs is infinite."""
+        for z, node in reversed(list(enumerate(self.graph.nodes))):
+            if node and node.is_sum and not self.is_curve(z):
+                f = f.replaced(z, node.a)
+        total = f.without(list(filter(self.is_curve, f.variables))).lo(self.lower, self.upper)
+        for j in (0, 1):
+            part = f.without([v for v in f.variables if self.inputs(v) != {j}])
+            if part != NOTHING:
+                if self.box.lower[j] is -INF:
+                    return None
+                total += min(map(part.at, self.corners(j)))
+        return total + f.constant
+
+    def least_after(self, listed, f):
+        for z in listed:
+            sides = self.graph.node(z)[:2]
+            ends = [self.least(side.times(sign)) for sign in (ONE, -ONE) for side in sides]
+            if any(end is None for end in ends):
+                return None
+            self.lower[z] = max(self.lower[z], *ends[:2])
+            self.upper[z] = min(self.upper[z], -min(ends[2:]))
+        return self.least(f)
+
+
+def closes(region, f, strict, listed):
+    return region.curves.of(region.graph).closes(region, Constraint(f, strict), listed)
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_least_is_what_brute_force_finds(seed, monkeypatch):
+    monkeypatch.setattr("relucert_check.fast.curves.MANY_READERS", 1 + seed % 3)
+    if seed % 5 == 0:
+        monkeypatch.setattr("relucert_check.fast.curves.REMEMBERED", 0)
+    random = Random(seed)
+    drawn = Drawn(random, [ONE, Q(2**60 + 1, 7), Q(10) ** 400, Q(10) ** -400][seed % 4])
+    graph, everything = drawn.graph, range(len(drawn.graph.nodes))
+    outputs = [variable(v) for v in everything if random.random() < 0.8]
+    shared = Shared(Passes(Flat(graph, Box(graph.lower[:2], graph.upper[:2]), outputs)), [], {})
+    for box in [drawn.box() for _ in range(4)]:
+        regions = Region(graph, box, []), FastRegion(shared, box)
+        for share in (0, 0.6, 1):
+            brute, f = BruteForce(graph, box), drawn.form(everything, 6)
+            fit = [z for z in everything[3:] if not (brute.is_curve(z) or graph.node(z).is_sum)]
+            listed = [z for z in fit if random.random() < share]
+            least = brute.least_after(listed, f)
+            for region in regions:
+                if least is None:
+                    with pytest.raises(CheckError, match="not finite"):
+                        closes(region, f, True, listed)
+                elif least is -INF:
+                    assert not closes(region, f.shifted(Q(10) ** 20), True, listed)
+                else:
+                    tight = f.shifted(-least)
+                    assert closes(region, tight, True, listed)
+                    assert not closes(region, tight, False, listed)
+                    assert closes(region, tight.shifted(TINY), False, listed)
+                    assert not closes(region, tight.shifted(-TINY), True, listed)
+            if least is not None and box.lower[1] is not -INF:
+                point = [x + (y - x) * Q(random.randint(0, 4), 4) for x, y in zip(*box[:2])]  # noqa: B905
+                assert least <= f.at(brute.at([*point, Q(random.randint(-1, 1), 8)]))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_floats_come_close_from_below(seed, monkeypatch):
+    monkeypatch.setattr("relucert_check.fast.curves.MANY_READERS", 1 + seed % 2)
+    drawn = Drawn(Random(seed), Q(1, 7))
+    graph, everything = drawn.graph, range(len(drawn.graph.nodes))
+    flat = Flat(graph, Box(graph.lower[:2], graph.upper[:2]), list(map(variable, everything)))
+    box, curves = Box([Q(-3), Q(-7, 3)], [Q(5, 3), Q(2)]), FastRegion.curves(graph)
+    (ranges,), floats = Passes(flat).run([box]), FloatTables(curves)
+    listed, spans = list(floats.listable), [curves.span(box, j) for j in (0, 1)]
+    for f in [drawn.form(everything, 6) for _ in range(4)]:
+        least = BruteForce(graph, box).least_after(listed, f)
+        assert least - Q(1, 10**6) < Q(floats.least(f, listed, ranges, spans)) <= least
+
+
+def test_a_rounding_error_is_no_curve(tmp_path):
+    """In float32, relu(3x) − 3x may be a little below 0."""
+    layers = [([[3]], [0]), ([[1]], [0])]
+    for slack, is_float32, error in (("0", False, None), ("0", True, OPEN), ("1e-5", True, None)):
+        case = [constraint(slack, y=[1], x=[-3], strict=True)]
+        options = {"queries": [query([-1], [1], case)], "hull": [["-1"], ["1"]]}
+        steps = [CASE, ["pick", 1 + is_float32, 1], ["curves", []]]
+        folder = write(tmp_path, network(layers), [{"steps": steps}], float32=is_float32, **options)
+        verdict(folder, error)

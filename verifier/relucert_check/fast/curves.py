@@ -1,0 +1,254 @@
+"""The step `curves`, by floats where it lists nodes, and else by remembered exact minima."""
+
+from collections import Counter
+from contextlib import suppress
+from functools import cached_property
+from itertools import pairwise
+from operator import lt
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from relucert_check.curves import REMEMBERED, Curves, EndOf, Span
+from relucert_check.errors import CheckError
+from relucert_check.exact import ONE, ZERO, End, Q
+from relucert_check.fast.kernels import TINY, ULP, Forms, compiled
+from relucert_check.fast.ranges import PassRanges
+from relucert_check.fast.tables import Packer, Unfit, approximate
+from relucert_check.forms import NOTHING, Box, Constraint, Form, combine, substituted
+from relucert_check.graph import Graph
+from relucert_check.parsing import Array
+
+if TYPE_CHECKING:
+    from relucert_check.region import Region
+
+MANY_READERS = 16  # A sum of curves with so many is added up once for a box.
+MAX_VALUES = 2**22  # Of all curves on one box.
+
+# All inputs' grids lie end to end. The variable v has its values at the grid's points from
+# `first[v]` on, in `values[starts[v]:starts[v + 1]]`. `sizes[v]` bounds the magnitudes that were
+# added up for them, and `cuts` says where each input's points begin.
+Samples = tuple[Array, Array, Array, Array, Array]  # values, starts, first, sizes, cuts
+
+
+@compiled
+def _add_up(forms: Forms, f: int, samples: Samples, total: Array) -> float:
+    """Adds the sampled terms of a form to `total`, and returns their size."""
+    (starts, rows, weights, _), (values, places, first, sizes, _) = forms, samples
+    size = 0.0
+    for t in range(starts[f], starts[f + 1]):
+        v, w = rows[t], weights[t]
+        if v < len(sizes):
+            source, target = np.uint64(places[v]), np.uint64(first[v])
+            for p in range(np.uint64(places[v + 1] - places[v])):
+                total[target + p] += w * values[source + p]
+            size += abs(w) * sizes[v]
+    return size
+
+
+@compiled
+def _bounds(
+    forms: Forms, f: int, samples: Samples, ends: Array, total: Array
+) -> tuple[float, float]:
+    """At most least f, and at least most f. `total` is scratch space that is left at 0."""
+    (starts, rows, weights, constants), cuts, sampled = forms, samples[4], len(samples[3])
+    low = high = constants[f]
+    size, has_curves = abs(low), False
+    for t in range(starts[f], starts[f + 1]):
+        if rows[t] < sampled:
+            has_curves = True
+        else:
+            a, b = weights[t] * ends[rows[t] - sampled, 0], weights[t] * ends[rows[t] - sampled, 1]
+            low, high, size = low + min(a, b), high + max(a, b), size + max(abs(a), abs(b))
+    if has_curves:
+        size += _add_up(forms, f, samples, total)
+        for j in range(len(cuts) - 1):
+            least = most = total[cuts[j]]
+            for p in range(np.uint64(cuts[j] + 1), np.uint64(cuts[j + 1])):
+                least, most = min(least, total[p]), max(most, total[p])
+            low, high = low + least, high + most
+        total[:] = 0.0
+    if not size < 2.0**600:
+        return -np.inf, np.inf
+    # No number passes more roundings: two sums over a grid, two forms, and the sum over inputs.
+    error = (3 * len(total) + 2 * sampled + len(ends) + 16) * ULP * size + TINY
+    return low - error, high + error
+
+
+@compiled
+def _least(sides: Forms, listed: Array, goal: Forms, samples: Samples, ends: Array) -> float:
+    """The node in row z of `ends` has the sides 2z and 2z + 1."""
+    ends, total = ends.copy(), np.zeros(samples[4][-1])
+    for z in listed:
+        low_a, high_a = _bounds(sides, 2 * z, samples, ends, total)
+        low_b, high_b = _bounds(sides, 2 * z + 1, samples, ends, total)
+        ends[z, 0] = max(ends[z, 0], max(low_a, low_b))
+        ends[z, 1] = min(ends[z, 1], max(high_a, high_b))
+    return _bounds(goal, 0, samples, ends, total)[0]
+
+
+def _sampled(span: Span, curves: list[int]) -> tuple[Array, Array]:
+    """The curves' values at both ends and at every point where one bends, and their sizes."""
+    span.learn(curves)
+    shapes = [span.shapes[z] for z in curves]
+    grid = sorted({span.low, span.high}.union(*(shape.variables for shape in shapes)))
+    if len(grid) * len(curves) > MAX_VALUES:
+        raise Unfit
+    columns, bends = {t: p for p, t in enumerate(grid)}, np.zeros((len(curves), len(grid)))
+    for row, shape in zip(bends, shapes, strict=True):
+        for t, w in shape.terms():
+            row[columns[t]] = approximate(w)
+    widths = np.array([approximate(b - a) for a, b in pairwise(grid)])
+    firsts = np.array([approximate(shape.constant) for shape in shapes])
+    values = np.column_stack([firsts, bends.cumsum(1)[:, :-1] * widths]).cumsum(1)
+    return values, np.abs(firsts) + np.abs(bends).sum(1) * widths.sum()
+
+
+class FloatTables:
+    """The rows are the curves by input, the shared sums of curves, and then the `others`."""
+
+    def __init__(self, curves: "FastCurves") -> None:
+        nodes, input_of = curves.nodes, curves.input_of
+        self.curves: list[list[int]] = [[] for _ in range(curves.inputs)]
+        for z, j in input_of.items():
+            self.curves[j].append(z)
+        others = [v for v in range(len(nodes)) if v not in input_of and not curves.side(v)]
+        sides = [side for v in others for side in (nodes[v] or (NOTHING, NOTHING))[:2]]
+        readers = Counter(v for side in sides for v in side.variables if v in curves.pure)
+        shared = [z for z, count in readers.items() if count >= MANY_READERS]
+        order = [*(z for group in self.curves for z in group), *shared, *others]
+        self.rows, self.others = {v: row for row, v in enumerate(order)}, np.array(others, int)
+        self.listable = {z: row for row, z in enumerate(others) if nodes[z]}
+        self._sums = {z: side for z in range(len(nodes)) if (side := curves.side(z))}
+        self.shared = self._packed([self._sums.pop(z) for z in shared])
+        self.sides = self._packed(sides)
+        self._goals: dict[Form, Forms] = {}
+        self._sampled: dict[Span, tuple[Array, Array]] = {}
+        self._stored = 0
+        self._box: Box | None = None
+
+    def _packed(self, forms: list[Form]) -> Forms:
+        packer = Packer(self.rows)
+        for form in forms:
+            packer.add_approximately(substituted(form, lambda z, _: self._sums.get(z)))
+        return packer.forms()
+
+    def _samples(self, spans: list[Span]) -> Samples:
+        if self._stored > 8 * REMEMBERED:
+            self._sampled, self._stored = {}, 0
+        tables, length = [], 0
+        for span, curves in zip(spans, self.curves, strict=True):
+            if span not in self._sampled:
+                self._sampled[span] = _sampled(span, curves)
+                self._stored += self._sampled[span][0].size + 8 * span.size
+            tables.append(self._sampled[span])
+            if (length := length + tables[-1][0].size) > MAX_VALUES:
+                raise Unfit
+        counts, points = np.array([values.shape for values, _ in tables]).T
+        cuts, constants = np.append(0, points.cumsum()), self.shared[3]
+        lengths = np.concatenate([[0], points.repeat(counts), np.full(len(constants), cuts[-1])])
+        if lengths.sum() > MAX_VALUES:
+            raise Unfit
+        first = np.append(cuts[:-1].repeat(counts), np.zeros(len(constants), int))
+        totals = np.zeros((len(constants), cuts[-1]))
+        totals[:, : cuts[1]] = constants[:, None]  # A constant counts with the first input.
+        values = np.concatenate([*(values.ravel() for values, _ in tables), totals.ravel()])
+        sizes = np.concatenate([*(sizes for _, sizes in tables), np.abs(constants)])
+        samples = values, lengths.cumsum(), first, sizes, cuts
+        for f, total in enumerate(values[length:].reshape(totals.shape)):
+            sizes[counts.sum() + f] += _add_up(self.shared, f, samples, total)
+        return samples
+
+    def least(self, f: Form, listed: list[int], ranges: PassRanges, spans: list[Span]) -> float:
+        """At most the exact rule's least f."""
+        if ranges.box is not self._box:
+            self._on_box = self._samples(spans)
+            self._box, known = ranges.box, ranges.program.places[self.others] >= 0
+            self._ends = np.tile([-np.inf, np.inf], (len(known), 1))
+            self._ends[known] = ranges.enclosures(self.others[known])
+        if (goal := self._goals.get(f)) is None:
+            if len(self._goals) >= 256:
+                self._goals.clear()
+            goal = self._goals[f] = self._packed([f])
+        rows = np.fromiter(map(self.listable.__getitem__, listed), np.int64, len(listed))
+        return _least(self.sides, rows, goal, self._on_box, self._ends)
+
+
+class FastCurves(Curves):
+    """A *pure* sum is no curve, but has only curves. Its terms of one input are a *part*."""
+
+    def __init__(self, graph: Graph) -> None:
+        super().__init__(graph)
+        self.inputs = graph.inputs
+        sums = ((z, side) for z in range(len(self.nodes)) if (side := self.side(z)))
+        self.pure = {z for z, f in sums if all(map(self.input_of.__contains__, f.variables))}
+        self._box: Box | None = None
+        self._forget()
+
+    def _forget(self) -> None:
+        self._parts, self._ids = [NOTHING], {NOTHING: 0}
+        self._columns: dict[int, tuple[Q, list[int]]] = {}  # A sum's constant and its parts' ids.
+        self._minima: dict[tuple[Q, ...], dict[tuple[Any, ...], Q]] = {}  # By the sums' weights.
+        self._stored = 0
+
+    def _spans_on(self, box: Box) -> list[Span]:
+        """Empty unless the box is finite."""
+        if box is not self._box:
+            self._box, self._on_box = box, []
+            self.make_room()
+            with suppress(CheckError):
+                self._on_box = [self.span(box, j) for j in range(self.inputs)]
+        return self._on_box
+
+    def _column(self, parts: dict[int, Form]) -> list[int]:
+        column = [0] * self.inputs
+        for j, part in parts.items():
+            column[j] = self._ids.setdefault(part, len(self._parts))
+            if column[j] == len(self._parts):
+                self._parts.append(part)
+                self._stored += len(part.weights)
+        return column
+
+    def least(self, f: Form, box: Box, end: EndOf) -> End:
+        f = substituted(f, lambda z, _: None if z in self.pure else self.side(z))
+        sums = {z: w for z, w in f.terms() if z in self.pure}
+        if not sums or not (spans := self._spans_on(box)):
+            return super().least(f, box, end)
+        if self._stored > REMEMBERED:
+            self._forget()
+        parts = self.by_input(f.without(sums))
+        total = sum((w * end(v, w < 0) for v, w in parts.pop(-1, NOTHING).terms()), f.constant)
+        for z, w in sums.items():
+            if z not in self._columns:
+                side = self.side(z) or NOTHING
+                self._columns[z] = side.constant, self._column(self.by_input(side))
+            total += w * self._columns[z][0]
+        weights = (ONE, *sums.values())
+        minima = self._minima.setdefault(weights, {})
+        columns = self._column(parts), *(self._columns[z][1] for z in sums)
+        for key in zip(spans, *columns, strict=True):
+            if (minimum := minima.get(key)) is None:
+                part = combine(ZERO, zip(weights, [self._parts[i] for i in key[1:]], strict=True))
+                minimum = minima[key] = key[0].minimum(part)
+                self._stored += 1
+            total += minimum
+        return total
+
+    @cached_property
+    def _floats(self) -> FloatTables | None:
+        with suppress(Unfit):
+            return FloatTables(self)
+        return None
+
+    def closes(self, region: "Region", goal: Constraint, listed: Any) -> bool:
+        """Whatever is amiss, or is left open by the floats, goes to the exact rule."""
+        f = goal.form
+        is_list = type(listed) is list and set(map(type, listed)) == {int}
+        if is_list and all(map(lt, listed, listed[1:])) and min(f.variables, default=0) >= 0:
+            floats, ranges, spans = self._floats, region.ranges, self._spans_on(region.box)
+            if floats and spans and isinstance(ranges, PassRanges):
+                with suppress(Unfit, CheckError):
+                    is_fit = floats.listable.keys() >= set(listed)
+                    if is_fit and floats.least(f, listed, ranges, spans) > 0:
+                        return True
+        return super().closes(region, goal, listed)
