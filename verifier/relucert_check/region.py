@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from typing import Any, NamedTuple, Self
 
+from relucert_check.curves import Curves
 from relucert_check.exact import INF, ONE, End, Range
 from relucert_check.forms import Box, Case, Constraint, Ends, Form, substituted
 from relucert_check.graph import Graph, Node
@@ -56,6 +57,8 @@ def delta(z: int) -> int:
 
 class Region:
     """Never changed: a step makes a copy, so that a fact holds for its own subtree alone."""
+
+    curves = Curves
 
     def __init__(self, graph: Graph, box: Box, cases: list[Case]) -> None:
         self.graph, self.box, self.cases = graph, box, cases

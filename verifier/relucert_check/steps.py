@@ -66,6 +66,8 @@ def follow(region: Region, steps: Any) -> None:
 
 
 def _apply(task: Task, step: Any) -> Tasks:
+    if isinstance(step, list) and len(step) == 3 and step[0] == "each":
+        step = [*step, []]  # No picks.
     left = rule_of(step, BOX_RULES if isinstance(task, Cases) else CASE_RULES)(task, *step[1:])
     return [task for task in left if isinstance(task, Goal) or task.open]
 
@@ -141,25 +143,35 @@ def _settle(task: Goal) -> Tasks:
     return [task.to(task.region.settled(task.goal.form))]
 
 
-def _pick(task: Goal, z: Any, i: Any) -> Tasks:
+def _pick(task: Goal, z: Any, i: Any) -> list[Goal]:
     """z is at least each leaf, so with a weight ≥ 0 the goal can only fall."""
     leaves = task.region.graph.leaves(z)
     require(task.goal.form.weight(z) >= 0, "the node's weight is negative")
     return [task.replaced(z, leaves[index(i, len(leaves), "the leaf")])]
 
 
-def _each(task: Goal, z: Any, listed: Any) -> Tasks:
+def _each(task: Goal, z: Any, listed: Any, picks: Any) -> Tasks:
     """z equals one of its leaves."""
     region, leaves = task.region, task.region.graph.leaves(z)
     listed = [index(i, len(leaves), "the leaf") for i in items(listed, "the leaves")]
     require(all(i < j for i, j in pairwise(listed)), "the leaves must rise")
-    for i in sorted(set(region.undecided(task.goal, z, leaves)).difference(listed)):
-        g = task.replaced(z, leaves[i])
+    lowered = task
+    for pick in items(picks, "the picks"):
+        require(items(pick, "a pick", 2)[0] != z, "a pick is of the node itself")
+        (lowered,) = _pick(lowered, *pick)
+    for i in sorted(set(region.undecided(lowered.goal, z, leaves)).difference(listed)):
+        g = lowered.replaced(z, leaves[i])
         closed = region.is_impossible(g.goal) or region.is_impossible(
             g.to(region.graph.opened(g.goal.form)).goal
         )
         require(closed, f"leaf {i} is not listed, and its goal is not impossible")
     return [task.replaced(z, leaves[i]) for i in listed]
+
+
+def _curves(task: Goal, listed: Any) -> Tasks:
+    closed = task.region.curves.of(task.region.graph).closes(task.region, task.goal, listed)
+    require(closed, "the goal is not impossible along the curves")
+    return []
 
 
 def _branch(task: Goal, z: Any) -> Tasks:
@@ -224,7 +236,8 @@ CASE_RULES: Rules = {
     "close": (_close, 0),
     "settle": (_settle, 0),
     "pick": (_pick, 2),
-    "each": (_each, 2),
+    "each": (_each, 3),
+    "curves": (_curves, 1),
     "branch": (_branch, 1),
     "bound": (_bound, 2),
     "sum": (_sum, 1),

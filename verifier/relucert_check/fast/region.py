@@ -9,6 +9,7 @@ import numpy as np
 
 from relucert_check.exact import End, Q, Range
 from relucert_check.fast import kernels
+from relucert_check.fast.curves import FastCurves
 from relucert_check.fast.leaves import LeafTables
 from relucert_check.fast.on_demand import LazyRanges
 from relucert_check.fast.ranges import Passes, PassRanges
@@ -37,6 +38,8 @@ class Shared:
 
 
 class FastRegion(Region):
+    curves = FastCurves
+
     def __init__(self, shared: Shared, box: Box) -> None:
         super().__init__(shared.passes.graph, box, shared.cases)
         self.shared = shared
