@@ -1,5 +1,6 @@
 """The step `curves`, and `each` with picks, by the plain rules and by the fast paths."""
 
+from contextlib import suppress
 from itertools import combinations
 from random import Random
 
@@ -9,9 +10,9 @@ from relucert_check import CheckError, check
 from relucert_check.curves import Curves
 from relucert_check.engine import Flat
 from relucert_check.exact import INF, ONE, ZERO, Q
-from relucert_check.fast.curves import FloatTables
 from relucert_check.fast.ranges import Passes
 from relucert_check.fast.region import FastRegion, Shared
+from relucert_check.fast.tables import Unfit
 from relucert_check.forms import NOTHING, Box, Constraint, combine, variable
 from relucert_check.graph import Graph
 from relucert_check.region import Region
@@ -62,7 +63,7 @@ def verdict(folder, error):
                 ([8], "the node 8"),
                 ([-1], "the node -1"),
                 ([True], "the node True"),
-                ([[7]], "is not an integer"),
+                ([[7]], "must have 3 items"),
             ]
         ),
         # A cut lasts for its step alone.
@@ -234,9 +235,30 @@ class BruteForce:
                 total += min(map(part.at, self.corners(j)))
         return total + f.constant
 
+    def items(self, random, share):
+        """Some nodes that may be listed, mostly with a winner that they read, if there is one."""
+        nodes = [(z, node) for z, node in enumerate(self.graph.nodes) if node]
+        winners = [
+            [y, side]
+            for y, (a, b, gap) in nodes
+            for side, (mine, other, lead) in enumerate([(a, b, gap.times(-ONE)), (b, a, gap)])
+            if lead.lo(self.lower, self.upper) >= 0
+            or other.hi(self.lower, self.upper) <= mine.lo(self.lower, self.upper)
+        ]
+        listed = []
+        for z, node in nodes:
+            if not (node.is_sum or self.is_curve(z)) and random.random() < share:
+                read = [[z, *w] for w in winners if w[0] in self.graph.reached(node[:2])]
+                fit = [item for item in read if not self.is_curve(item[1])]
+                listed.append(random.choice([z, *read[:1], *fit * 3]))
+        return listed
+
     def least_after(self, listed, f):
-        for z in listed:
+        for item in listed:
+            z, *swap = item if isinstance(item, list) else [item]
             sides = self.graph.node(z)[:2]
+            if swap:
+                sides = [s.replaced(swap[0], self.graph.node(swap[0])[swap[1]]) for s in sides]
             ends = [self.least(side.times(sign)) for sign in (ONE, -ONE) for side in sides]
             if any(end is None for end in ends):
                 return None
@@ -263,8 +285,7 @@ def test_least_is_what_brute_force_finds(seed, monkeypatch):
         regions = Region(graph, box, []), FastRegion(shared, box)
         for share in (0, 0.6, 1):
             brute, f = BruteForce(graph, box), drawn.form(everything, 6)
-            fit = [z for z in everything[3:] if not (brute.is_curve(z) or graph.node(z).is_sum)]
-            listed = [z for z in fit if random.random() < share]
+            listed = brute.items(random, share)
             least = brute.least_after(listed, f)
             for region in regions:
                 if least is None:
@@ -283,18 +304,62 @@ def test_least_is_what_brute_force_finds(seed, monkeypatch):
                 assert least <= f.at(brute.at([*point, Q(random.randint(-1, 1), 8)]))
 
 
-@pytest.mark.parametrize("seed", range(12))
-def test_the_floats_come_close_from_below(seed, monkeypatch):
+@pytest.mark.parametrize("seed", range(40))
+def test_the_floats_stay_below(seed, monkeypatch):
+    """Without winners they also come close."""
     monkeypatch.setattr("relucert_check.fast.curves.MANY_READERS", 1 + seed % 2)
     drawn = Drawn(Random(seed), Q(1, 7))
     graph, everything = drawn.graph, range(len(drawn.graph.nodes))
     flat = Flat(graph, Box(graph.lower[:2], graph.upper[:2]), list(map(variable, everything)))
-    box, curves = Box([Q(-3), Q(-7, 3)], [Q(5, 3), Q(2)]), FastRegion.curves(graph)
-    (ranges,), floats = Passes(flat).run([box]), FloatTables(curves)
-    listed, spans = list(floats.listable), [curves.span(box, j) for j in (0, 1)]
-    for f in [drawn.form(everything, 6) for _ in range(4)]:
-        least = BruteForce(graph, box).least_after(listed, f)
-        assert least - Q(1, 10**6) < Q(floats.least(f, listed, ranges, spans)) <= least
+    box = Box([Q(-1, 3), Q(1, 3)], [Q(5, 3), Q(2)])
+    region, curves = FastRegion(Shared(Passes(flat), [], {}), box), FastRegion.curves(graph)
+    items = BruteForce(graph, box).items(drawn.random, 1)
+    bare = [item[0] if isinstance(item, list) else item for item in items]
+    for f in [variable(v, sign) for v in everything[-3:] for sign in (ONE, -ONE)] if bare else []:
+        least = BruteForce(graph, box).least_after(bare, f)
+        assert least - Q(1, 10**6) < Q(curves._float_least(region, f, bare)) <= least
+        with suppress(Unfit):
+            found = Q(curves._float_least(region, f, items))
+            assert found <= BruteForce(graph, box).least_after(items, f)
+
+
+# relu(u − relu(x₀) − relu(x₁) + 1), where u = relu(x₀ + x₁) is the node 4.
+READER = [([[1, 0], [0, 1], [1, 1]], [0] * 3), ([[-1, -1, 1]], [1]), ([[1]], [0])]
+
+
+@pytest.mark.parametrize("readers", [1, 16])
+@pytest.mark.parametrize(
+    ("lower", "upper", "item", "error"),
+    [
+        (0, 1, [5, 4, 1], None),
+        (0, 0, [5, 4, 0], None),
+        (0, 0, [5, 4, 1], None),
+        (0, 1, 5, OPEN),
+        (0, 1, [5, 2, 1], OPEN),
+        (0, 1, [5, 4, 0], "may lose"),
+        (-TINY, 1, [5, 4, 1], "may lose"),
+        (0, 0, [5, 5, 0], "may lose"),
+        (0, 0, [5, 4, 2], "the side 2"),
+        (0, 0, [5, 4, True], "the side True"),
+        (0, 0, [5, 0, 0], "no node"),
+        (0, 0, [5, -1, 0], "the node -1"),
+        (0, 0, [5, 2**70, 0], "is not an integer"),
+        (0, 0, [2, 4, 1], "a sum, a curve or no node"),
+        (0, 0, [5, 4], "must have 3 items"),
+    ],
+)
+def test_an_item_with_a_winner(tmp_path, monkeypatch, readers, lower, upper, item, error):
+    monkeypatch.setattr("relucert_check.fast.curves.MANY_READERS", readers)
+    queries = [query([lower] * 2, [upper] * 2, [constraint("-0.9", y=[1])])]
+    entries = [{"steps": [CASE, ["curves", [item]]]}]
+    verdict(write(tmp_path, network(READER), entries, queries=queries), error)
+
+
+def test_a_winner_is_not_put_into_a_sum(tmp_path):
+    """The node 6 reads u through the sum 5."""
+    options = {"queries": [query([0, 0], [1, 1], [constraint("-0.9", y=[1])])]}
+    entries = [{"steps": [CASE, ["curves", [[6, 4, 1]]]]}]
+    verdict(write(tmp_path, network(READER), entries, rewrites=NAMED, **options), OPEN)
 
 
 def test_a_rounding_error_is_no_curve(tmp_path):

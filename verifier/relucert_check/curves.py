@@ -75,6 +75,17 @@ class Span:
         return from_terms(max(shape.constant, ZERO), dict(zip(slopes, changes, strict=True)))
 
 
+def winning_side(region: "Region", y: Any, side: Any) -> Form:
+    """Where both sides meet their conditions, the winner is A, but B will do as well."""
+    node, ranges = region.graph.node(y), region.ranges
+    form: Form = node[index(side, 2, "the side")]
+    wins = ranges.winner(y) == form or (
+        side and (ranges.of(node.gap)[0] >= 0 or ranges.of(node.a)[1] <= ranges.of(node.b)[0])
+    )
+    require(wins, f"that side of the node {y} may lose")
+    return form
+
+
 class Curves:
     """The curves of a finished graph. `input_of` has each curve's input."""
 
@@ -128,13 +139,17 @@ class Curves:
                 total += sum(w * end(v, w < 0) for v, w in part.terms())
         return total
 
-    def read(self, listed: Any) -> list[int]:
-        nodes = [index(z, len(self.nodes), "the node") for z in items(listed, "the nodes")]
-        require(all(y < z for y, z in pairwise(nodes)), "the nodes must rise")
-        for z in nodes:
-            is_fit = self.nodes[z] and z not in self.input_of and not self.side(z)
-            require(is_fit, f"the variable {z} is a sum, a curve or no node")
-        return nodes
+    def read(self, region: "Region", item: Any) -> tuple[int, list[Form]]:
+        """A listed node, and two forms that equal its sides on the box."""
+        z, *swap = items(item, "an item", 3) if isinstance(item, list) else [item]
+        node = self.nodes[index(z, len(self.nodes), "the node")]
+        is_fit = node and not node.is_sum and z not in self.input_of
+        require(is_fit, f"the variable {z} is a sum, a curve or no node")
+        sides = list(region.graph.node(z)[:2])
+        if swap:
+            winner = winning_side(region, *swap)
+            sides = [side.replaced(swap[0], winner) for side in sides]
+        return z, sides
 
     def closes(self, region: "Region", goal: Constraint, listed: Any) -> bool:
         self.make_room()
@@ -147,8 +162,9 @@ class Curves:
                 return cuts[v, upper]
             return (region.ranges.upper if upper else region.ranges.lower)[v]
 
-        for z in self.read(listed):
-            sides = region.graph.node(z)[:2]
+        nodes = [self.read(region, item) for item in items(listed, "the nodes")]
+        require(all(y < z for (y, _), (z, _) in pairwise(nodes)), "the nodes must rise")
+        for z, sides in nodes:
             low = max(self.least(side, region.box, end) for side in sides)
             high = max(-self.least(side.times(-ONE), region.box, end) for side in sides)
             cuts[z, False], cuts[z, True] = max(end(z, False), low), min(end(z, True), high)

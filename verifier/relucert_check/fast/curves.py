@@ -3,19 +3,18 @@
 from collections import Counter
 from contextlib import suppress
 from functools import cached_property
-from itertools import pairwise
-from operator import lt
+from itertools import chain, pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from relucert_check.curves import REMEMBERED, Curves, EndOf, Span
+from relucert_check.curves import REMEMBERED, Curves, EndOf, Span, winning_side
 from relucert_check.errors import CheckError
 from relucert_check.exact import ONE, ZERO, End, Q
 from relucert_check.fast.kernels import TINY, ULP, Forms, compiled
 from relucert_check.fast.ranges import PassRanges
 from relucert_check.fast.tables import Packer, Unfit, approximate
-from relucert_check.forms import NOTHING, Box, Constraint, Form, combine, substituted
+from relucert_check.forms import NOTHING, Box, Constraint, Form, combine, substituted, variable
 from relucert_check.graph import Graph
 from relucert_check.parsing import Array
 
@@ -32,12 +31,12 @@ Samples = tuple[Array, Array, Array, Array, Array]  # values, starts, first, siz
 
 
 @compiled
-def _add_up(forms: Forms, f: int, samples: Samples, total: Array) -> float:
-    """Adds the sampled terms of a form to `total`, and returns their size."""
+def _add_up(forms: Forms, f: int, k: float, samples: Samples, total: Array) -> float:
+    """Adds k times the sampled terms of a form to `total`, and returns their size."""
     (starts, rows, weights, _), (values, places, first, sizes, _) = forms, samples
     size = 0.0
     for t in range(starts[f], starts[f + 1]):
-        v, w = rows[t], weights[t]
+        v, w = rows[t], k * weights[t]
         if v < len(sizes):
             source, target = np.uint64(places[v]), np.uint64(first[v])
             for p in range(np.uint64(places[v + 1] - places[v])):
@@ -48,20 +47,31 @@ def _add_up(forms: Forms, f: int, samples: Samples, total: Array) -> float:
 
 @compiled
 def _bounds(
-    forms: Forms, f: int, samples: Samples, ends: Array, total: Array
+    forms: Forms, f: int, winner: int, samples: Samples, ends: Array, total: Array
 ) -> tuple[float, float]:
-    """At most least f, and at least most f. `total` is scratch space that is left at 0."""
+    """At most least f, and at least most f, with the side `winner` in place of its node.
+
+    `total` is scratch space that is left at 0.
+    """
     (starts, rows, weights, constants), cuts, sampled = forms, samples[4], len(samples[3])
-    low = high = constants[f]
-    size, has_curves = abs(low), False
-    for t in range(starts[f], starts[f + 1]):
-        if rows[t] < sampled:
-            has_curves = True
-        else:
-            a, b = weights[t] * ends[rows[t] - sampled, 0], weights[t] * ends[rows[t] - sampled, 1]
-            low, high, size = low + min(a, b), high + max(a, b), size + max(abs(a), abs(b))
+    low = high = size = 0.0
+    k, has_curves = 1.0, False
+    while k:
+        low, high = low + k * constants[f], high + k * constants[f]
+        size, winners_weight, count = size + abs(k * constants[f]), 0.0, 0
+        for t in range(starts[f], starts[f + 1]):
+            v, w = np.int64(rows[t]) - sampled, k * weights[t]
+            if v < 0:
+                count += 1
+            elif v == winner // 2:
+                winners_weight = w
+            else:
+                a, b = w * ends[v, 0], w * ends[v, 1]
+                low, high, size = low + min(a, b), high + max(a, b), size + max(abs(a), abs(b))
+        if count:
+            size, has_curves = size + _add_up(forms, f, k, samples, total), True
+        f, k = winner, winners_weight  # No side reads its own node, so this happens once.
     if has_curves:
-        size += _add_up(forms, f, samples, total)
         for j in range(len(cuts) - 1):
             least = most = total[cuts[j]]
             for p in range(np.uint64(cuts[j] + 1), np.uint64(cuts[j + 1])):
@@ -70,21 +80,23 @@ def _bounds(
         total[:] = 0.0
     if not size < 2.0**600:
         return -np.inf, np.inf
-    # No number passes more roundings: two sums over a grid, two forms, and the sum over inputs.
-    error = (3 * len(total) + 2 * sampled + len(ends) + 16) * ULP * size + TINY
+    # No number passes more roundings: two sums over a grid, three forms, and the sum over inputs.
+    error = (3 * len(total) + 3 * sampled + 2 * len(ends) + 16) * ULP * size + TINY
     return low - error, high + error
 
 
 @compiled
-def _least(sides: Forms, listed: Array, goal: Forms, samples: Samples, ends: Array) -> float:
+def _least(
+    sides: Forms, listed: Array, winners: Array, goal: Forms, samples: Samples, ends: Array
+) -> float:
     """The node in row z of `ends` has the sides 2z and 2z + 1."""
     ends, total = ends.copy(), np.zeros(samples[4][-1])
-    for z in listed:
-        low_a, high_a = _bounds(sides, 2 * z, samples, ends, total)
-        low_b, high_b = _bounds(sides, 2 * z + 1, samples, ends, total)
+    for i, z in enumerate(listed):
+        low_a, high_a = _bounds(sides, 2 * z, winners[i], samples, ends, total)
+        low_b, high_b = _bounds(sides, 2 * z + 1, winners[i], samples, ends, total)
         ends[z, 0] = max(ends[z, 0], max(low_a, low_b))
         ends[z, 1] = min(ends[z, 1], max(high_a, high_b))
-    return _bounds(goal, 0, samples, ends, total)[0]
+    return _bounds(goal, 0, -1, samples, ends, total)[0]
 
 
 def _sampled(span: Span, curves: list[int]) -> tuple[Array, Array]:
@@ -114,14 +126,24 @@ class FloatTables:
             self.curves[j].append(z)
         others = [v for v in range(len(nodes)) if v not in input_of and not curves.side(v)]
         sides = [side for v in others for side in (nodes[v] or (NOTHING, NOTHING))[:2]]
-        readers = Counter(v for side in sides for v in side.variables if v in curves.pure)
-        shared = [z for z, count in readers.items() if count >= MANY_READERS]
+        self._sums = {z: side for z in range(len(nodes)) if (side := curves.side(z))}
+        readers = Counter(v for side in sides for v in side.variables)
+        popular = {v for v, count in readers.items() if count >= MANY_READERS}
+        shared = {z: self._sums.pop(z) for z in sorted(popular & curves.pure)}
+        # A node that reads another through a sum, where an item would not replace it.
+        self._indirect = np.zeros(len(others), bool)
+        for f, side in enumerate(sides):
+            self._indirect[f // 2] |= any(
+                v in self._sums and v not in curves.pure for v in side.variables
+            )
+            is_pure = side.variables and all(v in input_of for v in side.variables)
+            if is_pure and others[f // 2] in popular:
+                sides[f], shared[len(nodes) + f] = variable(len(nodes) + f), side
         order = [*(z for group in self.curves for z in group), *shared, *others]
         self.rows, self.others = {v: row for row, v in enumerate(order)}, np.array(others, int)
-        self.listable = {z: row for row, z in enumerate(others) if nodes[z]}
-        self._sums = {z: side for z in range(len(nodes)) if (side := curves.side(z))}
-        self.shared = self._packed([self._sums.pop(z) for z in shared])
-        self.sides = self._packed(sides)
+        self._listable = np.full(len(nodes), -1)  # Each node's place among the others.
+        self._listable[self.others] = [i if nodes[v] else -1 for i, v in enumerate(others)]
+        self.shared, self.sides = self._packed([*shared.values()]), self._packed(sides)
         self._goals: dict[Form, Forms] = {}
         self._sampled: dict[Span, tuple[Array, Array]] = {}
         self._stored = 0
@@ -156,11 +178,17 @@ class FloatTables:
         sizes = np.concatenate([*(sizes for _, sizes in tables), np.abs(constants)])
         samples = values, lengths.cumsum(), first, sizes, cuts
         for f, total in enumerate(values[length:].reshape(totals.shape)):
-            sizes[counts.sum() + f] += _add_up(self.shared, f, samples, total)
+            sizes[counts.sum() + f] += _add_up(self.shared, f, 1.0, samples, total)
         return samples
 
     def least(self, f: Form, listed: list[int], ranges: PassRanges, spans: list[Span]) -> float:
-        """At most the exact rule's least f."""
+        """At most the exact rule's least f. `listed` has z, y and the side of each item in turn."""
+        if min(listed) < 0 or max(listed) >= len(self._listable):
+            raise Unfit
+        triples = np.array(listed).reshape(-1, 3).T
+        z, y = self._listable[triples[:2]]
+        if min(z.min(), y.min()) < 0 or (z[1:] <= z[:-1]).any() or self._indirect[z[y != z]].any():
+            raise Unfit
         if ranges.box is not self._box:
             self._on_box = self._samples(spans)
             self._box, known = ranges.box, ranges.program.places[self.others] >= 0
@@ -170,8 +198,7 @@ class FloatTables:
             if len(self._goals) >= 256:
                 self._goals.clear()
             goal = self._goals[f] = self._packed([f])
-        rows = np.fromiter(map(self.listable.__getitem__, listed), np.int64, len(listed))
-        return _least(self.sides, rows, goal, self._on_box, self._ends)
+        return _least(self.sides, z.copy(), 2 * y + triples[2], goal, self._on_box, self._ends)
 
 
 class FastCurves(Curves):
@@ -240,15 +267,23 @@ class FastCurves(Curves):
             return FloatTables(self)
         return None
 
+    def _float_least(self, region: "Region", f: Form, listed: list[Any]) -> float:
+        # To replace a node in its own sides changes nothing.
+        triples = [item if type(item) is list else (item, item, 0) for item in listed]
+        flat = list(chain.from_iterable(triples))
+        if set(map(len, triples)) != {3} or set(map(type, flat)) != {int}:
+            raise Unfit
+        for y, side in {(item[1], item[2]) for item in listed if type(item) is list}:
+            winning_side(region, y, side)
+        floats, ranges, spans = self._floats, region.ranges, self._spans_on(region.box)
+        if not (floats and spans and isinstance(ranges, PassRanges)):
+            raise Unfit
+        return floats.least(f, flat, ranges, spans)
+
     def closes(self, region: "Region", goal: Constraint, listed: Any) -> bool:
         """Whatever is amiss, or is left open by the floats, goes to the exact rule."""
-        f = goal.form
-        is_list = type(listed) is list and set(map(type, listed)) == {int}
-        if is_list and all(map(lt, listed, listed[1:])) and min(f.variables, default=0) >= 0:
-            floats, ranges, spans = self._floats, region.ranges, self._spans_on(region.box)
-            if floats and spans and isinstance(ranges, PassRanges):
-                with suppress(Unfit, CheckError):
-                    is_fit = floats.listable.keys() >= set(listed)
-                    if is_fit and floats.least(f, listed, ranges, spans) > 0:
-                        return True
+        if listed and type(listed) is list and min(goal.form.variables, default=0) >= 0:
+            with suppress(Unfit, CheckError):
+                if self._float_least(region, goal.form, listed) > 0:
+                    return True
         return super().closes(region, goal, listed)
