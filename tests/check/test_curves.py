@@ -371,3 +371,14 @@ def test_a_rounding_error_is_no_curve(tmp_path):
         steps = [CASE, ["pick", 1 + is_float32, 1], ["curves", []]]
         folder = write(tmp_path, network(layers), [{"steps": steps}], float32=is_float32, **options)
         verdict(folder, error)
+
+
+@pytest.mark.parametrize("readers", [1, 16])
+@pytest.mark.parametrize(("bound", "error"), [("2.49", None), ("2.51", OPEN)])
+def test_a_winner_takes_its_nodes_weight(tmp_path, monkeypatch, readers, bound, error):
+    """(x₀ + x₁ + 1)/2 − x₀ − x₁ + 3 is at least 5/2."""
+    monkeypatch.setattr("relucert_check.fast.curves.MANY_READERS", readers)
+    layers = [([[1, 1], [1, 0], [0, 1]], [1, 0, 0]), ([["1/2", -1, -1]], [3]), READER[2]]
+    queries = [query([0, 0], [1, 1], [constraint(f"-{bound}", y=[1])])]
+    entries = [{"steps": [CASE, ["curves", [[5, 2, 1]]]]}]
+    verdict(write(tmp_path, network(layers), entries, queries=queries), error)
