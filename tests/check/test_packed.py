@@ -163,10 +163,10 @@ def test_a_repeated_row_sees_what_was_kept_meanwhile(tmp_path):
 
 def test_long_rows_are_sorted(tmp_path):
     random = Random(0)
-    biases = [Fraction(i, 200) for i in range(200)]
-    mixed = [[int(j == i) for j in range(200)] for i in random.sample(range(200), 200)]
+    biases = [Fraction(i, 300) for i in range(300)]
+    mixed = [[int(j == i) for j in range(300)] for i in random.sample(range(300), 300)]
     sums = [[random.randint(-1, 2) for _ in biases] for _ in range(3)]
-    net = read(tmp_path, [([[1]] * 200, biases), (mixed, [0] * 200), (sums, [0] * 3)])
+    net = read(tmp_path, [([[1]] * 300, biases), (mixed, [0] * 300), (sums, [0] * 3)])
     assert compiled(net, LINE, {}) == plainly(net, LINE, {}) is not None
 
 

@@ -20,6 +20,7 @@ NEXT, VALUE, SIZE, DENOMINATOR, CONSTANT, TERMS = range(6)
 A, B, GAP, LOW, HIGH, SCALE, SLOT = range(7)
 # The code of a rewrite. A lift is LIFT, its first steps, MIDDLE, its second steps and END.
 LIFT, MIDDLE, END, RAISE, NAME, OPEN, DONE = range(7)
+FEW = 48
 INFINITE = 2**62  # As the end of a range. Every other number is smaller.
 
 
@@ -110,6 +111,35 @@ def _add(pool: Array, nodes: Array, f: int, g: int, n: int, d: int) -> None:
 
 
 @inner
+def _sort(pool: Array, first: int, end: int) -> None:
+    """The terms of the last scratch form: by insertion if few, and else a byte at a time."""
+    if end - first <= 2 * FEW:
+        for t in range(first + 2, end, 2):
+            v, w, i = pool[t], pool[t + 1], t
+            while i > first and pool[i - 2] > v:
+                pool[i], pool[i + 1] = pool[i - 2], pool[i - 1]
+                i -= 2
+            pool[i], pool[i + 1] = v, w
+        return
+    shift, starts = 0, 2 * end - first  # A copy of the terms lies between them and the starts.
+    if starts + 257 > len(pool):
+        raise Full
+    while pool[COUNT] >> shift:
+        for i in range(257):
+            pool[starts + i] = 0
+        for t in range(first, end, 2):
+            pool[t + end - first], pool[t + end - first + 1] = pool[t], pool[t + 1]
+            pool[starts + 1 + (pool[t] >> shift & 255)] += 2
+        for i in range(256):
+            pool[starts + i + 1] += pool[starts + i]
+        for t in range(end, starts, 2):
+            bucket = starts + (pool[t] >> shift & 255)
+            pool[first + pool[bucket]], pool[first + pool[bucket] + 1] = pool[t], pool[t + 1]
+            pool[bucket] += 2
+        shift += 8
+
+
+@inner
 def _finish(pool: Array, f: int) -> int:
     """Drops the weights 0, sorts the terms and cancels."""
     first = end = f + TERMS
@@ -120,15 +150,8 @@ def _finish(pool: Array, f: int) -> int:
             pool[end], pool[end + 1], common = pool[t], pool[t + 1], gcd(common, pool[t + 1])
             end += 2
     pool[f + SIZE], pool[SCRATCH] = (end - first) // 2, end
-    stride = 0 if rising else end - first
-    while stride > 2:  # Shell's sort
-        stride = 2 * (stride // 6 | 1)
-        for t in range(first + stride, end, 2):
-            v, w, i = pool[t], pool[t + 1], t
-            while i >= first + stride and pool[i - stride] > v:
-                pool[i], pool[i + 1] = pool[i - stride], pool[i - stride + 1]
-                i -= stride
-            pool[i], pool[i + 1] = v, w
+    if not rising:
+        _sort(pool, first, end)
     if common > 1:
         pool[f + DENOMINATOR] //= common
         for t in range(f + CONSTANT, end, 2):
@@ -385,9 +408,10 @@ def build_layer(
             two = sources[columns[first + 1]] << 31 | codes[first + 1] if length == 2 else 0
             three = pool[EPOCH] << 32 | bias[row] << 1 | passes
             place = ((one >> 31) * 40503 + (two >> 31) * 69069 + codes[first] * 7919) + bias[row]
-            place &= len(memo) - 1
-            if memo[place, 0] == one and memo[place, 1] == two and memo[place, 2] == three:
-                forms[row] = memo[place, 3]
+            place = 2 * place & len(memo) - 2  # Two rows share a place, the newer one first.
+            hit = place + (memo[place, 0] != one or memo[place, 2] != three)
+            if memo[hit, 0] == one and memo[hit, 1] == two and memo[hit, 2] == three:
+                forms[row] = memo[hit, 3]
                 continue
         p = _begin(pool, 0)
         _add(pool, nodes, p, UNIT, values[bias[row], 0], values[bias[row], 1])
@@ -414,5 +438,7 @@ def build_layer(
         forms[row] = _stored(pool, _relu(pool, nodes, p) if hidden and not passes else p, True)
         pool[STEP] = at
         if short:
+            for i in range(4):
+                memo[place + 1, i] = memo[place, i]
             memo[place, 0], memo[place, 1], memo[place, 2] = one, two, three
             memo[place, 3] = forms[row]

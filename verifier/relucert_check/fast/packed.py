@@ -170,7 +170,7 @@ class _Building:
         self.pool = pool = np.concatenate([np.zeros(HEADS + chains, np.int64), first.ravel()])
         pool[builder.NOTHING : HEADS] = _record(NOTHING) + _record(Form(Q(1)))
         pool[[TOP, LIMIT, builder.CHAINS, builder.COUNT]] = len(pool), len(pool), chains, inputs
-        self.memo = np.zeros((1 << chains.bit_length() >> 1, 4), np.int64)
+        self.memo = np.zeros((max(2, 1 << chains.bit_length() >> 1), 4), np.int64)
 
     def run(self, network: Network, rewrites: Rewrites) -> Array:
         """The outputs' forms."""
