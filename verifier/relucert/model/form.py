@@ -6,7 +6,7 @@
 from array import array
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import compress, groupby
+from itertools import compress, groupby, islice
 from typing import Any, NamedTuple
 
 from gmpy2 import mpq
@@ -19,6 +19,7 @@ Lookup = Sequence[mpq] | Mapping[int, mpq]
 
 # From this length on, a form is packed, and equal weights share their arithmetic.
 _LONG = 32
+_FEW_RUNS = 4
 # A bare variable is by far the commonest form, and is known by this very tuple.
 _UNIT_WEIGHT = (ONE,)
 
@@ -120,13 +121,14 @@ class Form:
         at = bisect_left(self.variables, variable)
         return self.weights[at] if variable in self.variables[at : at + 1] else ZERO
 
-    def runs(self) -> Iterator[tuple[mpq, Sequence[int]]]:
-        """The terms, with neighbours of equal weight taken together."""
-        start = 0
-        for weight, run in groupby(self.weights):
-            end = start + len(tuple(run))
-            yield weight, self.variables[start:end]
+    def runs(self) -> list[tuple[mpq, Sequence[int]]]:
+        """The terms, with neighbours of equal weight taken together. Empty if there are many."""
+        start, runs = 0, []
+        for weight, run in islice(groupby(self.weights), _FEW_RUNS):
+            end = start + len(list(run))
+            runs.append((weight, self.variables[start:end]))
             start = end
+        return runs if start == len(self.weights) else []
 
     def scaled(self, factor: mpq, shift: mpq = ZERO) -> "Form":
         """factor·self + shift, for a factor other than zero."""
@@ -139,6 +141,8 @@ class Form:
             weights = (factor if weights[0] is ONE else weights[0] * factor,)
         elif len(weights) < _LONG or len(set(weights[:_LONG])) > _LONG // 2:
             weights = tuple([weight * factor for weight in weights])
+        elif runs := self.runs():
+            weights = sum(((weight * factor,) * len(part) for weight, part in runs), ())
         else:
             products = {weight: weight * factor for weight in set(weights)}
             weights = tuple(map(products.__getitem__, weights))

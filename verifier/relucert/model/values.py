@@ -14,11 +14,11 @@ Indices = NDArray[np.int64]
 
 
 class ValueTable:
-    """Gives each distinct rational a code. Zero has code 0."""
+    """Gives each distinct rational a code. Zero has code 0, and `start` keeps its places."""
 
-    def __init__(self) -> None:
-        self.values: list[mpq] = [ZERO]
-        self._codes: dict[mpq, int] = {ZERO: 0}
+    def __init__(self, start: Iterable[mpq] = (ZERO,)) -> None:
+        self.values: list[mpq] = list(start)
+        self._codes = {value: code for code, value in enumerate(self.values)}
 
     def code(self, value: mpq) -> int:
         code = self._codes.get(value)

@@ -1,12 +1,15 @@
 """From layers to a graph: stable and pass-through neurons vanish, and maxima are lifted."""
 
+# A keyword doubles the cost of a short zip.
+# ruff: noqa: B905
+
 import gc
-import struct
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
-from itertools import compress, islice
+from itertools import islice
+from operator import mul
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -79,7 +82,10 @@ class _Line(NamedTuple):
     @classmethod
     def of(cls, total: Form, weights: tuple[mpq, ...], neurons: tuple[Form, ...]) -> "_Line":
         scale = total.weights[-1] if total.weights else ONE
-        terms = Form(ZERO, total.variables, total.weights).scaled(ONE / scale)
+        if scale == ONE or len(total.weights) > SHORT_FORM:
+            terms = Form(ZERO, total.variables, total.weights).scaled(ONE / scale)
+        else:
+            terms = Form(ZERO, total.variables, ratios(total.weights))
         return cls(total.constant, scale, terms, weights, neurons)
 
 
@@ -90,65 +96,78 @@ _Sum = tuple[mpq, _Line, mpq]
 class _Flattener:
     def __init__(self, network: Network, nodes: Nodes, float32: bool) -> None:
         self.nodes, self._last = nodes, len(network.layers) - 1
-        self.signals = Signals(nodes)
+        self.signals = Signals([ONE if value == ONE else value for value in network.values])
         #: For each layer, the rows that were rewritten, with their steps.
         self.rewrites: dict[int, list[tuple[int, list[Step]]]] = defaultdict(list)
-        self._values = [ONE if value == ONE else value for value in network.values]
+        self._values = self.signals.table.values
         self._rewriter = Rewriter(nodes)
         self._rounding = Rounding(nodes) if float32 else None
         self.memory, self._rows = MemoryWatch("flattening this network"), RowMemory()
         self._kept: dict[object, Form] = {}
         #: How many of this layer's new rows read each long sum.
         self._uses = Counter[object]()
-        one = self._values.index(ONE) if ONE in self._values else -1
+        self._lines: dict[Signal, _Line] = {}
+        self._objects = np.array(self._values, dtype=object)
+        is_one = np.array([value is ONE for value in self._values])
         doubles = np.array(list(map(nearest_float, self._values)))
-        self._is_positive = np.array([value > ZERO for value in self._values])
-        self._is_one = np.array([value is ONE for value in self._values])
-        self._pattern = lru_cache(256)(lambda matrix: Pattern(matrix, one, doubles))
+        self._pattern = lru_cache(256)(lambda matrix: Pattern(matrix, is_one, doubles))
 
     def layer(self, depth: int, layer: Layer, signals: Codes) -> Codes:
         """Most neurons copy another or repeat an earlier row, and cost no step of their own."""
         pattern = self._pattern(layer.matrix)
         if depth == self._last:
             self._rows = RowMemory()
-        results = signals[pattern.columns[:, 0]]
+        results = signals.take(pattern.columns[0])
         rows = np.flatnonzero(~pattern.is_copy | (layer.bias != 0) | (depth in (0, self._last)))
-        keys = pattern.keys(rows, signals, layer.bias)
-        results[rows] = found = self._rows.recall(keys)
+        keys, sizes = pattern.keys(rows, signals, layer.bias), []
+        if pattern.has_scales and self._rounding is None and depth < self._last:
+            # relu(c·z) = c·relu(z) for c > 0, and rows repeat far more often without their c.
+            singles = np.flatnonzero(pattern.is_single[rows])
+            places = np.ix_([0, len(keys) // 2, -1], singles)
+            sizes, *keys[places] = self.signals.without_scales(*keys[places])
+        found = self._rows.recall(keys)
         if len(new := np.flatnonzero(found == UNKNOWN)):
-            results[rows[new]] = self._new_rows(depth, layer, signals, rows[new], keys[new])
+            found[new] = self._new_rows(depth, layer, signals, rows[new], keys.take(new, axis=1))
+        if sizes:
+            found[singles] = self.signals.scaled(found[singles], sizes)
+        results[rows] = found
         return results
 
     def _new_rows(
         self, depth: int, layer: Layer, signals: Codes, rows: Indices, keys: Codes
     ) -> list[int]:
-        known, values, width, found = self._rows.signals, self._values, keys.shape[1] // 2, []
-        # Rows with one weight need no rewrite if they only scale, or read one variable.
-        is_simple = self._pattern(layer.matrix).is_single[rows] & (depth < self._last)
-        is_scaling = is_simple & (keys[:, -1] == 0) & (depth > 0)
-        if self._rounding is None:
-            is_scaling &= self._is_positive[keys[:, width]]
-            is_simple &= is_scaling | (self.signals.lengths(keys[:, 0]) == 1)
-        else:
-            is_simple = is_scaling = is_scaling & self._is_one[keys[:, width]]
-        texts = as_bytes(keys)
-        others = dict(compress(zip(texts, rows.tolist(), strict=True), (~is_simple).tolist()))
-        sums = self._sums(layer, signals, others, width)
-        parts = (part.tolist() for part in (rows, is_scaling, *keys.T[[0, width, -1]]))
-        for key, row, scales, source, entry, bias in self._watched(zip(texts, *parts, strict=True)):
-            if (signal := known.get(key)) is None:
+        known, values, width = self._rows.signals, self._values, len(keys) // 2
+        forms, is_exact, texts = self.signals.forms, self._rounding is None, as_bytes(keys)
+        distinct = dict(zip(reversed(texts), range(len(texts) - 1, -1, -1), strict=True))
+        # In float32, equal rows may round differently.
+        new = np.sort(list(distinct.values())) if is_exact else np.arange(len(texts))
+        is_single = self._pattern(layer.matrix).is_single[rows[new]] & (depth < self._last)
+        each = zip(rows[new].tolist(), keys.T[new].tolist(), is_single.tolist(), strict=True)
+        jobs: list[tuple[int, list[int], _Sum | None]] = []
+        self._lines.clear()
+        for row, key, single in self._watched(each):
+            weight = values[key[width]]
+            is_plain = single and (
+                (is_exact and len(forms[key[0]].weights) == 1)
+                or (depth > 0 and not key[-1] and (weight > ZERO if is_exact else weight is ONE))
+            )
+            jobs.append((row, key, None if is_plain else self._sum(layer, row, key, signals)))
+        self._start_layer(total[1].terms for _, _, total in jobs if total)
+        found = []
+        for at, (row, key, total) in self._watched(zip(new.tolist(), jobs, strict=True)):
+            if is_exact or (signal := known.get(texts[at])) is None:
                 self.nodes.neuron, repeats = (depth, row), True
-                if scales:
-                    signal = self.signals.scaled(source, values[entry])
-                elif key not in sums:
-                    signal = self.signals.hinge(source, values[entry], values[bias])
+                if total:
+                    form, repeats = self._neuron(layer, signals, *total)
+                elif (weight := values[key[width]]) > ZERO and depth and not key[-1]:
+                    form = forms[key[0]].scaled(weight)
                 else:
-                    form, repeats = self._neuron(layer, signals, *sums[key])
-                    signal = self.signals.number(form)
-                if repeats and bias >= 0:
-                    known[key] = signal
+                    form = self.nodes.relu(forms[key[0]], weight, values[key[-1]])
+                signal = distinct[texts[at]] = self.signals.number(form)
+                if repeats and key[-1] >= 0:
+                    known[texts[at]] = signal
             found.append(signal)
-        return found
+        return list(map(distinct.__getitem__, texts)) if is_exact else found
 
     def _watched(self, items: Iterable[T]) -> Iterator[T]:
         """With a look at the time and the memory every so often."""
@@ -158,43 +177,39 @@ class _Flattener:
             self.memory.look()
             yield from batch
 
-    def _sums(
-        self, layer: Layer, signals: Codes, rows: dict[bytes, int], width: int
-    ) -> dict[bytes, _Sum]:
-        """Short rows that are multiples of each other, but for the bias, share their line."""
-        sums: dict[bytes, _Sum] = {}
-        lines: dict[Signal, _Line] = {}
-        value, form = self._values.__getitem__, self.signals.forms.__getitem__
-        unpack = struct.Struct(f"{2 * width + 1}i").unpack
-        for key, row in self._watched(rows.items()):
-            codes = unpack(key)
-            if codes[-1] < 0:
-                line = _Line.of(self._long_sum(layer, row, signals), (), ())
-                sums[key] = ONE, line, value(layer.bias.item(row))
-                continue
-            weights = tuple(map(value, filter(None, codes[width:-1])))
-            spelling = ratios(weights), tuple(map(form, codes[: len(weights)]))
-            if (shared := lines.get(spelling)) is None:
-                shared = _Line.of(Form.combine(zip(*spelling, strict=True)), *spelling)
-                lines[spelling] = shared
-            sums[key] = weights[-1] if weights else ONE, shared, value(codes[-1])
-        terms = [line.terms for _, line, _ in sums.values() if len(line.terms.weights) > SHORT_FORM]
-        self._uses = Counter(each.key for each in terms)
-        self._rewriter.start_layer(terms)
-        return sums
+    def _start_layer(self, sums: Iterable[Form]) -> None:
+        long = [terms for terms in sums if len(terms.weights) > SHORT_FORM]
+        self._uses = Counter(terms.key for terms in long) if len(long) > 1 else Counter()
+        self._rewriter.start_layer(long)
 
-    def _long_sum(self, layer: Layer, row: int, signals: Codes) -> Form:
-        """Sources that are distinct variables need no arithmetic."""
-        entries, sources = _read(layer, row, signals)
+    def _sum(self, layer: Layer, row: int, key: list[int], signals: Codes) -> _Sum:
+        """Short rows that are multiples of each other, but for the bias, share their line."""
+        value = self._values.__getitem__
+        if key[-1] < 0:
+            total = self._long_sum(*_read(layer, row, signals))
+            return ONE, _Line.of(total, (), ()), value(layer.bias.item(row))
+        weights = tuple(map(value, filter(None, key[len(key) // 2 : -1])))
+        spelling = ratios(weights), tuple(map(self.signals.forms.__getitem__, key[: len(weights)]))
+        if (line := self._lines.get(spelling)) is None:
+            line = self._lines[spelling] = _Line.of(Form.combine(zip(*spelling)), *spelling)
+        return weights[-1] if weights else ONE, line, value(key[-1])
+
+    def _long_sum(self, entries: Codes, sources: Codes) -> Form:
+        """Sources that are multiples of distinct variables need no addition."""
         if len(entries) <= _LONG_ROW:
-            return Form.combine(self._products(entries, sources))
-        distinct, first = np.unique(self.signals.variables(sources), return_index=True)
-        distinct, first = distinct[distinct >= 0], first[distinct >= 0]
-        weights = tuple(map(self._values.__getitem__, entries[first].tolist()))
-        rest = sources != 0
+            return Form.combine(self._products(entries[sources != 0], sources[sources != 0]))
+        variables = np.frombuffer(self.signals.variables, np.int32).take(sources)
+        order = np.sort(variables.astype(np.int64) << 32 | np.arange(len(sources)))
+        first = (order & 0xFFFFFFFF)[np.diff(order >> 32, prepend=-1) > 0]
+        weights, rest = self._objects.take(entries.take(first)), sources != 0
+        scaled = np.flatnonzero(~np.frombuffer(self.signals.is_bare, bool).take(sources[first]))
+        leads = [
+            self.signals.forms[source].weights[0] for source in sources[first[scaled]].tolist()
+        ]
+        weights[scaled] = list(map(mul, weights[scaled].tolist(), leads))
         rest[first] = False
         others = Form.combine(self._products(entries[rest], sources[rest]))
-        return Form.packed(ZERO, distinct, weights) + others
+        return Form.packed(ZERO, variables.take(first), tuple(weights.tolist())) + others
 
     def _products(self, entries: Codes, sources: Codes) -> list[tuple[mpq, Form]]:
         values, forms = self._values, self.signals.forms

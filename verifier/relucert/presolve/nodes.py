@@ -2,7 +2,6 @@
 
 from array import array
 from functools import lru_cache
-from itertools import islice
 from operator import mul
 from typing import NamedTuple
 
@@ -17,7 +16,6 @@ from relucert.model.values import Codes, ValueTable
 #: A node's two sides, and a form that equals their difference. A sum has one form on both sides.
 Node = tuple[Form, Form, Form]
 _FEW_TERMS, _MANY_TERMS = 8, 256
-_FEW_RUNS = 4
 
 
 class _Bend(NamedTuple):
@@ -66,6 +64,7 @@ class Nodes:
         self.neuron = (0, 0)
         self.origins = [self.neuron] * self.inputs
         self.sums: dict[int, Form] = {}
+        self._is_sum = bytearray(self.inputs)
         #: For relu(Q), the form Q, and the node relu(−Q) where that exists.
         self.relus: dict[int, Form] = {}
         self.twins: dict[int, int] = {}
@@ -84,13 +83,11 @@ class Nodes:
 
     def interval(self, form: Form) -> Interval:
         """In a long form with few weights, terms with equal ends are counted, not added."""
-        if len(form.weights) <= _MANY_TERMS:
-            return form.interval(self.lower, self.upper)
-        if len(runs := list(islice(form.runs(), _FEW_RUNS + 1))) > _FEW_RUNS:
+        if len(form.weights) <= _MANY_TERMS or not (runs := form.runs()):
             return form.interval(self.lower, self.upper)
         low = high = form.constant
         for weight, part in runs:
-            codes = np.frombuffer(self.codes, np.int32).reshape(-1, 2)[part]
+            codes = np.frombuffer(self.codes, np.int32).reshape(-1, 2).take(part, axis=0)
             ends = [weight * self._total(side) for side in codes.T]
             low, high = low + min(ends), high + max(ends)
         return low, high
@@ -104,12 +101,22 @@ class Nodes:
         return self._latest[1]
 
     def _total(self, codes: Codes) -> mpq:
-        distinct, counts = np.unique(codes, return_counts=True)
+        if len(codes) == 1:
+            return self.table.values[codes.item()]
+        if codes.max() > 8 * len(codes):
+            distinct, counts = np.unique(codes, return_counts=True)
+        else:
+            distinct = (counts := np.bincount(codes)).nonzero()[0]
+            counts = counts[distinct]
         values = map(self.table.values.__getitem__, distinct.tolist())
         return sum(map(mul, values, counts.tolist()), ZERO)
 
     def bends_in(self, form: Form) -> Codes:
         return np.frombuffer(self.bends, np.int32).take(form.variables)
+
+    def sums_in(self, form: Form) -> list[int]:
+        variables = np.asarray(form.variables)
+        return variables[np.frombuffer(self._is_sum, bool).take(variables)].tolist()  # type: ignore[no-any-return]
 
     def free_variable(self, radius: mpq) -> Form:
         return Form.of(self._append(None, -radius, radius))
@@ -189,6 +196,7 @@ class Nodes:
         table = self.table
         low_code, high_code = table.code(low) if low else 0, table.code(high)
         self.nodes.append(node)
+        self._is_sum.append(node is not None and node[0] is node[1])
         self.codes.append(low_code)
         self.codes.append(high_code)
         self.lower.append(table.values[low_code])

@@ -42,15 +42,16 @@ def ratios(weights: tuple[mpq, ...]) -> tuple[mpq, ...]:
 class Draft:
     """A form that changes in place, with the changes so far."""
 
-    __slots__ = ("changes", "constant", "terms")
+    __slots__ = ("changes", "constant", "start", "terms")
 
     def __init__(self, form: Form) -> None:
         self.constant, self.terms = form.constant, dict(zip(form.variables, form.weights))
         self.changes: list[Change] = []
+        self.start = form
 
     @property
     def form(self) -> Form:
-        return Form.from_terms(self.constant, self.terms)
+        return Form.from_terms(self.constant, self.terms) if self.changes else self.start
 
     @property
     def steps(self) -> list[Step]:
@@ -95,7 +96,7 @@ class Rewriter:
             self._open_mixture(draft)
             self._make_clips(draft)
             self._lift_recurring(draft)
-        form, steps = (draft.form, draft.steps) if draft.changes else (form, [])
+        form, steps = draft.form, draft.steps
         if len(form.weights) > SHORT_FORM:
             form = self._named(form, steps, wants_name)
         return form, steps
@@ -144,7 +145,7 @@ class Rewriter:
         draft = Draft(side)
         self._open_sums(draft)
         self._lift_recurring(draft, inner=False)
-        return draft.form if draft.changes else side, draft.steps
+        return draft.form, draft.steps
 
     def _join_twins(self, draft: Draft) -> None:
         """relu(−Q) = relu(Q) − Q. Where nothing else reads Q, what is left is a multiple of |Q|."""
@@ -222,18 +223,20 @@ class Rewriter:
     def _make_clips(self, draft: Draft) -> None:
         """ReLUs of one form whose slopes add up to a plateau become clips, which are bounded."""
         terms, relus = draft.terms, self._nodes.relus
-        if len(terms) < 2 or min(terms.values()) > ZERO or max(terms.values()) < ZERO:
+        runs = draft.start.runs() if len(terms) > _FEW_TERMS_TO_OPEN and not draft.changes else ()
+        weights = [weight for weight, _ in runs] or terms.values()
+        if len(terms) < 2 or min(weights) > ZERO or max(weights) < ZERO:
             return
         short = [v for v in filter(relus.__contains__, terms) if not relus[v].is_long]
         if len({relus[v].variables for v in short}) == len(short):
             return
         hinges = sorted((relus[v].key[1:], -relus[v].constant, v) for v in short)
-        for (variables, weights), group in groupby(hinges, lambda hinge: hinge[0]):
+        for (variables, slopes), group in groupby(hinges, lambda hinge: hinge[0]):
             nodes = [node for _, _, node in group]
             if len(nodes) < 2 or not terms.keys() >= set(nodes):
                 continue
-            line = Form(ZERO, variables, weights)
-            slope = terms.get(variables[-1], ZERO) / weights[-1]
+            line = Form(ZERO, variables, slopes)
+            slope = terms.get(variables[-1], ZERO) / slopes[-1]
             run = [line] if slope else []
             for node, weight in [(node, terms[node]) for node in nodes]:
                 run, slope = [*run, Form.of(node)], slope + weight
@@ -259,6 +262,11 @@ class Rewriter:
             self._raises[lower, upper] = _difference(step, upper, new, ONE, NOTHING), new
         return self._raises[lower, upper]
 
+    def _names(self, draft: Draft) -> list[int]:
+        if len(draft.terms) > _FEW_TERMS_TO_OPEN and not draft.changes:
+            return self._nodes.sums_in(draft.start)
+        return list(filter(self._nodes.sums.__contains__, draft.terms))
+
     def _opening(self, name: int) -> Change:
         side = self._nodes.sums[name]
         return ("open", name), name, side.constant, list(side.terms())
@@ -266,7 +274,7 @@ class Rewriter:
     def _open_sums(self, draft: Draft) -> None:
         """Names are dropped where their terms cancel, as in another basis."""
         sums = self._nodes.sums
-        if len(draft.terms) < 2 or not (names := list(filter(sums.__contains__, draft.terms))):
+        if len(draft.terms) < 2 or not (names := self._names(draft)):
             return
         names.sort(reverse=True)
         lengths = [len(sums[name].weights) for name in names]
@@ -293,7 +301,7 @@ class Rewriter:
         sums = self._nodes.sums
         if not self._mixing_rows:
             return
-        pending = list(filter(sums.__contains__, draft.terms))
+        pending = self._names(draft)
         if len(pending) <= max(SHORT_FORM, _OVERLAP * self._mixing_rows):
             return
         seen, total = set(draft.terms), 0
@@ -317,10 +325,13 @@ class Rewriter:
     def _may_shrink(self, draft: Draft, names: list[int], most: int) -> bool:
         """Trained weights do not cancel, which a few variables show at a fraction of the cost."""
         parts = [(draft.terms[name], self._nodes.sums[name]) for name in names]
-        if max(len(part.weights) for _, part in parts) <= most:
-            read = set[int](draft.terms).union(*(part.variables for _, part in parts))
-            if len(read.difference(names)) <= most:
-                return True
+        read = set(draft.terms).difference(names)
+        for _, part in parts:
+            read.update(part.variables)
+            if len(read) > most + len(names):
+                break
+        if len(read.difference(names)) <= most and all(len(p.weights) <= most for _, p in parts):
+            return True
         first = min(part.variables[0] for _, part in parts)
         last = max(part.variables[-1] for _, part in parts)
         for at, variable in ((0, first), (-1, last)):

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from functools import cached_property, lru_cache
+from itertools import repeat
 from operator import itemgetter
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from relucert.model.network import Matrix
 from relucert.model.values import Codes, Floats, Indices
@@ -16,34 +18,41 @@ UNKNOWN = -1
 _MOST_NEURONS_IN_A_SIGNAL = 4
 _MOST_REMEMBERED = 2_000_000
 _NUMBERS_IN_A_TABLE = 2**24
-_ROWS_WORTH_A_TABLE = 256
+_ROWS_WORTH_A_TABLE, _ROWS_WORTH_UNSCALING = 256, 16
+Flags = NDArray[np.bool_]
 _MIXERS = np.random.default_rng(0).integers(1, 2**62, 2 * SHORT_ROW + 1) | 1
 
 
 class Pattern:
     """What all layers with one matrix share. Short rows are padded to one length."""
 
-    def __init__(self, matrix: Matrix, one: int, doubles: Floats) -> None:
+    def __init__(self, matrix: Matrix, is_one: Flags, doubles: Floats) -> None:
         self._matrix, self._doubles = matrix, doubles
         lengths = np.diff(matrix.indptr)
         self.is_short = lengths <= SHORT_ROW
         offsets = np.arange(lengths[self.is_short].max(initial=1))
-        places = np.where(offsets < lengths[:, None], matrix.indptr[:-1, None] + offsets, -1)
+        places = np.where(offsets[:, None] < lengths, offsets[:, None] + matrix.indptr[:-1], -1)
+        #: By place and row. Whole rows of these arrays are quick to work on.
         self.columns = np.append(matrix.indices, np.int32(-1))[places]
         self.entries = np.append(matrix.entries, np.int32(0))[places]
         self.is_single = lengths == 1
-        self.is_copy = self.is_single & (self.entries[:, 0] == one)
+        self.is_copy = self.is_single & is_one[self.entries[0]]
+        scaling = np.count_nonzero(self.is_single & (np.abs(doubles[self.entries[0]]) != 1))
+        self.has_scales = scaling >= _ROWS_WORTH_UNSCALING
 
     def keys(self, rows: Indices, signals: Codes, bias: Codes) -> Codes:
-        """Equal for short rows with equal sources, weights and bias. No two long ones are equal."""
-        sources = np.append(signals, 0)[self.columns.take(rows, axis=0)]
-        last = np.where(self.is_short[rows], bias[rows], -1 - rows)
-        return np.column_stack([sources, self.entries.take(rows, axis=0), last]).astype(np.int32)
+        """A column of sources, weights and bias for each row. A long row has −1 − row for a bias."""
+        width = len(self.columns)
+        keys = np.empty((2 * width + 1, len(rows)), np.int32)
+        keys[:width] = np.append(signals, 0).take(self.columns.take(rows, axis=1))
+        keys[width:-1] = self.entries.take(rows, axis=1)
+        keys[-1] = np.where(self.is_short.take(rows), bias.take(rows), -1 - rows)
+        return keys
 
     def groups(self, row: int) -> list[Callable[[Any], Any]]:
         """Each picks a few places of a short row, whose columns the layer reads as one."""
-        start, end = self._matrix.indptr[row : row + 2].tolist()
-        marks = self._marks[start:end].tolist()
+        starts = self._matrix.indptr
+        marks = self._marks[starts.item(row) : starts.item(row + 1)].tolist()
         return _groups(tuple(map(marks.index, marks)))
 
     @cached_property
@@ -77,27 +86,27 @@ class RowMemory:
         """UNKNOWN for a key that is new."""
         if len(self.signals) > _MOST_REMEMBERED:
             self.signals.clear()
-        if len(keys) < _ROWS_WORTH_A_TABLE:
+        width, count = keys.shape
+        if count < _ROWS_WORTH_A_TABLE:
             return self._looked_up(keys)
-        width = keys.shape[1]
         if width not in self._tables:
             self._tables[width] = np.zeros(
                 (_NUMBERS_IN_A_TABLE // (width + 1), width + 1), np.int32
             )
         table = self._tables[width]
-        places = (keys @ _MIXERS[:width] >> 20) % len(table)
-        stored = table.take(places, axis=0)
+        places = (np.einsum("i,ij", _MIXERS[:width], keys) >> 20) % len(table)
+        stored = table.take(places, axis=0).T.copy()
         # A signal is stored plus one, so that an empty place says UNKNOWN.
-        found = stored[:, width] - 1
-        missed = np.flatnonzero((found == UNKNOWN) | (stored[:, :width] != keys).any(axis=1))
-        found[missed] = self._looked_up(keys[missed])
+        found = stored[width] - 1
+        missed = np.flatnonzero((found == UNKNOWN) | (stored[:width] != keys).any(axis=0))
+        found[missed] = self._looked_up(keys.take(missed, axis=1))
         known = missed[found[missed] != UNKNOWN]
-        table[places[known]] = np.column_stack([keys[known], found[known] + 1])
+        table[places[known]] = np.vstack([keys.take(known, axis=1), found[known] + 1]).T
         return found
 
     def _looked_up(self, keys: Codes) -> Codes:
-        return np.array([self.signals.get(key, UNKNOWN) for key in as_bytes(keys)], dtype=np.int32)
+        return np.fromiter(map(self.signals.get, as_bytes(keys), repeat(UNKNOWN)), np.int32)
 
 
 def as_bytes(keys: Codes) -> list[bytes]:
-    return keys.view(f"V{4 * keys.shape[1]}").ravel().tolist()  # type: ignore[no-any-return]
+    return keys.T.copy().view(f"V{4 * len(keys)}").ravel().tolist()  # type: ignore[no-any-return]

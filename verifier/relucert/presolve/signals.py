@@ -1,79 +1,69 @@
 """The neurons' forms, each under one number, so that a layer's values are an array."""
 
 from array import array
+from collections.abc import Sequence
 from functools import lru_cache
+from itertools import filterfalse
 
-import numpy as np
 from gmpy2 import mpq
 
 from relucert.model.form import NOTHING, Form
 from relucert.model.rationals import ONE
-from relucert.model.values import Codes
-from relucert.presolve.nodes import Nodes
+from relucert.model.values import Codes, ValueTable
+
+_MOST_PRODUCTS = 2**16
 
 
 class Signals:
-    """Positive scales are taken out before a look-up, since relu(c·z) = c·relu(z)."""
+    """A signal is the number of a form. Weights, biases and sizes are codes in `table`."""
 
-    def __init__(self, nodes: Nodes) -> None:
-        self._nodes = nodes
+    def __init__(self, values: Sequence[mpq]) -> None:
         self.forms = [NOTHING]
         self._numbers: dict[object, int] = {NOTHING.key: 0}
-        self._lengths = array("i", [0])
-        #: For each form, the variable that it is, or −1.
-        self._variables = array("i", [-1])
-        #: For a signal, its positive multiple with the lead ±1, and the signal's size in those.
-        self._units: dict[int, tuple[int, mpq]] = {}
-        self._multiples: dict[tuple[int, mpq], int] = {}
-        self._hinges: dict[tuple[int, mpq, mpq], int] = {}
+        #: For each form, the variable that it is a multiple of or −1, and whether the factor is 1.
+        self.variables, self.is_bare = array("i", [-1]), array("b", [False])
+        self.table = table = ValueTable(values)
+        code, values = table.code, table.values
+        self._times = lru_cache(_MOST_PRODUCTS)(lambda a, b: code(values[a] * values[b]))
+        self._over = lru_cache(_MOST_PRODUCTS)(lambda a, b: code(values[a] / values[b]))
+        self._size = lru_cache(_MOST_PRODUCTS)(lambda a: code(abs(values[a])))
+        #: A signal as a positive multiple of its unit, whose lead is ±1, and the other way round.
+        self._units: dict[int, int] = {}
+        self._sizes: dict[int, int] = {}
+        self._multiples: dict[tuple[int, int], int] = {}
 
     def number(self, form: Form) -> int:
         number = self._numbers.setdefault(form.key, len(self.forms))
         if number == len(self.forms):
             self.forms.append(form)
-            self._lengths.append(len(form.weights))
-            is_variable = form.weights == (ONE,) and not form.constant
-            self._variables.append(form.variables[0] if is_variable else -1)
+            is_multiple = len(form.weights) == 1 and not form.constant
+            self.variables.append(form.variables[0] if is_multiple else -1)
+            self.is_bare.append(is_multiple and form.weights[0] == ONE)
         return number
 
-    def lengths(self, signals: Codes) -> Codes:
-        return np.frombuffer(self._lengths, np.int32)[signals]
+    def without_scales(self, sources: Codes, weights: Codes, biases: Codes) -> list[list[int]]:
+        """Rows w·source + b as size·(±unit + b′). Gives the sizes, units, signs and the b′."""
+        signals = sources.tolist()
+        for signal in set(signals).difference(self._units):
+            form = self.forms[signal]
+            size = abs(form.weights[-1]) if form.weights else ONE
+            unit = self.number(form.scaled(ONE / size))
+            self._note(unit, unit, self.table.code(ONE))
+            self._note(signal, unit, self.table.code(size))
+        leads = list(map(self._times, map(self._sizes.__getitem__, signals), weights.tolist()))
+        sizes, units = list(map(self._size, leads)), list(map(self._units.__getitem__, signals))
+        signs, shifts = map(self._over, leads, sizes), map(self._over, biases.tolist(), sizes)
+        return [sizes, units, list(signs), list(shifts)]
 
-    def variables(self, signals: Codes) -> Codes:
-        """−1 for a signal that is no bare variable."""
-        return np.frombuffer(self._variables, np.int32)[signals]
+    def scaled(self, signals: Codes, sizes: list[int]) -> list[int]:
+        keys, known = list(zip(signals.tolist(), sizes, strict=True)), self._multiples
+        for signal, size in dict.fromkeys(filterfalse(known.__contains__, keys)):
+            form = self.forms[signal].scaled(self.table.values[size])
+            known[signal, size] = multiple = self.number(form)
+            if self._units.get(signal) == signal:
+                self._note(multiple, signal, size)
+        return list(map(known.__getitem__, keys))
 
-    def scaled(self, signal: int, factor: mpq) -> int:
-        """For a positive factor."""
-        unit, size = self._units.get(signal) or self._unit(signal)
-        key = unit, _product(size, factor)
-        if (multiple := self._multiples.get(key)) is None:
-            multiple = self._multiples[key] = self.number(self.forms[unit].scaled(key[1]))
-            self._units[multiple] = key
-        return multiple
-
-    def hinge(self, signal: int, weight: mpq, bias: mpq) -> int:
-        """relu(weight·signal + bias), the commonest new row by far."""
-        unit, size = self._units.get(signal) or self._unit(signal)
-        size, sign, shift = _unit_hinge(_product(size, weight), bias)
-        if size is ONE:
-            return self.number(self._nodes.relu(self.forms[unit], sign, shift))
-        if (found := self._hinges.get(key := (unit, sign, shift))) is None:
-            found = self._hinges[key] = self.number(self._nodes.relu(self.forms[unit], sign, shift))
-        return self.scaled(found, size)
-
-    def _unit(self, signal: int) -> tuple[int, mpq]:
-        form = self.forms[signal]
-        size = abs(form.weights[-1]) if form.weights else ONE
-        self._units[signal] = self.number(form.scaled(ONE / size)), size
-        return self._units[signal]
-
-
-# The same few numbers recur, and a rational that is kept keeps its hash, which is slow to find.
-_product = lru_cache(2**14)(mpq.__mul__)
-
-
-@lru_cache(2**14)
-def _unit_hinge(weight: mpq, bias: mpq) -> tuple[mpq, mpq, mpq]:
-    size = ONE if abs(weight) == ONE else abs(weight)
-    return size, weight / size, bias / size
+    def _note(self, signal: int, unit: int, size: int) -> None:
+        self._units[signal], self._sizes[signal] = unit, size
+        self._multiples[unit, size] = signal
