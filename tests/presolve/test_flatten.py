@@ -82,3 +82,38 @@ def test_shuffling_and_rescaling_change_neither_the_graph_size_nor_the_margins(c
     assert len({len(flatten(each, data.hull(runs[0].radius)).reached) for each in networks}) == 1
     assert [ball.margin for ball in runs[0].balls] == [ball.margin for ball in runs[1].balls]
     assert {ball.closed_by for run in runs for ball in run.balls} <= {"filter", "presolve"}
+
+
+def nodes_of(graph):
+    return [[repr(graph.node(v)), graph.range(v)] for v in graph.reached.tolist()]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_layers_in_arrays_give_the_graph_of_one_row_at_a_time(seed, monkeypatch):
+    data = random_data(random.Random(seed), 6, 60, 2)
+    network = disguised(relucert.build(data), random.Random(seed))
+    monkeypatch.setattr("relucert.presolve.rows._ROWS_WORTH_A_TABLE", 1)
+    graph = flatten(network, data.hull(mpq(1)))
+    for name in ("rows._ROWS_WORTH_A_TABLE", "rows._ROWS_WORTH_UNSCALING", "flatten._LONG_ROW"):
+        monkeypatch.setattr(f"relucert.presolve.{name}", 10**9)
+    plain = flatten(network, data.hull(mpq(1)))
+    assert (nodes_of(graph), graph.rewrites) == (nodes_of(plain), plain.rewrites)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_long_rows_that_their_sources_show_dead_need_no_steps(seed, tmp_path):
+    """Each row comes twice, so a dead one meets what was kept for its terms."""
+    chance, layers, width = random.Random(seed), [], 20
+    for _ in range(3):
+        rows = [[chance.choice([-2, -1, 1, 2]) for _ in range(width)] for _ in range(12)]
+        biases = [chance.choice([-(10**4), -5, 0, 40]) for _ in range(24)]
+        layers, width = [*layers, (rows * 2, biases)], 24
+    layers.append(([[1] * 24, [0] * 24], [1, 0]))
+    network = Network.from_dense(layers, "argmax", ("a", "b"))
+    data = relucert.DataSet.from_points([[0] * 20], ["a"])
+    run = relucert.certify(data, network=network, radius="1/2", jobs=1, out=tmp_path)
+    assert run.verdict == relucert.check(tmp_path).verdict == "proved"
+    box = Box.ball(data.point(0), mpq(1, 2))
+    prover = prover_for(network, [box])
+    assert any(not steps for items in prover.graph.rewrites.values() for _, steps in items)
+    assert_slice_is_the_network(network, *prover.ranges([box], "queries"), chance)

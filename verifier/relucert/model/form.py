@@ -188,12 +188,13 @@ class Form:
         """The least and the greatest value while each variable stays within its bounds."""
         low = high = self.constant
         for variable, weight in zip(self.variables, self.weights):
-            if weight > ZERO:
-                low = low + weight * lower[variable]
-                high = high + weight * upper[variable]
-            else:
-                low = low + weight * upper[variable]
-                high = high + weight * lower[variable]
+            least, most = lower[variable], upper[variable]
+            if weight < ZERO:
+                least, most = most, least
+            if least:
+                low = low + weight * least
+            if most:
+                high = high + weight * most
         return low, high
 
 

@@ -16,7 +16,7 @@ import numpy as np
 from gmpy2 import mpq
 
 from relucert.model.deadline import check_time
-from relucert.model.form import Form
+from relucert.model.form import NOTHING, Form
 from relucert.model.memory import MemoryWatch, release_free_memory
 from relucert.model.network import Layer, Network
 from relucert.model.outcome import Step
@@ -31,7 +31,7 @@ from relucert.presolve.rows import SHORT_ROW, UNKNOWN, Pattern, RowMemory, as_by
 from relucert.presolve.signals import Signals
 
 _LONGEST_KEPT = 2 * SHORT_ROW * SHORT_FORM
-_LONG_ROW = 100
+_LONG_ROW, _ROWS_WORTH_BOUNDING = 100, 16
 
 T = TypeVar("T")
 
@@ -106,8 +106,10 @@ class _Flattener:
         self._kept: dict[object, Form] = {}
         #: How many of this layer's new rows read each long sum.
         self._uses = Counter[object]()
+        #: The lines of this layer's short rows.
         self._lines: dict[Signal, _Line] = {}
         self._objects = np.array(self._values, dtype=object)
+        self._is_positive = (self._objects > ZERO).astype(np.int8)
         is_one = np.array([value is ONE for value in self._values])
         doubles = np.array(list(map(nearest_float, self._values)))
         self._pattern = lru_cache(256)(lambda matrix: Pattern(matrix, is_one, doubles))
@@ -136,38 +138,53 @@ class _Flattener:
     def _new_rows(
         self, depth: int, layer: Layer, signals: Codes, rows: Indices, keys: Codes
     ) -> list[int]:
-        known, values, width = self._rows.signals, self._values, len(keys) // 2
-        forms, is_exact, texts = self.signals.forms, self._rounding is None, as_bytes(keys)
-        distinct = dict(zip(reversed(texts), range(len(texts) - 1, -1, -1), strict=True))
+        texts, is_exact = as_bytes(keys), self._rounding is None
+        firsts = dict(zip(reversed(texts), range(len(texts) - 1, -1, -1)))
         # In float32, equal rows may round differently.
-        new = np.sort(list(distinct.values())) if is_exact else np.arange(len(texts))
-        is_single = self._pattern(layer.matrix).is_single[rows[new]] & (depth < self._last)
-        each = zip(rows[new].tolist(), keys.T[new].tolist(), is_single.tolist(), strict=True)
-        jobs: list[tuple[int, list[int], _Sum | None]] = []
-        self._lines.clear()
-        for row, key, single in self._watched(each):
-            weight = values[key[width]]
-            is_plain = single and (
-                (is_exact and len(forms[key[0]].weights) == 1)
-                or (depth > 0 and not key[-1] and (weight > ZERO if is_exact else weight is ONE))
-            )
-            jobs.append((row, key, None if is_plain else self._sum(layer, row, key, signals)))
-        self._start_layer(total[1].terms for _, _, total in jobs if total)
-        found = []
-        for at, (row, key, total) in self._watched(zip(new.tolist(), jobs, strict=True)):
+        new = sorted(firsts.values()) if is_exact else list(range(len(texts)))
+        each = list(zip(new, rows[new].tolist(), keys.T[new].tolist()))
+        may_die = is_exact and depth < self._last
+        dead = self._dead_rows(layer, signals, rows[keys[-1] < 0]) if may_die else set()
+        sums = {
+            row: self._sum(layer, row, key, signals)
+            for _, row, key in self._watched(each)
+            if row not in dead and not self._is_plain(depth, key)
+        }
+        self._start_layer(sums.values(), len(dead))
+        known, found = self._rows.signals, {}
+        for at, row, key in self._watched(each):
             if is_exact or (signal := known.get(texts[at])) is None:
-                self.nodes.neuron, repeats = (depth, row), True
-                if total:
-                    form, repeats = self._neuron(layer, signals, *total)
-                elif (weight := values[key[width]]) > ZERO and depth and not key[-1]:
-                    form = forms[key[0]].scaled(weight)
+                self.nodes.neuron, repeats = (depth, row), key[-1] >= 0
+                if row in sums:
+                    form, is_alike = self._neuron(layer, signals, *sums[row])
+                    repeats &= is_alike
+                elif row in dead:
+                    # An item without steps sets aside what may be kept for the row's terms.
+                    self.rewrites[depth].append((row, []))
+                    form = NOTHING
                 else:
-                    form = self.nodes.relu(forms[key[0]], weight, values[key[-1]])
-                signal = distinct[texts[at]] = self.signals.number(form)
-                if repeats and key[-1] >= 0:
+                    form = self._plain_neuron(depth, key)
+                signal = self.signals.number(form)
+                if repeats:
                     known[texts[at]] = signal
-            found.append(signal)
-        return list(map(distinct.__getitem__, texts)) if is_exact else found
+            found[at] = signal
+        return list(map(found.__getitem__, map(firsts.__getitem__, texts) if is_exact else new))
+
+    def _is_plain(self, depth: int, key: list[int]) -> bool:
+        """Whether it is a hidden row with one weight, and nothing to rewrite or to round."""
+        width = len(key) // 2
+        if depth == self._last or key[-1] < 0 or (width > 1 and key[width + 1]) or not key[width]:
+            return False
+        weight, may_scale = self._values[key[width]], depth > 0 and not key[-1]
+        if self._rounding is not None:
+            return may_scale and weight is ONE
+        return len(self.signals.forms[key[0]].weights) == 1 or (may_scale and weight > ZERO)
+
+    def _plain_neuron(self, depth: int, key: list[int]) -> Form:
+        source, weight = self.signals.forms[key[0]], self._values[key[len(key) // 2]]
+        if depth and not key[-1] and weight > ZERO:
+            return source.scaled(weight)
+        return self.nodes.relu(source, weight, self._values[key[-1]])
 
     def _watched(self, items: Iterable[T]) -> Iterator[T]:
         """With a look at the time and the memory every so often."""
@@ -177,10 +194,26 @@ class _Flattener:
             self.memory.look()
             yield from batch
 
-    def _start_layer(self, sums: Iterable[Form]) -> None:
-        long = [terms for terms in sums if len(terms.weights) > SHORT_FORM]
+    def _dead_rows(self, layer: Layer, signals: Codes, rows: Indices) -> set[int]:
+        """Those that their sources' ends show to be off. That is far cheaper than their forms."""
+        if len(rows) < _ROWS_WORTH_BOUNDING:
+            return set()
+        distinct, places = np.unique(signals, return_inverse=True)
+        forms = map(self.signals.forms.__getitem__, self._watched(distinct.tolist()))
+        ends, dead = np.array(list(map(self.nodes.interval, forms)), dtype=object), set()
+        for row in self._watched(rows.tolist()):
+            entries, sources = _read(layer, row, places)
+            highs = ends[sources, self._is_positive[entries]].tolist()
+            bias = self._values[layer.bias.item(row)]
+            if sum(map(mul, self._objects[entries].tolist(), highs), bias) <= ZERO:
+                dead.add(row)
+        return dead
+
+    def _start_layer(self, sums: Iterable[_Sum], dead: int) -> None:
+        long = [line.terms for _, line, _ in sums if len(line.terms.weights) > SHORT_FORM]
         self._uses = Counter(terms.key for terms in long) if len(long) > 1 else Counter()
-        self._rewriter.start_layer(long)
+        self._rewriter.start_layer(dead + sum(len(t.weights) >= 2 * SHORT_FORM for t in long))
+        self._lines.clear()
 
     def _sum(self, layer: Layer, row: int, key: list[int], signals: Codes) -> _Sum:
         """Short rows that are multiples of each other, but for the bias, share their line."""

@@ -77,11 +77,15 @@ class Rewriter:
         self._lifts: dict[object, Change] = {}
         self._joins: dict[object, tuple[Change, ...]] = {}
         self._raises: dict[tuple[int, int], tuple[Change, int]] = {}
+        #: In this layer: each signal's changes, and the sets of names that proved to be no mixture.
         self._signals: dict[Signal, list[Change]] = {}
+        self._unmixed: set[tuple[int, ...]] = set()
 
-    def start_layer(self, rows: Iterable[Form]) -> None:
-        self._mixing_rows = sum(len(row.weights) >= 2 * SHORT_FORM for row in rows)
+    def start_layer(self, mixing_rows: int) -> None:
+        """Given the number of its rows that read many variables."""
+        self._mixing_rows = mixing_rows
         self._signals.clear()
+        self._unmixed.clear()
 
     def rewrite(
         self, form: Form, signals: Iterable[Signal], wants_name: Callable[[Form], bool]
@@ -145,7 +149,7 @@ class Rewriter:
         draft = Draft(side)
         self._open_sums(draft)
         self._lift_recurring(draft, inner=False)
-        return draft.form, draft.steps
+        return draft.form, tuple(draft.steps)
 
     def _join_twins(self, draft: Draft) -> None:
         """relu(−Q) = relu(Q) − Q. Where nothing else reads Q, what is left is a multiple of |Q|."""
@@ -304,6 +308,9 @@ class Rewriter:
         pending = self._names(draft)
         if len(pending) <= max(SHORT_FORM, _OVERLAP * self._mixing_rows):
             return
+        if (names := tuple(pending)) in self._unmixed:
+            return
+        self._unmixed.add(names)
         seen, total = set(draft.terms), 0
         for name in pending:
             new = set(sums[name].variables) - seen
@@ -312,6 +319,7 @@ class Rewriter:
             if (total := total + len(sums[name].weights)) > _MOST_TERMS_IN_A_MIXTURE:
                 return
         if _OVERLAP * (len(seen) - len(pending)) <= total:
+            self._unmixed.remove(names)
             for name in sorted(pending, reverse=True):
                 if name in draft.terms:
                     draft.apply(self._opening(name))

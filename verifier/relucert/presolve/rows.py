@@ -41,7 +41,7 @@ class Pattern:
         self.has_scales = scaling >= _ROWS_WORTH_UNSCALING
 
     def keys(self, rows: Indices, signals: Codes, bias: Codes) -> Codes:
-        """A column of sources, weights and bias for each row. A long row has −1 − row for a bias."""
+        """For each row, a column of its sources, weights and bias. A long row ends in −1 − row."""
         width = len(self.columns)
         keys = np.empty((2 * width + 1, len(rows)), np.int32)
         keys[:width] = np.append(signals, 0).take(self.columns.take(rows, axis=1))
