@@ -90,8 +90,10 @@ def nodes_of(graph):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_layers_in_arrays_give_the_graph_of_one_row_at_a_time(seed, monkeypatch):
-    data = random_data(random.Random(seed), 6, 60, 2)
-    network = disguised(relucert.build(data), random.Random(seed))
+    chance = random.Random(seed)
+    points = [[chance.randint(0, 3) for _ in range(60)] for _ in range(6)]
+    data = relucert.DataSet.from_points(points, list("ababab"))
+    network = disguised(relucert.build(data), chance)
     monkeypatch.setattr("relucert.presolve.rows._ROWS_WORTH_A_TABLE", 1)
     graph = flatten(network, data.hull(mpq(1)))
     for name in ("rows._ROWS_WORTH_A_TABLE", "rows._ROWS_WORTH_UNSCALING", "flatten._LONG_ROW"):

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from functools import lru_cache
 from itertools import islice
 from operator import mul
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from gmpy2 import mpq
@@ -119,13 +119,13 @@ class _Flattener:
         pattern = self._pattern(layer.matrix)
         if depth == self._last:
             self._rows = RowMemory()
-        results = signals.take(pattern.columns[0])
+        results: Codes = signals.take(pattern.columns[0])
         rows = np.flatnonzero(~pattern.is_copy | (layer.bias != 0) | (depth in (0, self._last)))
         keys, sizes = pattern.keys(rows, signals, layer.bias), []
         if pattern.has_scales and self._rounding is None and depth < self._last:
             # relu(c·z) = c·relu(z) for c > 0, and rows repeat far more often without their c.
             singles = np.flatnonzero(pattern.is_single[rows])
-            places = np.ix_([0, len(keys) // 2, -1], singles)
+            places = np.array([[0], [len(keys) // 2], [-1]]), singles
             sizes, *keys[places] = self.signals.without_scales(*keys[places])
         found = self._rows.recall(keys)
         if len(new := np.flatnonzero(found == UNKNOWN)):
@@ -290,7 +290,7 @@ class _Flattener:
         return [(pick(line.weights), pick(line.neurons)) for pick in groups]
 
 
-def _read(layer: Layer, row: int, signals: Codes) -> tuple[Codes, Codes]:
+def _read(layer: Layer, row: int, signals: Codes | Indices) -> tuple[Codes, Any]:
     """The row's entries, and the signals that they weigh."""
     matrix = layer.matrix
     span = slice(matrix.indptr.item(row), matrix.indptr.item(row + 1))

@@ -104,12 +104,12 @@ class Nodes:
         if len(codes) == 1:
             return self.table.values[codes.item()]
         if codes.max() > 8 * len(codes):
-            distinct, counts = np.unique(codes, return_counts=True)
+            distinct, counts = (part.tolist() for part in np.unique(codes, return_counts=True))
         else:
-            distinct = (counts := np.bincount(codes)).nonzero()[0]
-            counts = counts[distinct]
-        values = map(self.table.values.__getitem__, distinct.tolist())
-        return sum(map(mul, values, counts.tolist()), ZERO)
+            places = np.flatnonzero(tally := np.bincount(codes))
+            distinct, counts = places.tolist(), tally[places].tolist()
+        values = map(self.table.values.__getitem__, distinct)
+        return sum(map(mul, values, counts), ZERO)
 
     def bends_in(self, form: Form) -> Codes:
         return np.frombuffer(self.bends, np.int32).take(form.variables)

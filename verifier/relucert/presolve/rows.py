@@ -56,7 +56,7 @@ class Pattern:
         return _groups(tuple(map(marks.index, marks)))
 
     @cached_property
-    def _marks(self) -> Floats:
+    def _marks(self) -> NDArray[np.float32]:
         """For each entry. Equal in columns that are multiples of each other."""
         matrix = self._matrix
         rows = np.repeat(np.arange(matrix.rows), np.diff(matrix.indptr))
@@ -66,7 +66,7 @@ class Pattern:
                 np.bincount(matrix.indices, weights * np.sin(rate * (rows + 1)), matrix.columns)
                 for rate in (1.0, 2.0**0.5)
             )
-            return (first / second).astype(np.float32)[matrix.indices]  # type: ignore[no-any-return]
+            return (first / second).astype(np.float32)[matrix.indices]
 
 
 @lru_cache(256)
@@ -97,7 +97,7 @@ class RowMemory:
         places = (np.einsum("i,ij", _MIXERS[:width], keys) >> 20) % len(table)
         stored = table.take(places, axis=0).T.copy()
         # A signal is stored plus one, so that an empty place says UNKNOWN.
-        found = stored[width] - 1
+        found: Codes = stored[width] - 1
         missed = np.flatnonzero((found == UNKNOWN) | (stored[:width] != keys).any(axis=0))
         found[missed] = self._looked_up(keys.take(missed, axis=1))
         known = missed[found[missed] != UNKNOWN]
