@@ -58,6 +58,8 @@ class Form:
 
     @classmethod
     def from_terms(cls, constant: mpq, terms: Mapping[int, mpq]) -> "Form":
+        if len(terms) == 1 and all(weights := tuple(terms.values())):
+            return cls(constant, tuple(terms), weights)
         variables = sorted(terms)
         weights = tuple(map(terms.__getitem__, variables))
         if not all(weights):
@@ -158,7 +160,7 @@ class Form:
     def __add__(self, other: "Form") -> "Form":
         short, long = (self, other) if len(self.weights) < len(other.weights) else (other, self)
         if not short.weights:
-            return long.scaled(ONE, short.constant)
+            return long.scaled(ONE, short.constant) if short.constant else long
         if len(short.weights) == 1 and len(long.weights) > _LONG:
             return long._with_term(short.variables[0], short.weights[0], short.constant)
         terms = dict(zip(long.variables, long.weights))

@@ -19,7 +19,7 @@ _FEW_TERMS, _MANY_TERMS = 8, 256
 
 
 class _Bend(NamedTuple):
-    """A ReLU is size·relu(side). The line is the side or its negative, and has the lead 1."""
+    """A ReLU is size·relu(side). The line is ±side, with a positive lead."""
 
     size: mpq
     side: Form
@@ -34,7 +34,9 @@ def _bend(form: Form, scale: mpq, shift: mpq, ends: Interval) -> _Bend | bool:
     if (high := scale * high + shift) <= ZERO or scale * low + shift >= ZERO:
         return bool(high > ZERO)
     lead = scale * form.weights[-1]
-    line, size = form.scaled(scale / lead, shift / lead), abs(lead)
+    size = abs(lead)
+    divisor = size if lead > ZERO else -size
+    line = form.scaled(scale / divisor, shift / divisor)
     return _Bend(size, line if lead > ZERO else -line, line, high / size)
 
 
@@ -150,10 +152,11 @@ class Nodes:
 
     def maximum(self, first: Form, second: Form, gap: Form) -> int:
         """Equal nodes are made once."""
-        keys = frozenset((first.key, second.key))
-        if len(keys) == 1:
+        if len(keys := frozenset((first.key, second.key))) == 1:
             return self.sum(second)
-        bent = second if first.is_zero else first if second.is_zero else None
+        bent = None
+        if not (first.weights and second.weights):
+            bent = second if first.is_zero else first if second.is_zero else None
         if bent is None:
             number = self._numbers.setdefault(keys, len(self.nodes))
         else:
@@ -183,16 +186,21 @@ class Nodes:
         return number
 
     def _append(self, node: Node | None, low: mpq, high: mpq) -> int:
-        depth = bends = 0
+        depth = bent = 0
+        depths, bends = self.depths, self.bends
         if node is not None:
             first, second, _ = node
-            depth, bends = self._deepest(second)
-            if first is not second:
-                if first.weights:
-                    other_depth, other_bends = self._deepest(first)
-                    depth, bends = max(depth, other_depth), max(bends, other_bends)
-                bends += 1
-            depth += 1
+            for side in (second,) if first is second else (first, second):
+                if len(side.weights) > _MANY_TERMS // 4:
+                    deep = np.frombuffer(depths, np.int32).take(side.variables).max().item()
+                    depth, bent = max(depth, deep), max(bent, self.bends_in(side).max().item())
+                    continue
+                for variable in side.variables:
+                    if depths[variable] > depth:
+                        depth = depths[variable]
+                    if bends[variable] > bent:
+                        bent = bends[variable]
+            depth, bent = depth + 1, bent + (first is not second)
         table = self.table
         low_code, high_code = table.code(low) if low else 0, table.code(high)
         self.nodes.append(node)
@@ -201,21 +209,7 @@ class Nodes:
         self.codes.append(high_code)
         self.lower.append(table.values[low_code])
         self.upper.append(table.values[high_code])
-        self.depths.append(depth)
-        self.bends.append(bends)
+        depths.append(depth)
+        bends.append(bent)
         self.origins.append(self.neuron)
         return len(self.nodes) - 1
-
-    def _deepest(self, form: Form) -> tuple[int, int]:
-        """The greatest depth and the most bends among its variables."""
-        depths, bends = self.depths, self.bends
-        if len(form.weights) > _MANY_TERMS // 4:
-            deep = np.frombuffer(depths, np.int32).take(form.variables)
-            return int(deep.max()), int(self.bends_in(form).max())
-        depth = bent = 0
-        for variable in form.variables:
-            if depths[variable] > depth:
-                depth = depths[variable]
-            if bends[variable] > bent:
-                bent = bends[variable]
-        return depth, bent

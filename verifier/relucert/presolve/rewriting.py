@@ -94,7 +94,7 @@ class Rewriter:
         draft = Draft(form)
         for weights, neurons in signals:
             draft.apply(*self._signal_changes((ratios(weights), neurons)))
-        if len(draft.terms) > _FEW_TERMS or self._may_change(draft.terms):
+        if len(draft.terms) > 1 and self._may_change(draft.terms):
             self._join_twins(draft)
             self._open_sums(draft)
             self._open_mixture(draft)
@@ -130,8 +130,8 @@ class Rewriter:
             if shift or lead != ONE:
                 moved, gap, shift = moved.scaled(ONE, shift), gap.scaled(scale), scale * shift
                 first, second = first.scaled(scale, shift), second.scaled(scale, shift)
-            first, steps = self._tidied(first) if inner else (first, ())
-            second, more = self._tidied(second) if inner else (second, ())
+            first, steps = self._tidied(first) if inner and first.weights[1:] else (first, ())
+            second, more = self._tidied(second) if inner and second.weights[1:] else (second, ())
             step = "lift", node, moved.spelled(), str(scale), steps, more
             new = self._in_place_of(node, first, second, gap)
             change = self._lifts[key] = _difference(step, node, new, lead, moved)
@@ -144,8 +144,6 @@ class Rewriter:
         return new
 
     def _tidied(self, side: Form) -> tuple[Form, Sequence[Step]]:
-        if len(side.weights) < 2:
-            return side, ()
         draft = Draft(side)
         self._open_sums(draft)
         self._lift_recurring(draft, inner=False)
@@ -154,7 +152,7 @@ class Rewriter:
     def _join_twins(self, draft: Draft) -> None:
         """relu(−Q) = relu(Q) − Q. Where nothing else reads Q, what is left is a multiple of |Q|."""
         terms, twins, pairs = draft.terms, self._nodes.twins, []
-        for older in twins.keys() & terms.keys():
+        for older in filter(twins.__contains__, terms) if twins else ():
             if older < (newer := twins[older]) and newer in terms:
                 pairs.append((terms[older] != -terms[newer], older, newer))
         # Those that cancel go first, since they put Q's variables back.
