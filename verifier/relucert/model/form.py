@@ -6,6 +6,7 @@
 from array import array
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from itertools import compress, groupby, islice
 from typing import Any, NamedTuple
 
@@ -141,12 +142,12 @@ class Form:
         if len(weights) == 1:
             # An old rational keeps its hash, which is slow to find.
             weights = (factor if weights[0] is ONE else weights[0] * factor,)
-        elif len(weights) < _LONG or len(set(weights[:_LONG])) > _LONG // 2:
+        elif len(weights) < _LONG or not _has_repeats(weights):
             weights = tuple([weight * factor for weight in weights])
         elif runs := self.runs():
             weights = sum(((weight * factor,) * len(part) for weight, part in runs), ())
         else:
-            products = {weight: weight * factor for weight in set(weights)}
+            products = {weight: _product(weight, factor) for weight in set(weights)}
             weights = tuple(map(products.__getitem__, weights))
         constant = self.constant * factor + shift if self.constant else shift
         return Form(constant, self.variables, weights)
@@ -200,6 +201,13 @@ class Form:
         return low, high
 
 
+def _has_repeats(weights: tuple[mpq, ...]) -> bool:
+    """By a sample. Only a very long form is worth the hashes of new rationals."""
+    sample = weights[:_LONG]
+    return len(set(sample if len(weights) > 3 * _LONG else map(id, sample))) <= 3 * _LONG // 4
+
+
+_product = lru_cache(4096)(mpq.__mul__)
 _MINUS_ONE = -ONE
 NOTHING = Form(ZERO)
 

@@ -200,14 +200,17 @@ class _Flattener:
             return set()
         distinct, places = np.unique(signals, return_inverse=True)
         forms = map(self.signals.forms.__getitem__, self._watched(distinct.tolist()))
-        ends, dead = np.array(list(map(self.nodes.interval, forms)), dtype=object), set()
-        for row in self._watched(rows.tolist()):
+        ends = np.array(list(map(self.nodes.interval, forms)), dtype=object)
+
+        def is_dead(row: int) -> bool:
             entries, sources = _read(layer, row, places)
             highs = ends[sources, self._is_positive[entries]].tolist()
             bias = self._values[layer.bias.item(row)]
-            if sum(map(mul, self._objects[entries].tolist(), highs), bias) <= ZERO:
-                dead.add(row)
-        return dead
+            return bool(sum(map(mul, self._objects[entries].tolist(), highs), bias) <= ZERO)
+
+        if not any(map(is_dead, rows[:: len(rows) // _ROWS_WORTH_BOUNDING].tolist())):
+            return set()
+        return set(filter(is_dead, self._watched(rows.tolist())))
 
     def _start_layer(self, sums: Iterable[_Sum], dead: int) -> None:
         long = [line.terms for _, line, _ in sums if len(line.terms.weights) > SHORT_FORM]
