@@ -124,14 +124,18 @@ class Form:
         at = bisect_left(self.variables, variable)
         return self.weights[at] if variable in self.variables[at : at + 1] else ZERO
 
-    def runs(self) -> list[tuple[mpq, Sequence[int]]]:
-        """The terms, with neighbours of equal weight taken together. Empty if there are many."""
-        start, runs = 0, []
-        for weight, run in islice(groupby(self.weights), _FEW_RUNS):
+    def runs(self) -> Iterator[tuple[mpq, Sequence[int]]]:
+        """The terms, with neighbours of equal weight taken together."""
+        start = 0
+        for weight, run in groupby(self.weights):
             end = start + len(list(run))
-            runs.append((weight, self.variables[start:end]))
+            yield weight, self.variables[start:end]
             start = end
-        return runs if start == len(self.weights) else []
+
+    def few_runs(self) -> list[tuple[mpq, Sequence[int]]]:
+        """The runs, or none if they are many."""
+        runs = list(islice(self.runs(), _FEW_RUNS + 1))
+        return runs if len(runs) <= _FEW_RUNS else []
 
     def scaled(self, factor: mpq, shift: mpq = ZERO) -> "Form":
         """factor·self + shift, for a factor other than zero."""
@@ -144,7 +148,7 @@ class Form:
             weights = (factor if weights[0] is ONE else weights[0] * factor,)
         elif len(weights) < _LONG or not _has_repeats(weights):
             weights = tuple([weight * factor for weight in weights])
-        elif runs := self.runs():
+        elif runs := self.few_runs():
             weights = sum(((weight * factor,) * len(part) for weight, part in runs), ())
         else:
             products = {weight: _product(weight, factor) for weight in set(weights)}

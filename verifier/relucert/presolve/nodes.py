@@ -85,7 +85,7 @@ class Nodes:
 
     def interval(self, form: Form) -> Interval:
         """In a long form with few weights, terms with equal ends are counted, not added."""
-        if len(form.weights) <= _MANY_TERMS or not (runs := form.runs()):
+        if len(form.weights) <= _MANY_TERMS or not (runs := form.few_runs()):
             return form.interval(self.lower, self.upper)
         low = high = form.constant
         for weight, part in runs:

@@ -225,7 +225,9 @@ class Rewriter:
     def _make_clips(self, draft: Draft) -> None:
         """ReLUs of one form whose slopes add up to a plateau become clips, which are bounded."""
         terms, relus = draft.terms, self._nodes.relus
-        runs = draft.start.runs() if len(terms) > _FEW_TERMS_TO_OPEN and not draft.changes else ()
+        runs = (
+            draft.start.few_runs() if len(terms) > _FEW_TERMS_TO_OPEN and not draft.changes else ()
+        )
         weights = [weight for weight, _ in runs] or terms.values()
         if len(terms) < 2 or min(weights) > ZERO or max(weights) < ZERO:
             return
