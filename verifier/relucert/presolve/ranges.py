@@ -16,6 +16,7 @@ from relucert.model.values import Codes
 from relucert.model.work import Work
 from relucert.presolve.enclosure_constants import CLOSE_CALL, FIRST, OPEN, SECOND
 from relucert.presolve.enclosures import Encloser, Enclosure
+from relucert.presolve.exact_ranges import ExactRanges
 
 # A float bound this near to what is wanted may have missed it by rounding alone.
 _NEAR = 1e-4
@@ -36,11 +37,23 @@ class Ranges:
         self._live: dict[Form, list[tuple[int, mpq]]] = {}
 
     @cached_property
-    def _is_blurred(self) -> bool:
-        """An input so narrow that rounding hides winners, which a checker's `settle` does use."""
+    def _exact(self) -> ExactRanges | None:
+        """On a very narrow input, rounding hides winners, which a checker's `settle` does use."""
         low, high = (ends[: self.graph.inputs] for ends in (self.floats.low, self.floats.high))
         narrow = np.flatnonzero(high - low < _BLURRED * np.abs(high)).tolist()
-        return any(self.box.lower[j] < self.box.upper[j] for j in narrow)
+        is_narrow = any(self.box.lower[j] < self.box.upper[j] for j in narrow)
+        return ExactRanges(self) if is_narrow else None
+
+    def sharpen(self) -> None:
+        """Floats are no guide on this box. From now on, what they leave open is found exactly."""
+        if self._exact is None:
+            self._exact = ExactRanges(self)
+
+    def output_spread(self) -> float:
+        """The total width of the outputs' ranges, in plain floats."""
+        outputs = (term for form in self.graph.outputs for term in self.live_terms(form))
+        ranges = ((self.float_range(v), nearest_float(weight)) for v, weight in outputs)
+        return sum((high - low) * abs(weight) for (low, high), weight in ranges)
 
     def float_end(self, form: Form, top: bool = False) -> mpq:
         """The form's lower end, or its upper end, from the enclosure alone. Its sum is exact."""
@@ -56,7 +69,7 @@ class Ranges:
     def floor(self, form: Form, wanted: mpq = ZERO) -> tuple[mpq, bool]:
         """A lower bound, and whether floats gave it. It is only good if it reaches `wanted`."""
         guess, size = self.guess(form)
-        if guess < nearest_float(wanted) - _NEAR * size:
+        if self._exact is None and guess < nearest_float(wanted) - _NEAR * size:
             return -math.inf, True
         bound = self.float_end(form)
         return (bound, True) if bound > wanted else (self.end(form), False)
@@ -80,6 +93,8 @@ class Ranges:
         return None
 
     def end(self, form: Form, top: bool = False) -> mpq:
+        if self._exact is not None:
+            return self._exact.interval(form)[top]
         self.work.spend(2 * len(form.weights))
         total, ends = form.constant, self._ends
         for variable, weight in self.live_terms(form):
@@ -98,7 +113,7 @@ class Ranges:
             variable = Form.of(self._reached[abs(alias) - 1])
             return variable if alias > 0 else -variable
         state = self._states[slot]
-        if exactly and (state == CLOSE_CALL or (state == OPEN and self._is_blurred)):
+        if exactly and (state == CLOSE_CALL or (state == OPEN and self._exact is not None)):
             if node not in self._winners:
                 self._winners[node] = self._exact_state(node)
             state = self._winners[node]
@@ -185,9 +200,11 @@ class Ranges:
     def _exact_state(self, variable: int) -> int:
         node = self.graph.node(variable)
         assert node is not None
+        if self._exact is not None:
+            return self._exact.compared(*node)[0]
         first, second, gap = node
         for state, winner, loser in ((FIRST, first, second), (SECOND, second, first)):
-            # Only an end that floats put next to 0 is worth computing. On a tiny box both are.
+            # Only an end that floats put next to 0 is worth computing.
             lead = self.float_end(loser, True), self.float_end(winner)
             if gap is not None:
                 sign, near = (1, True) if state == FIRST else (-1, False)

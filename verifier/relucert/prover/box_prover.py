@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, lru_cache, partial
+from math import inf
+from typing import NamedTuple
 
 from relucert.model.deadline import Deadline
 from relucert.model.errors import InternalError
@@ -25,6 +27,14 @@ REPLAY = "exact replay through the layers"
 ROUNDING_TOO_LARGE = (
     "the bounds on float32 rounding allow a wrong label, and no input was found that shows one"
 )
+_SWAMPED = 1000
+
+
+class Centre(NamedTuple):
+    """The outputs at a box's centre in floats, and how far rounding alone spreads their ranges."""
+
+    outputs: list[float]
+    spread: float
 
 
 def box_provers(
@@ -38,11 +48,13 @@ def box_provers(
     habit = habit or Habit()
 
     @lru_cache(1)
-    def centres() -> list[list[float]]:
+    def centres() -> list[Centre]:
         points = [Box(centre, centre) for centre in (box.centre for box in boxes)]
         outputs = prover.graph.outputs
-        each = prover.ranges(points, "points")
-        return [[nearest_float(ranges.float_end(form)) for form in outputs] for ranges in each]
+        return [
+            Centre([nearest_float(at.float_end(form)) for form in outputs], at.output_spread())
+            for at in prover.ranges(points, "points")
+        ]
 
     for position, ranges in enumerate(prover.ranges(boxes, "queries")):
         on_start(position)
@@ -79,17 +91,24 @@ def outcome_of(
 
 class BoxProver:
     def __init__(
-        self, prover: Prover, ranges: Ranges, habit: Habit, at_centre: Callable[[], list[float]]
+        self, prover: Prover, ranges: Ranges, habit: Habit, at_centre: Callable[[], Centre]
     ) -> None:
         self.prover, self.ranges, self.box, self._habit = prover, ranges, ranges.box, habit
         self.level = prover.settings.presolve
-        #: The outputs at the centre, in floats.
         self.at_centre = at_centre
         self.outputs_at = lru_cache(2)(prover.network.evaluate)
 
     @property
     def deadline(self) -> Deadline:
         return self.ranges.work.deadline
+
+    @property
+    def is_swamped(self) -> bool:
+        """Whether the outputs' ranges at one point are nearly as wide as on the whole box."""
+        if self.prover.settings.float32:
+            return False
+        spread = self.at_centre().spread
+        return spread == inf or not spread * _SWAMPED <= self.ranges.output_spread()
 
     def decide(self, query: Query) -> Answer:
         """The query's box is this one. With `wants_proof`, a Closed has steps."""
@@ -104,6 +123,9 @@ class BoxProver:
             if isinstance(answer, Met) or (answer and not self.prover.wants_proof):
                 return answer
         proof: Answer | None = routes.by_intervals()
+        if proof is None and self.is_swamped:
+            self.ranges.sharpen()
+            proof = routes.by_intervals()
         if not (answer or proof):
             if self.level is Presolve.FULL:
                 cases = (with_faces(case, self.box) for case in routes.open.values())
@@ -131,7 +153,7 @@ class BoxProver:
     def point(self, values: Assignment) -> Point:
         return tuple(values.get(j, x) for j, x in enumerate(self.box.centre))
 
-    def simplified(self, query: Query, budget: float = float("inf")) -> Slice | None:
+    def simplified(self, query: Query, budget: float = inf) -> Slice | None:
         """The slice after exact bounds, or None if it takes more work than this."""
         with suppress(OutOfWorkError), self.ranges.work.at_most(budget):
             return self._slicer.cut(map(self.prover.graph.conjunction, query.cases))

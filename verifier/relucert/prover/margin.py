@@ -62,6 +62,9 @@ def prove_ball(box: BoxProver, query: Query, goal: Goal) -> Outcome:
         # "Proved" would be true of no input at all, while the rounded sample may be mislabelled.
         return Outcome(Verdict.UNKNOWN, reason="no float32 input lies in this ball; widen it")
     floor, credit = interval_margin(box, query, goal)
+    if not goal.is_reached(floor) and box.is_swamped:
+        box.ranges.sharpen()
+        floor, credit = interval_margin(box, query, goal)
     if goal.is_reached(floor):
         answer = Closed((("interval",),), ZERO, *credit)
         if box.level in (Presolve.NONE, Presolve.SLICE):
@@ -136,7 +139,7 @@ def _level(goal: Goal, best: mpq, tries: int, is_tight: bool) -> mpq:
 
 
 def _at_centre(box: BoxProver, query: Query) -> _Seen:
-    outputs = box.at_centre()
+    outputs = box.at_centre().outputs
     if all(map(math.isfinite, outputs)):
         guess = min(piece.value((), list(map(mpq, outputs))) for (piece,) in query.cases)
         if nearest_float(guess) > 0:
