@@ -39,6 +39,7 @@ class Leaves:
         self._plain = _Rows([self._row(form) for form in self.forms])
         self._opened = [_NO_ROW] * len(self.forms)
         self._opened_rows = _Rows(self._opened)
+        self._is_opened = np.zeros(len(self.forms), dtype=bool)
         self._winners: tuple[Ranges | None, list[int]] = None, []
 
     def winners(self, ranges: Ranges) -> list[int]:
@@ -57,15 +58,21 @@ class Leaves:
         weight, base = self._row(Form(factor))[1][0], self._row(rest)
         floors = self._plain.floors(ranges, np.arange(len(self.forms)), weight, base)
         if len(weak := np.flatnonzero(floors <= 0)):
-            for leaf in (new := [leaf for leaf in weak.tolist() if self._opened[leaf] is _NO_ROW]):
-                self._opened[leaf] = self._row(ranges.settled(self.forms[leaf], sums_only=True))
-            if new:
-                self._opened_rows = _Rows(self._opened)
-            if rest.weights and rest.variables[-1] >= self._graph.inputs:
-                base = self._row(ranges.settled(rest, sums_only=True))
-            opened = self._opened_rows.floors(ranges, weak, weight, base)
+            opened = self._opened_floors(ranges, weak, weight, rest)
             floors[weak] = np.maximum(floors[weak], opened)
         return floors
+
+    def highest(self, ranges: Ranges, rest: Form) -> int:
+        """The leaf L for which rest + L has the highest floor."""
+        return int(self._opened_floors(ranges, np.arange(len(self.forms)), 1.0, rest).argmax())
+
+    def _opened_floors(self, ranges: Ranges, chosen: Indices, weight: float, rest: Form) -> Floats:
+        if len(new := chosen[~self._is_opened[chosen]]):
+            for leaf in new.tolist():
+                self._opened[leaf] = self._row(ranges.settled(self.forms[leaf], sums_only=True))
+            self._opened_rows, self._is_opened[new] = _Rows(self._opened), True
+        base = self._row(ranges.settled(rest, sums_only=True))
+        return self._opened_rows.floors(ranges, chosen, weight, base)
 
     def _row(self, form: Form) -> _Row:
         numbers = doubles((*form.weights, form.constant))

@@ -14,6 +14,7 @@ from relucert.model.form import NOTHING, Form, Inequality
 from relucert.model.outcome import Step
 from relucert.model.query import Box
 from relucert.model.rationals import ZERO, nearest_float
+from relucert.model.values import Floats
 from relucert.presolve.ranges import Ranges
 from relucert.prover.leaves import replaced
 from relucert.prover.parts import Parts
@@ -59,16 +60,17 @@ class Polarity:
             if len(nodes) > 2 and (found := self._parts.close(Inequality(form, self._strict))):
                 self.steps += found[1]
                 return found[0]
+            unpicked = None
             for node, weight in nodes:
-                if weight > ZERO:
-                    form = self._pick(form, node)
+                if weight > ZERO and form.weight(node) > ZERO:
+                    unpicked, form = form, self._pick(form, node)
             negative = [(v, w) for v, w in form.terms() if w < ZERO and self._is_maximum(v)]
             if (room := self._room(form)) is not None:
                 break
             if negative:
-                node, weight = max(negative, key=self._loss)
+                node, _ = max(negative, key=self._loss)
                 if ranges.winner(node, exactly=False) is None and not self._is_constant(node):
-                    return self._each(form, node, weight, len(negative) > _FEW_MAXIMA)
+                    return self._fork(form, node, len(negative) > _FEW_MAXIMA, unpicked)
             settle = True
         self.steps.append(("close",))
         return room
@@ -78,8 +80,6 @@ class Polarity:
 
     def _pick(self, form: Form, node: int) -> Form:
         """The winner at the centre. Among equals, the one that cancels best."""
-        if dict(form.terms()).get(node, ZERO) <= ZERO:
-            return form
         leaves = self._leaves(node)
         tied = leaves.winners(self._ranges)
         self._ranges.work.spend(len(tied) * (10 + len(form.weights)))
@@ -95,11 +95,23 @@ class Polarity:
         self.steps.append(("pick", node, best))
         return results[best]
 
-    def _each(self, form: Form, node: int, weight: mpq, is_wide: bool) -> mpq:
+    def _fork(self, form: Form, node: int, is_wide: bool, unpicked: Form | None) -> mpq:
+        """`unpicked` is the form before the last step, if that was a pick."""
+        start, suspects = len(self.steps) - 1, len(self.suspects)
+        try:
+            return self._each(form, node, is_wide)
+        except StuckError:
+            if not (
+                found := unpicked and self._by_partners(unpicked, node, *self.steps[start][1:])
+            ):
+                raise
+            self.steps[start:], self.suspects[suspects:] = found[1], []
+            return found[0]
+
+    def _each(self, form: Form, node: int, is_wide: bool) -> mpq:
         leaves, listed = self._leaves(node), list[int]()
-        floors = leaves.floors(self._ranges, replaced(form, node, NOTHING), weight)
-        least = floors[floors > 0].min(initial=math.inf)
-        room = mpq(least) if least < math.inf else least
+        floors = leaves.floors(self._ranges, replaced(form, node, NOTHING), form.weight(node))
+        room = _least_positive(floors)
         self.steps.append(("each", node, listed))
         for leaf in np.flatnonzero(floors <= 0).tolist():
             self._ranges.work.spend(10 + len(form.weights))
@@ -114,6 +126,35 @@ class Polarity:
                 self.suspects.pop()
             room = min(room, found)
         return room
+
+    def _by_partners(
+        self, form: Form, node: int, other: int, winner: int
+    ) -> tuple[mpq, list[Step]] | None:
+        """For two maxima that move together: where the winner fails a leaf, its partner may do."""
+        ranges, leaves, others = self._ranges, self._leaves(node), self._leaves(other)
+        weight, picked = form.weight(node), replaced(form, other, others.forms[winner])
+        if weight != picked.weight(node):
+            return None
+        floors = leaves.floors(ranges, replaced(picked, node, NOTHING), weight)
+        room, listed = _least_positive(floors), np.flatnonzero(floors <= 0).tolist()
+        steps: list[Step] = [("each", node, listed, [(other, winner)])]
+        for leaf in listed:
+            ranges.work.spend(40)
+            goal = replaced(form, node, leaves.forms[leaf])
+            if goal.weight(other) <= ZERO:
+                return None
+            partner = self._prover.partner(node, leaf, other, weight / form.weight(other))
+            for choice in (partner, winner):
+                paired = replaced(goal, other, others.forms[choice])
+                own: list[Step] = [("pick", other, choice)]
+                if (found := self._room(paired)) is None:
+                    found, own = self._room(ranges.settled(paired)), [*own, ("settle",)]
+                if found is not None:
+                    break
+            else:
+                return None
+            room, steps = min(room, found), [*steps, *own, ("close",)]
+        return room, steps
 
     def _loss(self, term: tuple[int, mpq]) -> float:
         low, high = self._ranges.float_range(term[0])
@@ -138,3 +179,8 @@ class Polarity:
     def _is_maximum(self, variable: int) -> bool:
         node = self._ranges.graph.node(variable)
         return node is not None and node[0] is not node[1]
+
+
+def _least_positive(floors: Floats) -> mpq:
+    least = floors[floors > 0].min(initial=math.inf)
+    return mpq(least) if least < math.inf else least

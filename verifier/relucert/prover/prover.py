@@ -1,10 +1,13 @@
 """What all queries on one network share."""
 
+import math
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property, lru_cache, partial
 from typing import Any, Protocol
+
+from gmpy2 import mpq
 
 from relucert.model.deadline import Deadline
 from relucert.model.memory import release_free_memory
@@ -62,6 +65,19 @@ class Prover:
     @cached_property
     def leaves(self) -> Callable[[int], Leaves]:
         return lru_cache(4096)(partial(Leaves, self.graph))
+
+    @cached_property
+    def partner(self) -> Callable[[int, int, int, mpq], int]:
+        """For a node's leaf times a factor, the other node's leaf that offsets it on the hull."""
+        (hull,) = self.ranges([self.graph.hull], "hull")
+        hull.work.deadline = Deadline(math.inf)
+
+        @lru_cache(2**16)
+        def find(node: int, leaf: int, other: int, factor: mpq) -> int:
+            own = self.leaves(node).forms[leaf].scaled(factor)
+            return self.leaves(other).highest(hull, own)
+
+        return find
 
     def ranges(self, boxes: Sequence[Box], purpose: str) -> Iterator[Ranges]:
         """Each must be done with before the next call for the same purpose, which reuses memory."""
