@@ -77,6 +77,7 @@ class _Branch(NamedTuple):
     taken: Mapping[int, int]
     cuts: tuple[tuple[Form, Rows], ...]
     point: Point | None
+    way: Mapping[int, int]
 
 
 class _Subtree(NamedTuple):
@@ -90,7 +91,7 @@ class Cuts:
 
     def __init__(self, prover: Prover, ranges: Ranges, goal: Inequality) -> None:
         self._prover, self._ranges, self._goal = prover, ranges, goal
-        self._branch = _Branch({}, (), ranges.box.centre)
+        self._branch = _Branch({}, (), ranges.box.centre, {})
         #: Each branch above: its node, its first side, and the other side or the first's proof.
         self._path: list[tuple[int, int, _Branch | _Subtree]] = []
         self._proof: Closed | None = None
@@ -113,26 +114,46 @@ class Cuts:
                 return None
         return self._proof
 
-    def _unfold(self, branch: _Branch, spot: Spot) -> bool:
+    def _cut(self, branch: _Branch, spot: Spot) -> tuple[Form, Rows, dict[int, int]]:
+        """The cut, its rows, and its way: the sides that led it to nodes that are branched on."""
         ranges, rows = self._ranges, Rows({("case", 0): ONE})
+        used: list[tuple[int, Form, int | None]] = []
 
         def side_of(node: int, factor: mpq) -> Form | None:
             ranges.work.spend(8)
             if node not in branch.taken and (winner := ranges.winner(node)) is not None:
+                used.append((node, winner, None))
                 return winner
             sides = ranges.graph.sides(node)
-            side = int(spot.side(node) is sides[1]) if factor > ZERO else branch.taken.get(node)
-            if side is None:
-                return None
+            if (side := (branch.way if factor > ZERO else branch.taken).get(node)) is None:
+                if factor < ZERO:
+                    return None
+                side = int(spot.side(node) is sides[1])
             rows[("ab" if factor > ZERO else "AB")[side], node] = abs(factor)
+            used.append((node, sides[side], side if factor > ZERO else None))
             return sides[side]
 
         cut = substituted(self._goal.form, ranges.graph.inputs, side_of)
+        leading, way = {node for name, node in rows if name in ("A", "B")}, {}
+        for node, form, choice in reversed(used):
+            if not leading.isdisjoint(form.variables):
+                leading.add(node)
+                if choice is not None:
+                    way[node] = choice
+        return cut, rows, way
+
+    def _unfold(self, branch: _Branch, spot: Spot) -> bool:
+        ranges = self._ranges
+        cut, rows, way = self._cut(branch, spot)
+        # A new way leads to new branches, so the last one is kept while it excludes the point.
+        is_linear = max(cut.variables, default=0) < ranges.graph.inputs
+        if branch.way and (not is_linear or self._goal.admits(cut.value(spot.point))):
+            cut, rows, way = self._cut(branch := branch._replace(way={}), spot)
         lowering = [v for v, w in cut.terms() if v >= ranges.graph.inputs and w < ZERO]
         if ranges.room(Inequality(cut, self._goal.strict), ranges.floor(cut)[0]) is not None:
             self._close(rows)
         elif not lowering:
-            self._branch = _Branch(branch.taken, (*branch.cuts, (cut, rows)), None)
+            self._branch = _Branch(branch.taken, (*branch.cuts, (cut, rows)), None, way)
         elif sum(ranges.winner(node) is None for node in lowering) > _MOST_CHOICES:
             return False
         else:
