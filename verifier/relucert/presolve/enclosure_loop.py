@@ -42,7 +42,8 @@ def enclose(graph: Any, both: Any, states: Any, aliases: Any, awake: Any) -> Non
     low, high = both[0], both[1]
     fetched, probed = np.empty(_TERMS_BETWEEN_LOOKS, _PROBE), 0
     ends, queue = np.empty((6, LANES)), np.empty(len(forms), np.int32)
-    for slot in np.flatnonzero(awake):
+    # np.flatnonzero would make each process load a seventh of a second of numba.
+    for slot in np.arange(len(awake))[awake]:
         low[slot], high[slot], states[slot], aliases[slot] = hull[slot, 0], hull[slot, 1], OPEN, 0
         awake[slot] = False
     for reader in readers:
@@ -153,7 +154,7 @@ def _bound(table: Any, form: int, low: Any, high: Any, ends: Any, row: int) -> N
 def rarest_terms(forms: Any, hull: Any, enough: Any, table: Any, hinges: Any, reads: Any) -> Any:
     """The terms of each short cut that the fewest forms read. They tell boxes apart soonest."""
     starts, variables, _, _, _, _, _ = table
-    readers = np.flatnonzero(enough)
+    readers = np.arange(len(enough))[enough != 0]
     probes = np.empty((len(readers), _FIRST_TERMS), _PROBE)
     places, counts = np.empty((2, _FIRST_TERMS), np.int64)
     for number, reader in enumerate(readers):

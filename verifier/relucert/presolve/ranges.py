@@ -2,7 +2,7 @@
 
 import heapq
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Any
 
@@ -17,6 +17,7 @@ from relucert.model.work import Work
 from relucert.presolve.enclosure_constants import CLOSE_CALL, FIRST, OPEN, SECOND
 from relucert.presolve.enclosures import Encloser, Enclosure
 from relucert.presolve.exact_ranges import ExactRanges
+from relucert.presolve.graph import Graph
 
 # A float bound this near to what is wanted may have missed it by rounding alone.
 _NEAR = 1e-4
@@ -124,33 +125,14 @@ class Ranges:
         state = self._states[self._slots[node]]
         return self.graph.sides(node)[state] if state < OPEN else None
 
-    def settled(self, form: Form, *, sums_only: bool = False) -> Form:
-        """From the newest node down, so that terms cancel before they are followed."""
-        constant, terms = form.constant, dict(form.terms())
-        inputs, graph = self.graph.inputs, self.graph
-        pending = [-v for v in reversed(form.variables) if v >= inputs]
-        while pending:
-            variable = -heapq.heappop(pending)
-            if not (factor := terms[variable]):
-                continue
-            if sums_only:
-                node = graph.node(variable)
-                side = node[0] if node and node[0] is node[1] else None
-            else:
-                side = self.winner(variable)
-            if side is None:
-                continue
+    def settled(self, form: Form) -> Form:
+        def live_winner(variable: int) -> tuple[Form, Iterable[tuple[int, mpq]]] | None:
+            if (side := self.winner(variable)) is None:
+                return None
             self.work.spend(len(side.weights) + 2)
-            terms[variable] = ZERO
-            constant += factor * side.constant
-            for other, weight in side.terms() if sums_only else self.live_terms(side):
-                if other in terms:
-                    terms[other] += factor * weight
-                else:
-                    terms[other] = factor * weight
-                    if other >= inputs:
-                        heapq.heappush(pending, -other)
-        return Form.from_terms(constant, terms)
+            return side, self.live_terms(side)
+
+        return _substituted(form, self.graph.inputs, live_winner)
 
     def live_terms(self, form: Form) -> Iterable[tuple[int, mpq]]:
         """Without the terms that are 0, which are most of a long sum."""
@@ -219,3 +201,32 @@ class Ranges:
 
     def _has_open_face(self, form: Form) -> bool:
         return any((v, weight < ZERO) in self.box.open_faces for v, weight in form.terms())
+
+
+def opened_sums(graph: Graph, form: Form) -> Form:
+    def side(variable: int) -> tuple[Form, Iterable[tuple[int, mpq]]] | None:
+        node = graph.node(variable)
+        return (node[0], node[0].terms()) if node and node[0] is node[1] else None
+
+    return _substituted(form, graph.inputs, side)
+
+
+def _substituted(
+    form: Form, inputs: int, side_of: Callable[[int], tuple[Form, Iterable[tuple[int, mpq]]] | None]
+) -> Form:
+    """From the newest node down, so that terms cancel before they are followed."""
+    constant, terms = form.constant, dict(form.terms())
+    pending = [-v for v in reversed(form.variables) if v >= inputs]
+    while pending:
+        variable = -heapq.heappop(pending)
+        if (factor := terms[variable]) and (found := side_of(variable)):
+            terms[variable] = ZERO
+            constant += factor * found[0].constant
+            for other, weight in found[1]:
+                if other in terms:
+                    terms[other] += factor * weight
+                else:
+                    terms[other] = factor * weight
+                    if other >= inputs:
+                        heapq.heappush(pending, -other)
+    return Form.from_terms(constant, terms)

@@ -10,7 +10,7 @@ from relucert.model.rationals import ONE, ZERO, doubles
 from relucert.model.values import Codes, Floats, Indices
 from relucert.presolve.enclosures import trusted
 from relucert.presolve.graph import Graph
-from relucert.presolve.ranges import Ranges
+from relucert.presolve.ranges import Ranges, opened_sums
 
 #: A form's slots and weights. The last is the constant, whose slot is a filler.
 _Row = tuple[Codes, Floats]
@@ -69,9 +69,10 @@ class Leaves:
     def _opened_floors(self, ranges: Ranges, chosen: Indices, weight: float, rest: Form) -> Floats:
         if len(new := chosen[~self._is_opened[chosen]]):
             for leaf in new.tolist():
-                self._opened[leaf] = self._row(ranges.settled(self.forms[leaf], sums_only=True))
+                self._opened[leaf] = self._row(opened_sums(self._graph, self.forms[leaf]))
             self._opened_rows, self._is_opened[new] = _Rows(self._opened), True
-        base = self._row(ranges.settled(rest, sums_only=True))
+        base = self._row(opened_sums(self._graph, rest))
+        ranges.work.spend(len(base[0]))
         return self._opened_rows.floors(ranges, chosen, weight, base)
 
     def _row(self, form: Form) -> _Row:

@@ -17,8 +17,8 @@ from relucert.model.rationals import ZERO, nearest_float
 from relucert.model.values import Floats
 from relucert.presolve.ranges import Ranges
 from relucert.prover.leaves import replaced
-from relucert.prover.parts import Parts
 from relucert.prover.prover import Prover
+from relucert.prover.separable import Separable
 
 # A range this narrow, beside the hull's, may be wide by rounding alone.
 _FLAT = 1e-9
@@ -37,9 +37,9 @@ class StuckError(Exception):
 class Polarity:
     """`steps` become a case subtree."""
 
-    def __init__(self, ranges: Ranges, prover: Prover, strict: bool) -> None:
+    def __init__(self, ranges: Ranges, prover: Prover, separable: Separable, strict: bool) -> None:
         self._ranges, self._prover, self._strict = ranges, prover, strict
-        self._leaves, self._parts = prover.leaves, Parts(ranges, prover.leaves)
+        self._leaves, self._separable = prover.leaves, separable
         self.steps: list[Step] = []
         self._forks = 0
         #: The goals of the leaves that are being worked on, outermost first.
@@ -49,7 +49,11 @@ class Polarity:
         """The least floor among the ends of the subtree."""
         ranges = self._ranges
         while True:
-            if settle or any(map(self._is_sum, form.variables)):
+            has_sum = any(map(self._is_sum, form.variables))
+            # Before it is settled, a goal is short and the same on many boxes.
+            if has_sum and (room := self._by_curves(form)) is not None:
+                return room
+            if settle or has_sum:
                 form = ranges.settled(form)
                 self.steps.append(("settle",))
             if (room := self._room(form)) is not None:
@@ -57,9 +61,8 @@ class Polarity:
             nodes = [(v, weight) for v, weight in form.terms() if ranges.graph.node(v)]
             if not nodes:
                 raise StuckError(form)
-            if len(nodes) > 2 and (found := self._parts.close(Inequality(form, self._strict))):
-                self.steps += found[1]
-                return found[0]
+            if len(nodes) > 2 and (room := self._by_curves(form)) is not None:
+                return room
             unpicked = None
             for node, weight in nodes:
                 if weight > ZERO and form.weight(node) > ZERO:
@@ -74,6 +77,12 @@ class Polarity:
             settle = True
         self.steps.append(("close",))
         return room
+
+    def _by_curves(self, form: Form) -> mpq | None:
+        if not (found := self._separable.close(Inequality(form, self._strict))):
+            return None
+        self.steps.append(found[1])
+        return found[0]
 
     def _room(self, form: Form) -> mpq | None:
         return self._ranges.room(Inequality(form, self._strict), self._ranges.floor(form)[0])

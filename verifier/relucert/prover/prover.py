@@ -1,6 +1,5 @@
 """What all queries on one network share."""
 
-import math
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields
@@ -23,6 +22,7 @@ from relucert.presolve.ranges import Ranges
 from relucert.prover.graph_matrices import GraphMatrices
 from relucert.prover.leaves import Leaves
 from relucert.prover.protocols import FloatSolver
+from relucert.prover.separable import Shapes
 from relucert.prover.solving import Solver
 
 # The walks recurse along chains, which are as deep as the data is long.
@@ -69,15 +69,17 @@ class Prover:
     @cached_property
     def partner(self) -> Callable[[int, int, int, mpq], int]:
         """For a node's leaf times a factor, the other node's leaf that offsets it on the hull."""
-        (hull,) = self.ranges([self.graph.hull], "hull")
-        hull.work.deadline = Deadline(math.inf)
 
         @lru_cache(2**16)
         def find(node: int, leaf: int, other: int, factor: mpq) -> int:
             own = self.leaves(node).forms[leaf].scaled(factor)
-            return self.leaves(other).highest(hull, own)
+            return self.leaves(other).highest(self._hull, own)
 
         return find
+
+    @cached_property
+    def shapes(self) -> Shapes:
+        return Shapes(self.graph)
 
     def ranges(self, boxes: Sequence[Box], purpose: str) -> Iterator[Ranges]:
         """Each must be done with before the next call for the same purpose, which reuses memory."""
@@ -94,6 +96,13 @@ class Prover:
         if "_buffers" not in vars(self):
             centre = self.graph.hull.centre
             next(self.ranges([Box(centre, centre)], "queries"))
+
+    @cached_property
+    def _hull(self) -> Ranges:
+        """For what all queries share, and none is charged for."""
+        (ranges,) = self.ranges([self.graph.hull], "hull")
+        ranges.work.deadline = Deadline()
+        return ranges
 
     @cached_property
     def _encloser(self) -> Encloser:

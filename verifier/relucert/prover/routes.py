@@ -23,6 +23,7 @@ from relucert.prover.costs import relaxation_cost
 from relucert.prover.cuts import Cuts
 from relucert.prover.polarity import Polarity, StuckError
 from relucert.prover.prover import Prover
+from relucert.prover.separable import Separable
 from relucert.prover.solving import close_case, relaxed_point
 
 #: A slice with so few open units is one quick call for any solver.
@@ -67,6 +68,7 @@ class Routes:
         self._steps: list[Step] = []
         self._room, self._credit = math.inf, FILTER
         self._slicer = Slicer(ranges)
+        self._separable = Separable(ranges, prover.shapes)
         self._subtrees: dict[int, Sequence[Step]] = {}
         self._search: BoxSearch | None = None
         self._is_halving, self._turns = False, 0
@@ -124,7 +126,7 @@ class Routes:
             for position, (form, strict) in enumerate(case):
                 if number in self._held or (number, position) in self._stuck:
                     continue
-                polarity = Polarity(self._ranges, self._prover, strict)
+                polarity = Polarity(self._ranges, self._prover, self._separable, strict)
                 try:
                     # An open box is usually tight, and much that only touches it then drops out.
                     room = polarity.close(form, settle=bool(self._ranges.box.open_faces))

@@ -1,0 +1,149 @@
+"""Nodes that depend on one input alone, as exact polylines. See "Curves" in docs/certificate.md."""
+
+import math
+from bisect import bisect_left
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+from gmpy2 import mpq
+
+from relucert.model.deadline import check_time
+from relucert.model.form import Form
+from relucert.model.rationals import ZERO, doubles
+from relucert.model.values import Floats
+from relucert.presolve.graph import Graph
+
+_MOST_PIECES = 4096
+_MOST_POINTS_KEPT = 300_000
+
+
+class NoPolylineError(Exception):
+    """The range is infinite, or a checker may refuse so many pieces."""
+
+
+@dataclass
+class Polyline:
+    """Its corners, from one end of the input's range to the other."""
+
+    xs: list[mpq]
+    ys: list[mpq]
+
+    @cached_property
+    def floats(self) -> Floats:
+        return doubles(self.xs + self.ys).reshape(2, -1)
+
+    def on(self, xs: list[mpq]) -> list[mpq]:
+        """The values at more points than its own."""
+        if len(xs) == len(self.xs):
+            return self.ys
+        values, at = [], 0
+        for (a, b), (y, z) in zip(pairwise(self.xs), pairwise(self.ys), strict=True):
+            end, slope = bisect_left(xs, b, at), (z - y) / (b - a)
+            values += [y, *(y + slope * (x - a) for x in xs[at + 1 : end])]
+            at = end
+        return [*values, self.ys[-1]]
+
+
+class Curves:
+    def __init__(self, graph: Graph) -> None:
+        self.graph, self.points = graph, 0
+        self._inputs: dict[int, int | None] = {j: j for j in range(graph.inputs)}
+        self._alongs: dict[tuple[int, mpq, mpq], Along] = {}
+
+    def along(self, j: int, low: mpq, high: mpq) -> "Along":
+        """On gridded data, an input's range recurs from box to box."""
+        if self.points > _MOST_POINTS_KEPT:
+            self._alongs, self.points = {}, 0
+        if (found := self._alongs.get((j, low, high))) is None:
+            found = self._alongs[j, low, high] = Along(self, j, low, high)
+        return found
+
+    def input_of(self, variable: int) -> int | None:
+        """None if it is no curve."""
+        if variable not in self._inputs:
+            own = None
+            for side in (self.graph.node(variable) or ())[:2]:
+                for source in side.variables:
+                    if (j := self.input_of(source)) is None or own not in (None, j):
+                        self._inputs[variable] = None
+                        return None
+                    own = j
+            self._inputs[variable] = own
+        return self._inputs[variable]
+
+    def split(self, form: Form) -> tuple[dict[int, Form], Form]:
+        """The terms of each input's curves, and the constant with the other terms."""
+        parts = defaultdict[int | None, dict[int, mpq]](dict)
+        for variable, weight in form.terms():
+            parts[self.input_of(variable)][variable] = weight
+        rest = Form.from_terms(form.constant, parts.pop(None, {}))
+        return {j: Form.from_terms(ZERO, own) for j, own in parts.items() if j is not None}, rest
+
+
+class Along:
+    """The curves of one input on one finite range."""
+
+    def __init__(self, curves: Curves, j: int, low: mpq, high: mpq) -> None:
+        if math.inf in (-low, high):
+            raise NoPolylineError
+        self._curves, self._input, self._ends = curves, j, sorted({low, high})
+        self._lines: dict[object, Polyline] = {}
+
+    def part(self, form: Form) -> Polyline:
+        if (line := self._lines.get(key := form.key)) is None:
+            line = self._keep(key, self._sum(form))
+        return line
+
+    def _sum(self, form: Form) -> Polyline:
+        lines = [self._variable(variable) for variable in form.variables]
+        xs = self._corners(lines)
+        ys = [form.constant] * len(xs)
+        for weight, line in zip(form.weights, lines, strict=True):
+            ys = [y + weight * z for y, z in zip(ys, line.on(xs), strict=True)]
+        return Polyline(xs, ys)
+
+    def _variable(self, variable: int) -> Polyline:
+        if variable == self._input:
+            return Polyline(self._ends, self._ends)
+        if (line := self._lines.get(variable)) is None:
+            first, second = self._curves.graph.sides(variable)
+            line = self._sum(first)
+            if second is not first:
+                line = self._maximum(line, self._sum(second))
+            self._keep(variable, line)
+        return line
+
+    def _maximum(self, first: Polyline, second: Polyline) -> Polyline:
+        """With no point on a straight stretch, so that a dead side leaves no trace."""
+        xs = self._corners([first, second])
+        a, b = first.on(xs), second.on(xs)
+        points = [(xs[0], max(a[0], b[0]))]
+        for k in range(1, len(xs)):
+            before, after = a[k - 1] - b[k - 1], a[k] - b[k]
+            if before * after < ZERO:
+                t = before / (before - after)
+                points.append(
+                    (xs[k - 1] + t * (xs[k] - xs[k - 1]), a[k - 1] + t * (a[k] - a[k - 1]))
+                )
+            elif k > 1 and points[-2][1] == points[-1][1] == max(a[k], b[k]):
+                points.pop()
+            points.append((xs[k], max(a[k], b[k])))
+        return Polyline(*map(list, zip(*points, strict=True)))
+
+    def _corners(self, lines: list[Polyline]) -> list[mpq]:
+        bent = [line.xs for line in lines if len(line.xs) > 2]
+        if len(bent) < 2:
+            return bent[0] if bent else self._ends
+        merged = sorted(x for xs in bent for x in xs[1:])
+        return [self._ends[0], *(x for x, y in pairwise(merged) if x != y), self._ends[-1]]
+
+    def _keep(self, key: object, line: Polyline) -> Polyline:
+        check_time()
+        # A checker may count the points on straight stretches too.
+        if 2 * len(line.xs) > _MOST_PIECES:
+            raise NoPolylineError
+        self._lines[key] = line
+        self._curves.points += len(line.xs)
+        return line
