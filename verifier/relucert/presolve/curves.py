@@ -4,7 +4,7 @@ import math
 from bisect import bisect_left
 from collections import defaultdict
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import pairwise
 
 from gmpy2 import mpq
@@ -16,7 +16,7 @@ from relucert.model.values import Floats
 from relucert.presolve.graph import Graph
 
 _MOST_PIECES = 4096
-_MOST_POINTS_KEPT = 300_000
+_MOST_POINTS_KEPT, _PARTS_KEPT = 300_000, 50_000
 
 
 class NoPolylineError(Exception):
@@ -50,6 +50,8 @@ class Curves:
     def __init__(self, graph: Graph) -> None:
         self.graph, self.points = graph, 0
         self._inputs: dict[int, int | None] = {j: j for j in range(graph.inputs)}
+        # Equal parts are one object, which is quick to look up.
+        self._one = lru_cache(_PARTS_KEPT)(Form)
         self._alongs: dict[tuple[int, mpq, mpq], Along] = {}
 
     def along(self, j: int, low: mpq, high: mpq) -> "Along":
@@ -79,7 +81,8 @@ class Curves:
         for variable, weight in form.terms():
             parts[self.input_of(variable)][variable] = weight
         rest = Form.from_terms(form.constant, parts.pop(None, {}))
-        return {j: Form.from_terms(ZERO, own) for j, own in parts.items() if j is not None}, rest
+        each = ((j, Form.from_terms(ZERO, own)) for j, own in parts.items() if j is not None)
+        return {j: self._one(*part.key) for j, part in each}, rest
 
 
 class Along:
@@ -92,8 +95,8 @@ class Along:
         self._lines: dict[object, Polyline] = {}
 
     def part(self, form: Form) -> Polyline:
-        if (line := self._lines.get(key := form.key)) is None:
-            line = self._keep(key, self._sum(form))
+        if (line := self._lines.get(form)) is None:
+            line = self._keep(form, self._sum(form))
         return line
 
     def _sum(self, form: Form) -> Polyline:

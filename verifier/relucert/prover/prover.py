@@ -22,7 +22,7 @@ from relucert.presolve.ranges import Ranges
 from relucert.prover.graph_matrices import GraphMatrices
 from relucert.prover.leaves import Leaves
 from relucert.prover.protocols import FloatSolver
-from relucert.prover.separable import Shapes
+from relucert.prover.shapes import Shapes
 from relucert.prover.solving import Solver
 
 # The walks recurse along chains, which are as deep as the data is long.

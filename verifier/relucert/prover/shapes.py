@@ -1,0 +1,102 @@
+"""Goals taken apart for the step `curves`. Nothing here depends on the box."""
+
+from collections import defaultdict
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from relucert.model.form import Form
+from relucert.model.rationals import ONE, ZERO, doubles, float_above, float_below
+from relucert.model.values import Floats, Indices
+from relucert.presolve.curves import Curves
+from relucert.presolve.enclosures import trusted
+from relucert.presolve.graph import Graph
+from relucert.presolve.ranges import opened_sums
+
+_SHAPES_KEPT, _NODES_KEPT = 512, 8192
+
+
+class Side(NamedTuple):
+    """An affine form plus a multiple of a shape, which many sides may share."""
+
+    #: The inputs' weights, the constant, and the shape's factor.
+    row: Floats
+    shape: "Shape"
+    #: The one node that the shape is, if it has curves inside. On a box it may only carry them.
+    carrier: int | None
+
+
+class Group(NamedTuple):
+    """Sides with one shape, and the places of their nodes among a goal's other terms."""
+
+    shape: "Shape"
+    carrier: int | None
+    places: Indices
+    rows: Floats
+
+
+class Shape:
+    """A form with its sums opened: the `parts` of each input's curves, and the `rest`."""
+
+    def __init__(self, shapes: "Shapes", form: Form) -> None:
+        self._shapes, form = shapes, opened_sums(shapes.graph, form)
+        self.parts, self.rest = shapes.curves.split(form)
+        self.size = len(form.weights)
+        self.is_bent = any(part.variables[-1] != j for j, part in self.parts.items())
+        self.slots = shapes.graph.slots[list(self.rest.variables)]
+        self.rises = np.array([weight > ZERO for weight in self.rest.weights], dtype=bool)
+
+    @cached_property
+    def inside(self) -> tuple[Floats, list[Group]]:
+        """For the nodes of the rest: both ends of a constant side, and the other sides."""
+        ends = np.full((2, len(self.slots)), -np.inf)
+        groups = defaultdict[tuple[Shape, int | None], list[tuple[int, Floats]]](list)
+        for place, node in enumerate(self.rest.variables):
+            ends[:, place], sides = self._shapes.sides(node)
+            for row, shape, carrier in sides:
+                groups[shape, carrier].append((place, row))
+        stacked = ((key, map(np.array, zip(*own, strict=True))) for key, own in groups.items())
+        return ends, [Group(*key, *arrays) for key, arrays in stacked]
+
+
+class Shapes:
+    def __init__(self, graph: Graph) -> None:
+        self.graph, self.curves = graph, Curves(graph)
+        starts = graph.starts[:-1][np.diff(graph.starts) == 1]
+        #: The oldest curve of an input has a side that reads that input alone.
+        self.has_curves = bool((graph.variables[starts] < graph.inputs).any())
+        self._by_key = lru_cache(_SHAPES_KEPT)(lambda *key: Shape(self, Form(*key)))
+        self.of = lru_cache(_SHAPES_KEPT)(lambda form: self._by_key(*form.key))
+        self.sides = lru_cache(_NODES_KEPT)(self._sides)
+
+    def _sides(self, node: int) -> tuple[tuple[float, float], list[Side]]:
+        """The ends of a constant side, and the other sides. None where curves would add nothing."""
+        forms = (self.graph.node(node) or ())[:2]
+        sides = [self._side(form) for form in forms if form.weights]
+        if sum(side.shape.size > 0 for side in sides) > 1:
+            # A carrier would be replaced in both.
+            sides = [side._replace(carrier=None) for side in sides]
+        if not any(side.shape.is_bent or side.carrier for side in sides):
+            return (-np.inf, np.inf), []
+        if len(sides) == 2:
+            return (-np.inf, -np.inf), sides
+        (constant,) = (form.constant for form in forms if not form.weights)
+        return (float_below(constant), float_above(constant)), sides
+
+    def _side(self, form: Form) -> Side:
+        bent = Form.from_terms(ZERO, {v: w for v, w in form.terms() if not self._is_affine(v)})
+        line, factor = opened_sums(self.graph, form - bent), (ONE, *bent.weights)[-1]
+        numbers, row = (*line.weights, line.constant, factor), np.zeros(self.graph.inputs + 2)
+        is_zero = np.array([not number for number in numbers])
+        row[[*line.variables, -2, -1]] = trusted(doubles(numbers), is_zero)
+        shape, carrier = self.of(bent.scaled(ONE / factor)), None
+        if len(bent.weights) == 1 and shape.rest.variables == bent.variables:
+            inside = (self.graph.node(bent.variables[0]) or ())[:2]
+            carrier = bent.variables[0] if any(self.of(side).is_bent for side in inside) else None
+        return Side(row, shape, carrier)
+
+    def _is_affine(self, variable: int) -> bool:
+        node = self.graph.node(variable)
+        is_sum = node is not None and node[0] is node[1]
+        return (node[0].variables[-1] if node and is_sum else variable) < self.graph.inputs
