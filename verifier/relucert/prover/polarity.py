@@ -25,6 +25,8 @@ _FLAT = 1e-9
 # In a sum of many maxima, forks multiply. A relaxation does better on those.
 _FEW_MAXIMA = 8
 _MOST_FORKS = 8
+_MOST_SUSPECTS = 2
+_STEEPER = 1000
 
 
 class StuckError(Exception):
@@ -43,7 +45,7 @@ class Polarity:
         self.steps: list[Step] = []
         self._forks = 0
         #: The goals of the leaves that are being worked on, outermost first.
-        self.suspects: list[Form] = []
+        self._suspects: list[Form] = []
 
     def close(self, form: Form, *, settle: bool = False) -> mpq:
         """The least floor among the ends of the subtree."""
@@ -71,12 +73,27 @@ class Polarity:
             if (room := self._room(form)) is not None:
                 break
             if negative:
-                node, _ = max(negative, key=self._loss)
+                node, _ = max(negative, key=lambda term: self._spread(*term))
                 if ranges.winner(node, exactly=False) is None and not self._is_constant(node):
                     return self._fork(form, node, len(negative) > _FEW_MAXIMA, unpicked)
             settle = True
         self.steps.append(("close",))
         return room
+
+    def likely_pits(self) -> list[Form]:
+        """After `close` got stuck: goals whose lowest point may be a witness.
+
+        Terms that vary far more than the rest place a needle by themselves, with a smaller LP.
+        """
+        pits = []
+        for goal in self._suspects[:_MOST_SUSPECTS]:
+            spreads = [self._spread(*term) for term in goal.terms()]
+            least = max(spreads, default=0) / _STEEPER
+            steep, rest = goal.parted([k for k, spread in enumerate(spreads) if spread > least])
+            floor = self._ranges.float_end(rest)
+            if steep.weights and rest.weights and floor > -math.inf:
+                pits.append(steep + Form(floor))
+        return pits + self._suspects[:_MOST_SUSPECTS]
 
     def _by_curves(self, form: Form) -> mpq | None:
         if not (found := self._separable.close(Inequality(form, self._strict))):
@@ -106,7 +123,7 @@ class Polarity:
 
     def _fork(self, form: Form, node: int, is_wide: bool, unpicked: Form | None) -> mpq:
         """`unpicked` is the form before the last step, if that was a pick."""
-        start, suspects = len(self.steps) - 1, len(self.suspects)
+        start, suspects = len(self.steps) - 1, len(self._suspects)
         try:
             return self._each(form, node, is_wide)
         except StuckError:
@@ -114,7 +131,7 @@ class Polarity:
                 found := unpicked and self._by_partners(unpicked, node, *self.steps[start][1:])
             ):
                 raise
-            self.steps[start:], self.suspects[suspects:] = found[1], []
+            self.steps[start:], self._suspects[suspects:] = found[1], []
             return found[0]
 
     def _each(self, form: Form, node: int, is_wide: bool) -> mpq:
@@ -130,9 +147,9 @@ class Polarity:
                 if self._forks > _MOST_FORKS:
                     raise StuckError(goal)
                 listed.append(leaf)
-                self.suspects.append(goal)
+                self._suspects.append(goal)
                 found = self.close(goal, settle=True)
-                self.suspects.pop()
+                self._suspects.pop()
             room = min(room, found)
         return room
 
@@ -165,9 +182,9 @@ class Polarity:
             room, steps = min(room, found), [*steps, *own, ("close",)]
         return room, steps
 
-    def _loss(self, term: tuple[int, mpq]) -> float:
-        low, high = self._ranges.float_range(term[0])
-        return (high - low) * -nearest_float(term[1]) if high > low else 0.0
+    def _spread(self, variable: int, weight: mpq) -> float:
+        low, high = self._ranges.float_range(variable)
+        return (high - low) * abs(nearest_float(weight)) if high > low else 0.0
 
     @cached_property
     def _centre(self) -> Ranges:

@@ -31,7 +31,6 @@ FEW_UNITS = 16
 _FIRST_BUDGET = 2_000
 _FAVOURITE_SHARE = 32
 _WORK_IN_AN_LP = 1_000
-_MOST_SUSPECTS = 2
 
 #: Who closed a query and on what it rests, from the cheapest up.
 FILTER = "filter", "outward-rounded intervals"
@@ -134,7 +133,7 @@ class Routes:
                     self._stuck.add((number, position))
                     if self._is_witness(corner := _lowest_corner(self._ranges.box, stuck.form)):
                         return Met(dict(enumerate(corner)))
-                    self._suspects += polarity.suspects[:_MOST_SUSPECTS]
+                    self._suspects += polarity.likely_pits()
                     if len(case) == 1 and self._prover.refuter is None:
                         self._cuts[number] = Cuts(self._prover, self._ranges, case[0])
                     continue
