@@ -42,6 +42,11 @@ def assert_no_tighter_than_specified(network, boxes):
         for form in prover.graph.outputs:
             low, high = form.interval(lower, upper)
             excess.append(ranges.float_end(form, top=True) - ranges.float_end(form) - (high - low))
+        ranges.sharpen()
+        for node, sides in winners.items():
+            assert ranges.end(Form.of(node)) <= lower[node]
+            assert ranges.end(Form.of(node), top=True) >= upper[node]
+            assert (ranges.winner(node) is not None) == bool(sides)
     return excess
 
 

@@ -1,5 +1,6 @@
 """Which route gets the credit for which kind of ball."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -94,3 +95,31 @@ def test_a_winner_that_rounding_hides_is_settled_as_the_checker_settles_it(tmp_p
     data = [[far], [far - step], [far - step], [far]], ["1", "1", "0", "1"]
     robust_radii(data, network=Path(__file__).with_name("blurred.json"), scale=[step], out=tmp_path)
     assert check(tmp_path).total == 4
+
+
+def step_kinds(name, data, folder):
+    """Each step's name and length, in a run that is proved and checks."""
+    run = certify(data, construction(name), jobs=1, out=folder)
+    assert run.verdict == check(folder).verdict == "proved"
+    lines = map(json.loads, (folder / "proof.jsonl").read_text().splitlines())
+    return {(step[0], len(step)) for line in lines for step in line.get("steps", ())}
+
+
+def test_two_maxima_that_move_together_are_paired_leaf_by_leaf(tmp_path):
+    kinds = step_kinds("convex_difference", "iris", tmp_path)
+    assert ("each", 4) in kinds and ("branch", 2) not in kinds
+
+
+def test_digits_that_doubles_cannot_hold_take_only_exact_intervals(tmp_path):
+    rows = np.arange(200)
+    data = rows[:, None], rows * rows % 97
+    assert step_kinds("bit_extraction", data, tmp_path) == {("interval", 1)}
+
+
+def test_curves_that_cancel_against_a_line_need_no_search(tmp_path):
+    assert step_kinds("spheres", "wine", tmp_path) <= {
+        ("interval", 1),
+        ("case", 2),
+        ("close", 1),
+        ("curves", 2),
+    }
