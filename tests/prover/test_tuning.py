@@ -73,7 +73,7 @@ def test_a_difference_of_distances_is_bounded_feature_by_feature(tmp_path):
     data = [[0] * 20, [100] + [1] * 19], ["a", "b"]
     run = relucert.certify(data, construction=construction("nearest_l1"), jobs=1, out=tmp_path)
     assert run.verdict == relucert.check(tmp_path).verdict == "proved"
-    assert "bound" in step_names(tmp_path)
+    assert "curves" in step_names(tmp_path)
 
 
 @pytest.mark.parametrize("name", ["polytopes", "residual_peeling"])
