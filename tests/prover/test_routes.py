@@ -99,7 +99,7 @@ def test_a_winner_that_rounding_hides_is_settled_as_the_checker_settles_it(tmp_p
 
 def step_kinds(name, data, folder):
     """Each step's name and length, in a run that is proved and checks."""
-    run = certify(data, construction(name), jobs=1, out=folder)
+    run = certify(data, construction=construction(name), jobs=1, out=folder)
     assert run.verdict == check(folder).verdict == "proved"
     lines = map(json.loads, (folder / "proof.jsonl").read_text().splitlines())
     return {(step[0], len(step)) for line in lines for step in line.get("steps", ())}

@@ -35,7 +35,7 @@ def turns_at(least, hidden, weights, folder):
     for k, (room, verdict) in enumerate([(0, "refuted"), (mpq(1, 10**30), "proved")]):
         network = Network.from_dense([*hidden, ([weights], [room - least])], "sign", "ab")
         data, out = ([[0] * network.inputs], ["b"]), folder / str(k)
-        run = relucert.certify(data, network=network, radius=1, out=out)
+        run = relucert.certify(data, network=network, radius=1, jobs=1, out=out)
         assert run.verdict == relucert.check(out).verdict == verdict
     return json.loads((out / "proof.jsonl").read_text().splitlines()[-2])["steps"]
 

@@ -48,7 +48,7 @@ class Ranges:
     def sharpen(self) -> None:
         """Floats are no guide on this box. From now on, what they leave open is found exactly."""
         if self._exact is None:
-            self._exact = ExactRanges(self)
+            self._exact, self._winners = ExactRanges(self), {}
 
     def output_spread(self) -> float:
         """The total width of the outputs' ranges, in plain floats."""

@@ -76,6 +76,9 @@ class Polarity:
                 node, _ = max(negative, key=lambda term: self._spread(*term))
                 if ranges.winner(node, exactly=False) is None and not self._is_constant(node):
                     return self._fork(form, node, len(negative) > _FEW_MAXIMA, unpicked)
+                if unpicked and not (settle or has_sum):
+                    # Settle first, so that the fork still finds the maximum that it may pair with.
+                    form, _ = unpicked, self.steps.pop()
             settle = True
         self.steps.append(("close",))
         return room
