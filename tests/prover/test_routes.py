@@ -105,17 +105,20 @@ def step_kinds(name, data, folder):
     return {(step[0], len(step)) for line in lines for step in line.get("steps", ())}
 
 
+@pytest.mark.usefixtures("no_pages")
 def test_two_maxima_that_move_together_are_paired_leaf_by_leaf(tmp_path):
     kinds = step_kinds("convex_difference", "iris", tmp_path)
     assert ("each", 4) in kinds and ("branch", 2) not in kinds
 
 
+@pytest.mark.usefixtures("no_pages")
 def test_digits_that_doubles_cannot_hold_take_only_exact_intervals(tmp_path):
     rows = np.arange(200)
     data = rows[:, None], rows * rows % 97
     assert step_kinds("bit_extraction", data, tmp_path) == {("interval", 1)}
 
 
+@pytest.mark.usefixtures("no_pages")
 def test_curves_that_cancel_against_a_line_need_no_search(tmp_path):
     assert step_kinds("spheres", "wine", tmp_path) <= {
         ("interval", 1),

@@ -31,7 +31,7 @@ def separable(chance, inputs):
 
 
 def turns_at(least, hidden, weights, folder):
-    """Proved just above the output's true minimum on [−1, 1]ⁿ and refuted at it. Gives the steps."""
+    """Refuted at the true minimum on [−1, 1]ⁿ, and proved just above it. Gives the steps."""
     for k, (room, verdict) in enumerate([(0, "refuted"), (mpq(1, 10**30), "proved")]):
         network = Network.from_dense([*hidden, ([weights], [room - least])], "sign", "ab")
         data, out = ([[0] * network.inputs], ["b"]), folder / str(k)

@@ -52,7 +52,7 @@ class Box(Brief):
     def taken(self, sides: Codes) -> "Box":
         """The closed box of these sides. It converts no number again."""
         exact, near = (ends.take(sides, axis=1) for ends in self.arrays)
-        box = Box(*map(tuple, exact.tolist()))
+        box = Box(tuple(exact[0].tolist()), tuple(exact[1].tolist()))
         vars(box)["arrays"] = exact, near
         return box
 

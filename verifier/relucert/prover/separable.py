@@ -74,8 +74,8 @@ class Separable:
             nodes = self._ranges.graph.reached[slots[places]].tolist()
             items = zip(nodes, *known[2:, places].astype(int).tolist(), strict=True)
             listed = [item if item[1] else item[0] for item in items]
-        places = np.flatnonzero(~is_narrowed & (old != 0))
-        return Form.from_terms(total, {form.variables[k]: form.weights[k] for k in places}), listed
+        left = np.flatnonzero(~is_narrowed & (old != 0)).tolist()
+        return Form.from_terms(total, {form.variables[k]: form.weights[k] for k in left}), listed
 
     def _narrow(self, goal: Shape, is_wanted: NDArray[np.bool_]) -> None:
         ranges, (constants, groups) = self._ranges, goal.inside
