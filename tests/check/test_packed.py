@@ -1,17 +1,19 @@
 """The compiled builder makes the plain graph, or else leaves the work to the plain rules."""
 
+from contextlib import suppress
 from copy import deepcopy
 from fractions import Fraction
 from itertools import pairwise
 from math import inf
 from random import Random
+from unittest.mock import patch
 
 import pytest
 
 from relucert_check import CheckError
 from relucert_check.engine import Flat
 from relucert_check.exact import INF, Q
-from relucert_check.fast import packed
+from relucert_check.fast import builder, packed
 from relucert_check.fast.engine import FastGraph
 from relucert_check.fast.leaves import LeafTables
 from relucert_check.fast.on_demand import LazyRanges
@@ -38,18 +40,36 @@ def parts(graph, outputs):
     return outputs, nodes, graph.lower, graph.upper
 
 
-def plainly(net, hull, rewrites):
+def plainly(net, hull, rewrites, kind=Graph):
     try:
-        return parts(graph := Graph(hull), graph.flatten(net, rewrites))
+        graph = kind(hull)
+        return parts(graph, graph.flatten(net, rewrites))
     except CheckError:
         return None
 
 
 def compiled(net, hull, rewrites):
-    try:
-        return parts(graph := Graph(hull), packed.flatten_packed(graph, net, rewrites)[0])
-    except Unfit:
-        return None
+    """None unless the compiled builder does it all."""
+    with suppress(Unfit):
+        graph = Graph(hull)
+        start = packed.Packed(hull, len(net.bias)).build(graph, net, rewrites)
+        if max([len(net.matrices) - 1, *rewrites]) < start.depth:
+            return parts(graph, start.sources)
+    return None
+
+
+def stopping(depth, row):
+    """The compiled builder gives up at this neuron."""
+    build_layer = builder.build_layer
+
+    def until(pool, nodes, memo, lifts, values, matrix, bias, *given):
+        if given[0] != depth or row >= len(bias):
+            return build_layer(pool, nodes, memo, lifts, values, matrix, bias, *given)
+        build_layer(pool, nodes, memo, lifts, values, matrix, bias[:row], *given)
+        pool[builder.ROW] = row
+        raise Unfit
+
+    return patch.object(builder, "build_layer", until)
 
 
 def sparse_layers(random, sizes):
@@ -97,6 +117,8 @@ def test_random_rewrites_and_misuses(tmp_path, monkeypatch, seed):
         trial = {layer: dict(sorted(rows.items())) for layer, rows in trial.items()}
         expected = plainly(net, hull, trial)
         assert compiled(net, hull, trial) == expected
+        with stopping(random.randrange(5), random.randrange(7)):
+            assert plainly(net, hull, trial, FastGraph) == expected
         rewrites = trial if expected else rewrites
         outcomes.add(expected is None)
     assert True in outcomes
@@ -161,6 +183,21 @@ def test_a_repeated_row_sees_what_was_kept_meanwhile(tmp_path):
     assert compiled(*given) == plainly(*given) != plainly(net, LINE, {1: {1: [["name", []]]}})
 
 
+@pytest.mark.parametrize("row", range(4))
+def test_rationals_find_what_the_compiled_builder_kept_and_made(tmp_path, row):
+    net = read(tmp_path, [ABSOLUTE[0], ([[1, 1]] * 4, [-1, -1, -2, -1]), ([[1, 2, 4, 8]], [0])])
+    given = net, LINE, {1: {0: [["name", []], ["keep"]], 2: [["keep"]]}}
+    with stopping(1, row):
+        assert plainly(*given, FastGraph) == plainly(*given) is not None
+
+
+def test_a_neuron_that_overflows_midway_is_begun_again(tmp_path):
+    tiny = ["lift", 2, ["0", 0, f"1/{2**40 + 1}"], f"1/{2**40 - 1}", [], []]
+    given = read(tmp_path, ABSOLUTE), LINE, {1: {0: [LIFT, tiny, ["name", []]]}}
+    assert compiled(*given) is None
+    assert plainly(*given, FastGraph) == plainly(*given) is not None
+
+
 def test_long_rows_are_sorted(tmp_path):
     random = Random(0)
     biases = [Fraction(i, 300) for i in range(300)]
@@ -170,7 +207,8 @@ def test_long_rows_are_sorted(tmp_path):
     assert compiled(net, LINE, {}) == plainly(net, LINE, {}) is not None
 
 
-def test_numbers_near_64_bits_are_exact_or_unfit(tmp_path):
+def test_numbers_near_64_bits_are_exact_or_unfit(tmp_path, monkeypatch):
+    monkeypatch.setattr("relucert_check.fast.engine.MAX_DENOMINATOR", inf)
     random, fits = Random(0), set()
     for bits in [*range(4, 68, 2)] * 3:
 
@@ -186,6 +224,7 @@ def test_numbers_near_64_bits_are_exact_or_unfit(tmp_path):
         net = read(tmp_path, layers)
         found = compiled(net, LINE, {})
         assert found in (None, plainly(net, LINE, {}))
+        assert plainly(net, LINE, {}, FastGraph) == plainly(net, LINE, {})
         fits.add(found is not None)
     assert fits == {True, False}
 
@@ -197,7 +236,9 @@ def test_each_program_or_none_gives_the_plain_ranges(tmp_path, seed, exact):
     net = read(tmp_path, sparse_layers(random, [3, 8, 6, 6, 4]))
     hull = Box([Q(-3), Q(-7, 3), Q(-2) if seed % 3 else -INF], [Q(2), Q(17, 5), Q(4)])
     graph = FastGraph(hull)
-    passes = Passes(Flat(graph, hull, graph.flatten(net, valid_rewrites(random, net, hull))))
+    rewrites = valid_rewrites(random, net, hull)
+    with stopping(9 if exact else seed % 5, 3):
+        passes = Passes(Flat(graph, hull, graph.flatten(net, rewrites)))
     passes._programs[not exact] = None
     corners = [[Q(random.randint(-14, 7), 7) for _ in range(3)] for _ in range(8)]
     boxes = [Box(x, [v + random.choice((0, Q(1, 2), 1)) for v in x]) for x in corners]

@@ -1,7 +1,8 @@
 """The rules of the graph, compiled, for numbers that fit 64 bits.
 
 A form is a place in `pool`, which holds integers over one denominator, in lowest terms. A number
-that does not fit, or a step that is not valid, raises Unfit, and the plain rules start again.
+that does not fit, or a step that is not valid, raises Unfit, and rationals go on from that neuron.
+A neuron that is begun again finds the nodes that it had made, so no work needs undoing.
 """
 
 import math
@@ -25,7 +26,7 @@ INFINITE = 2**62  # As the end of a range. Every other number is smaller.
 
 
 class Full(Exception):
-    """An array must grow. A neuron that is begun again makes the same nodes."""
+    """An array must grow."""
 
 
 @inner
@@ -240,6 +241,11 @@ def _stored(pool: Array, f: int, create: bool) -> int:
             raise Full
         pool[g + NEXT], pool[g + VALUE], pool[head], pool[TOP] = pool[head], 0, g, _copy(pool, f, g)
     return g
+
+
+@uncounted
+def find(pool: Array, f: int) -> int:
+    return _stored(pool, f, False)
 
 
 @inner

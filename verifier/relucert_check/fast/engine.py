@@ -16,6 +16,7 @@ from relucert_check.network import Network
 from relucert_check.parsing import Array
 
 if TYPE_CHECKING:
+    from relucert_check.fast.packed import Packed
     from relucert_check.fast.replay import IntegerReplay
 
 WORTHWHILE = 100_000  # Exact operations that take about as long as loading numba.
@@ -25,19 +26,43 @@ BYTES_PER_TERM = 12  # In the tables of the compiled pass.
 
 
 class FastGraph(TabledGraph):
-    terms: int | None = None  # Of all sides, if the compiled builder made them.
+    """The compiled builder begins it, and rationals do whatever that leaves."""
+
+    packed: "Packed | None" = None
 
     def flatten(self, network: Network, rewrites: Rewrites) -> list[Form]:
         rewritten = sum(len(steps) for rows in rewrites.values() for steps in rows.values())
         work = network.sizes["parameters"] + STEP_COST * rewritten
         if work >= WORTHWHILE and all(x.denominator < MAX_DENOMINATOR for x in network.values):
-            from relucert_check.fast.packed import flatten_packed
+            from relucert_check.fast.packed import Packed
             from relucert_check.fast.tables import Unfit
 
             with suppress(Unfit):
-                outputs, self.terms = flatten_packed(self, network, rewrites)
-                return outputs
-        return super().flatten(network, rewrites)
+                packed = Packed(Box(self.lower, self.upper), len(network.bias))
+                start, self.packed = packed.build(self, network, rewrites), packed
+        return (
+            self.go_on(network, rewrites, start)
+            if self.packed
+            else super().flatten(network, rewrites)
+        )
+
+    def may_be_kept(self, total: Form) -> bool:
+        return super().may_be_kept(total) or bool(self.packed and self.packed.may_hold(total))
+
+    def kept_for(self, t: Form) -> Form:
+        kept = super().kept_for(t)
+        return (self.packed.kept_for(t) or t) if self.packed and t not in self.kept else kept
+
+    def maximum(self, a: Form, b: Form, gap: Form) -> int:
+        return (self.packed and self.packed.maximum(a, b)) or super().maximum(a, b, gap)
+
+
+def _terms(graph: Graph) -> int:
+    """Of all sides."""
+    packed = graph.packed if isinstance(graph, FastGraph) else None
+    first, terms = (len(packed.nodes), packed.terms) if packed else (0, 0)
+    nodes = filter(None, map(graph.nodes.__getitem__, range(first, len(graph.nodes))))
+    return terms + sum(len(node.a.variables) + len(node.b.variables) for node in nodes)
 
 
 class FastEngine(Engine):
@@ -65,9 +90,7 @@ class FastEngine(Engine):
         return outputs or super().replay(point)
 
     def confirm(self, flat: Flat, jobs: list[Job]) -> None:
-        terms = getattr(flat.graph, "terms", None) or sum(
-            len(node.a.variables) + len(node.b.variables) for node in flat.graph.nodes if node
-        )
+        terms = _terms(flat.graph)
         work = terms * sum(len(job.steps) for job in jobs if isinstance(job.steps, list))
         if work < WORTHWHILE:
             return super().confirm(flat, jobs)

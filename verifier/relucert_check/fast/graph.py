@@ -1,7 +1,7 @@
 """The same graph, for numbers of any length. Only a row that is new costs a step in Python."""
 
 from functools import lru_cache
-from itertools import repeat
+from itertools import islice, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +16,14 @@ from relucert_check.network import Matrix, Network
 from relucert_check.parsing import Array, require_moderate
 
 SHORT = 4
+
+
+class Start(NamedTuple):
+    """A layer, the forms before it, and the forms of its first rows."""
+
+    depth: int
+    sources: list[Form]
+    done: list[Form]
 
 
 class _Rows(NamedTuple):
@@ -53,11 +61,14 @@ class TabledGraph(Graph):
 
     def preactivation(self, total: Form, steps: Any) -> Form:
         """Where nothing can have been kept, T is not made."""
-        if steps is not None or self._tabling or total.variables in self._kept_variables:
+        if steps is not None or self._tabling or self.may_be_kept(total):
             return super().preactivation(total, steps)
         for value in (total.constant, *total.weights[-1:]):
             require_moderate(value)
         return total
+
+    def may_be_kept(self, total: Form) -> bool:
+        return total.variables in self._kept_variables
 
     def kept_for(self, t: Form) -> Form:
         if self._tabling:
@@ -65,7 +76,7 @@ class TabledGraph(Graph):
         return self.kept.get(t, t)
 
     def keep(self, t: Form, new: Form) -> None:
-        if t in self._asked and new != self.kept.get(t, t):
+        if t in self._asked and new != self.kept_for(t):
             self._table, self._asked = {}, set()
         self.kept[t] = new
         self._kept_variables.add(t.variables)
@@ -78,14 +89,20 @@ class TabledGraph(Graph):
         return found
 
     def flatten(self, network: Network, rewrites: Rewrites) -> list[Form]:
+        return self.go_on(network, rewrites, Start(0, [*map(variable, range(self.inputs))], []))
+
+    def go_on(self, network: Network, rewrites: Rewrites, start: Start) -> list[Form]:
         require(max(rewrites, default=0) < len(network.matrices), "a rewrite is of no layer")
         self._values, rows_of = network.values, lru_cache(maxsize=256)(_rows_of)
         values = np.array([*network.values, 0], object)
         is_zero, is_one, is_positive = values == 0, values == 1, values > 0
-        ids = np.array([self._id(variable(j)) for j in range(self.inputs)], np.int32)
-        count = len(network.matrices)
-        layers = progress(forecast(network.layers(), count), count, "the graph")
-        for depth, (matrix, bias, hidden) in enumerate(layers):
+        ids = np.array([*map(self._id, start.sources)], np.int32)
+        count, layers = (
+            len(network.matrices) - start.depth,
+            islice(network.layers(), start.depth, None),
+        )
+        layers = progress(forecast(layers, count), count, "the graph")
+        for depth, (matrix, bias, hidden) in enumerate(layers, start.depth):
             rows, steps = rows_of(matrix), rewrites.get(depth, {})
             width, first = rows.codes.shape[1], rows.codes[:, 0]
             passes = (rows.lengths == 1) & is_zero[bias] & is_positive[first]
@@ -96,18 +113,21 @@ class TabledGraph(Graph):
             sources = np.append(ids, np.int32(-1))
             ids = sources[rows.columns[:, 0]]
             rest = np.flatnonzero(~(passes & is_one[first]))
+            if depth == start.depth:
+                ids[: len(start.done)] = [*map(self._id, start.done)]
+                rest = rest[rest >= len(start.done)]
             keys = np.empty((len(rest), 2 * width + 2), np.int32)
             keys[:, :width], keys[:, width:-2] = sources[rows.columns[rest]], rows.codes[rest]
             keys[:, -2], keys[:, -1] = bias[rest], passes[rest]
             tabled = (rows.lengths[rest] <= width) & hidden
-            tabled[np.searchsorted(rest, list(steps))] = False
+            tabled[np.isin(rest, list(steps))] = False
             keys[~tabled, -1] = -1  # No such key is ever stored.
             texts, done = keys.view(f"V{keys.shape[1] * 4}").ravel().tolist(), 0
             while done < len(rest):
-                table, start, done = self._table, done, len(rest)
-                found = np.fromiter(map(table.get, texts[start:], repeat(-1)), np.int32)
-                ids[rest[start:]] = found
-                new = start + np.flatnonzero(found < 0)
+                table, begin, done = self._table, done, len(rest)
+                found = np.fromiter(map(table.get, texts[begin:], repeat(-1)), np.int32)
+                ids[rest[begin:]] = found
+                new = begin + np.flatnonzero(found < 0)
                 for i, row, key in zip(*(a.tolist() for a in (new, rest[new], keys[new]))):  # noqa: B905
                     self._tabling = key[-1] >= 0
                     try:

@@ -1,6 +1,7 @@
 """A graph in the arrays of the compiled builder. A node becomes an object when it is read."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cache, lru_cache
 from math import lcm
 from typing import Any
@@ -22,8 +23,10 @@ from relucert_check.fast.builder import (
     SLOT,
     TERMS,
     TOP,
+    VALUE,
 )
 from relucert_check.fast.cores import progress
+from relucert_check.fast.graph import Start
 from relucert_check.fast.memory import forecast, require_room
 from relucert_check.fast.tables import Unfit
 from relucert_check.forms import NOTHING, Box, Form, variable
@@ -58,10 +61,10 @@ def _record(form: Form) -> list[int]:
 
 
 def arrays_of(graph: Graph) -> tuple[Array, Array]:
-    """The pool and the nodes, for reading. Raises Unfit if a number is too long."""
+    """The pool and the nodes, for reading, up to the first variable with too long a number."""
     if isinstance(graph.nodes, _Nodes):
         return graph.nodes.pool, graph.nodes.table
-    pool = [0] * builder.NOTHING + _record(NOTHING)
+    pool, rows = [0] * builder.NOTHING + _record(NOTHING), []
     places = {NOTHING: builder.NOTHING}
 
     def place(form: Form) -> int:
@@ -69,26 +72,32 @@ def arrays_of(graph: Graph) -> tuple[Array, Array]:
             pool.extend(_record(form))
         return found
 
-    rows = [
-        [*(map(place, node) if node else (0, 0, 0)), *_integers(ends), 0]
-        for node, *ends in zip(graph.nodes, graph.lower, graph.upper, strict=True)
-    ]
-    return np.array(pool, np.int64), np.array(rows, np.int64)
+    with suppress(Unfit):
+        for node, *ends in zip(graph.nodes, graph.lower, graph.upper, strict=True):
+            hull = _integers(ends)
+            rows.append([*(map(place, node) if node else (0, 0, 0)), *hull, 0])
+    return np.array(pool, np.int64), np.array(rows, np.int64).reshape(-1, SLOT + 1)
 
 
 class _Nodes(dict[int, Node | None]):
-    """Stands for the list of nodes."""
+    """Stands for the list of nodes: those of the table, and then the later ones."""
 
     def __init__(self, pool: Array, table: Array) -> None:
         self.pool, self.table, self._held = pool, table, 0
+        self._later: list[Node | None] = []
 
     def __len__(self) -> int:
-        return len(self.table)
+        return len(self.table) + len(self._later)
+
+    def append(self, node: Node | None) -> None:
+        self._later.append(node)
 
     def __iter__(self) -> Iterator[Any]:
         return map(self.__getitem__, range(len(self)))
 
     def __missing__(self, z: int) -> Node | None:
+        if z >= len(self.table):
+            return self._later[z - len(self.table)]
         if self._held > HELD_TERMS:
             self.clear()
             self._held = 0
@@ -160,7 +169,9 @@ class _Code(dict[str, int]):
                     raise Unfit
 
 
-class _Building:
+class Packed:
+    """The compiled builder's part of a graph. It goes as far as its numbers fit."""
+
     def __init__(self, hull: Box, neurons: int) -> None:
         inputs, chains = len(hull.lower), min(neurons | 1, 2**22 - 3)
         self.nodes = np.zeros((inputs + 1, SLOT + 1), np.int64)
@@ -172,31 +183,50 @@ class _Building:
         pool[[TOP, LIMIT, builder.CHAINS, builder.COUNT]] = len(pool), len(pool), chains, inputs
         self.memo = np.zeros((max(2, 1 << chains.bit_length() >> 1), 4), np.int64)
 
-    def run(self, network: Network, rewrites: Rewrites) -> Array:
-        """The outputs' forms."""
-        count, values, none = len(network.matrices), _ratios(network.values), _Code({})
-        lifts = np.zeros((MAX_NESTING, 4), np.int64)
-        if max(rewrites, default=0) >= count:
-            raise Unfit
-        layers = progress(forecast(network.layers(), count), count, "the graph")
-        for depth, (matrix, bias, hidden) in enumerate(layers):
-            code = _Code(rewrites[depth]) if depth in rewrites else none
-            forms = np.empty(matrix.height, np.int64)
-            layer = (matrix.starts, matrix.columns, matrix.codes), bias.astype(np.int64)
-            given = *layer, depth, hidden, code.words, code.numbers, self.sources, forms
-            self.pool[builder.ROW] = self.pool[builder.STEP] = 0
-            while True:
-                try:
-                    builder.build_layer(self.pool, self.nodes, self.memo, lifts, values, *given)
-                    break
-                except builder.Full:
-                    self._grow()
-            if self.pool[builder.STEP] != len(code.words) - 2:  # A rewrite is of no row.
-                raise Unfit
-            self.sources = forms
+    def build(self, graph: Graph, network: Network, rewrites: Rewrites) -> Start:
+        """Gives the graph its nodes. Unfit leaves it as it was."""
+        depth, done = self._run(network, rewrites)
         self.nodes.resize((self.pool[builder.COUNT], SLOT + 1), refcheck=False)
         self.pool.resize(self.pool[TOP], refcheck=False)
-        return self.sources
+        self.terms = int(self.pool[self.nodes[graph.inputs :, : builder.GAP] + SIZE].sum())
+        self._read, self.memo = _Nodes(self.pool, self.nodes), self.memo[:0].copy()
+
+        @cache
+        def end(x: int, scale: int) -> End:
+            return Q(x, scale) if abs(x) < INFINITE else INF if x > 0 else -INF
+
+        low, high, scales = self.nodes[:, [LOW, HIGH, SCALE]].T.tolist()
+        graph.lower, graph.upper = list(map(end, low, scales)), list(map(end, high, scales))
+        graph.nodes = self._read  # type: ignore[assignment]
+        form = cache(self._read.form)
+        return Start(depth, *([*map(form, part.tolist())] for part in (self.sources, done)))
+
+    def _run(self, network: Network, rewrites: Rewrites) -> tuple[int, Array]:
+        """The layer at which it stopped, and the forms of its rows that are done."""
+        count, values, none = len(network.matrices), _ratios(network.values), _Code({})
+        lifts = np.zeros((MAX_NESTING, 4), np.int64)
+        layers = progress(forecast(network.layers(), count), count, "the graph")
+        for depth, (matrix, bias, hidden) in enumerate(layers):
+            forms = np.empty(matrix.height, np.int64)
+            layer = (matrix.starts, matrix.columns, matrix.codes), bias.astype(np.int64)
+            self.pool[builder.ROW] = self.pool[builder.STEP] = 0
+            try:
+                code = _Code(rewrites[depth]) if depth in rewrites else none
+                given = *layer, depth, hidden, code.words, code.numbers, self.sources, forms
+                self._build_layer(lifts, values, *given)
+            except Unfit:
+                return depth, forms[: self.pool[builder.ROW]]
+            if self.pool[builder.STEP] != len(code.words) - 2:  # A rewrite is of no row.
+                return depth, forms
+            self.sources = forms
+        return count, forms[:0]
+
+    def _build_layer(self, *given: Any) -> None:
+        while True:
+            try:
+                return builder.build_layer(self.pool, self.nodes, self.memo, *given)
+            except builder.Full:
+                self._grow()
 
     def _grow(self) -> None:
         """In place, so that no second copy is needed."""
@@ -211,19 +241,28 @@ class _Building:
         self.pool.resize(size, refcheck=False)
         self.pool[LIMIT] = max(self.pool[LIMIT], size - size // 32)
 
+    def may_hold(self, form: Form) -> bool:
+        return not form.variables or form.variables[-1] < len(self.nodes)
 
-def flatten_packed(graph: Graph, network: Network, rewrites: Rewrites) -> tuple[list[Form], int]:
-    """As `graph.flatten`, with the count of the sides' terms. Unfit leaves the graph as it was."""
-    building = _Building(Box(graph.lower, graph.upper), len(network.bias))
-    outputs = building.run(network, rewrites)
-    nodes = _Nodes(building.pool, building.nodes)
+    def kept_for(self, t: Form) -> Form | None:
+        kept = (found := self._place_of(t)) and self.pool.item(found + VALUE)
+        return self._read.form(kept) if kept else None
 
-    @cache
-    def end(x: int, scale: int) -> End:
-        return Q(x, scale) if abs(x) < INFINITE else INF if x > 0 else -INF
+    def maximum(self, a: Form, b: Form) -> int:
+        """The node with these sides, or 0."""
+        if not (self.may_hold(a) and self.may_hold(b)):
+            return 0
+        first, second = sorted(map(self._place_of, (a, b)))
+        pair = first and self._find([0, 0, 0, -first, second])
+        return pair and int(self.pool[pair + VALUE])
 
-    low, high, scales = building.nodes[:, [LOW, HIGH, SCALE]].T.tolist()
-    graph.lower, graph.upper = list(map(end, low, scales)), list(map(end, high, scales))
-    terms = building.pool[building.nodes[graph.inputs :, : builder.GAP] + SIZE].sum()
-    graph.nodes = nodes  # type: ignore[assignment]
-    return [nodes.form(f) for f in outputs.tolist()], int(terms)
+    def _place_of(self, form: Form) -> int:
+        with suppress(Unfit):
+            return self._find(_record(form)) if self.may_hold(form) else 0
+        return 0
+
+    def _find(self, record: list[int]) -> int:
+        top = self.pool.item(TOP)
+        self.pool.resize(max(len(self.pool), top + len(record)), refcheck=False)
+        self.pool[top : top + len(record)] = record
+        return builder.find(self.pool, top)

@@ -35,14 +35,17 @@ class Program:
         self.exact, self.scales = exact, np.ones(len(graph.nodes), np.int64)
         roles = np.zeros(len(graph.nodes), np.int8)
         roles[[*range(graph.inputs), *(v for f in flat.outputs for v in f.variables)]] = STORED
-        try:
-            arrays = arrays_of(graph)
-        except Unfit:
-            if exact:
-                raise
-            self._approximate(roles, graph.reached(flat.outputs, gaps=True))
-        else:
-            self._pack(roles, *arrays)
+        pool, nodes = arrays_of(graph)
+        later = []  # The variables that are too long to pack, from the newest down.
+        for z in reversed(range(len(nodes), len(roles))):
+            if roles[z]:
+                later.append(z)
+                roles[[v for form in forms_of(graph.nodes[z]) for v in form.variables]] = STORED
+        if exact and later:
+            raise Unfit
+        self._pack(roles, pool, nodes)
+        if later:
+            self._approximate(later[::-1])
         self.pins = Pins(graph, self.places)
 
     def _place(self, roles: Array) -> Array:
@@ -61,13 +64,17 @@ class Program:
         levels = np.where(long, nodes[:, LOW] / nodes[:, SCALE], np.inf)
         scaling.survey(pool, nodes, self.graph.inputs, roles, levels)
         stored = self._place(roles)
+        stored = stored[stored < len(nodes)]
         terms, count = sizes[stored].sum(), 3 * len(stored)
         starts, rows, weights = np.zeros(count + 1, int), np.empty(terms, "u4"), np.empty(terms)
         self.forms = starts, rows, weights, np.empty(count)
-        self.hull = np.empty((len(stored) + len(self.ramps), 2))
+        self.hull = np.zeros((len(self.variables) + len(self.ramps), 2))
         filled = self.scales, self.hull, self.forms, self.ramps, self.copies
         self.growth, self.constant = scaling.fill(pool, nodes, self.places, self.exact, *filled)
-        self.kinds, self.levels = kinds[stored].astype(np.int8), (levels * self.scales)[stored]
+        self.kinds, self.levels = (
+            kinds[stored].astype(np.int8),
+            levels[stored] * self.scales[stored],
+        )
         if not self.exact:
             self.hull += (4 * ULP * np.abs(self.hull) + TINY) * [-1, 1]
         self.largest = np.abs(self.hull[np.isfinite(self.hull)]).max(initial=1)
@@ -80,17 +87,19 @@ class Program:
             order = random.permutation(part.stop - part.start)
             rows[part], weights[part] = rows[part][order], weights[part][order]
 
-    def _approximate(self, roles: Array, reached: list[int]) -> None:
-        """For numbers that are too long to pack."""
-        graph = self.graph
-        roles[[v for z in reached for form in graph.node(z) for v in form.variables]] = STORED
-        self._place(roles)
-        nodes, packer = [graph.nodes[v] for v in self.variables], Packer(self.rows)
-        self.kinds, self.levels = kinds_of(nodes), np.full(len(nodes), np.inf)
-        self.hull = enclose(*([e[v] for v in self.rows] for e in (graph.lower, graph.upper)))
-        for row, forms in enumerate(map(forms_of, nodes)):
+    def _approximate(self, later: list[int]) -> None:
+        """Fills the last rows."""
+        graph, first, packer = self.graph, len(self.kinds), Packer(self.rows)
+        nodes = [graph.nodes[v] for v in later]
+        self.kinds = np.append(self.kinds, kinds_of(nodes))
+        self.levels = np.append(self.levels, np.full(len(nodes), np.inf))
+        self.hull[first:] = enclose(*([e[v] for v in later] for e in (graph.lower, graph.upper)))
+        for row, forms in enumerate(map(forms_of, nodes), first):
             for k, form in enumerate(forms):
                 packer.add_or_blank(form)
                 if k < 2 and form[::2] == (ZERO, (ONE,)) and not forms[1 - k].weight(*form[1]):
                     self.copies[row, k] = self.rows[form.variables[0]]
-        self.forms = packer.forms()
+        starts, *rest = packer.forms()
+        parts = starts[1:] + self.forms[0][-1], *rest
+        starts, rows, weights, constants = map(np.append, self.forms, parts)
+        self.forms = starts, rows, weights, constants
