@@ -97,11 +97,11 @@ class TabledGraph(Graph):
         values = np.array([*network.values, 0], object)
         is_zero, is_one, is_positive = values == 0, values == 1, values > 0
         ids = np.array([*map(self._id, start.sources)], np.int32)
-        count, layers = (
+        count, left = (
             len(network.matrices) - start.depth,
             islice(network.layers(), start.depth, None),
         )
-        layers = progress(forecast(layers, count), count, "the graph")
+        layers = progress(forecast(left, count), count, "the graph")
         for depth, (matrix, bias, hidden) in enumerate(layers, start.depth):
             rows, steps = rows_of(matrix), rewrites.get(depth, {})
             width, first = rows.codes.shape[1], rows.codes[:, 0]

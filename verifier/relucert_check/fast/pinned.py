@@ -45,7 +45,7 @@ class Pins(dict[int, list[Range | None]]):
                     inner[i, j] = self._places[u]
                     values[i, j, :2] = [pin and w * (c + weights[0] * pin[0]) for pin in self[u]]
         scale = lcm(*{x.denominator for x in values.flat if x is not None})
-        values.flat = [x if x is None else int(x * scale) for x in values.flat]
+        values.flat[:] = [x if x is None else int(x * scale) for x in values.flat]
         return self._places[list(form.variables)], inner, values, scale
 
     def folded(self, z: int, k: int, side: Form, states: Array) -> Form:
