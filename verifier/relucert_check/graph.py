@@ -13,6 +13,13 @@ from relucert_check.parsing import index, items, number, require_moderate, rule_
 Rewrites = dict[int, dict[int, Any]]  # The steps, by layer and row.
 Products = Sequence[tuple[Q, Form]]
 MAX_NESTING = 10  # Lists of rewriting steps, in a line that is nested 24 deep.
+LEAST_SCALE, MOST_SCALE = Q(1, 2**100), Q(2**100)
+
+
+def scale_of(p: Form) -> Q:
+    """What a ReLU's side is divided by."""
+    t = abs(p.weights[-1])
+    return t if len(p.weights) == 1 or LEAST_SCALE <= t <= MOST_SCALE else ONE
 
 
 class Node(NamedTuple):
@@ -162,7 +169,7 @@ class Graph:
             return NOTHING
         if self.lo(p) >= 0:
             return p
-        t = abs(p.weights[-1])
+        t = scale_of(p)
         scaled = p.times(1 / t)
         return variable(self.maximum(NOTHING, scaled, scaled), t)
 

@@ -124,7 +124,8 @@ class _Flattener:
         keys, sizes = pattern.keys(rows, signals, layer.bias), []
         if pattern.has_scales and self._rounding is None and depth < self._last:
             # relu(c·z) = c·relu(z) for c > 0, and rows repeat far more often without their c.
-            singles = np.flatnonzero(pattern.is_single[rows])
+            has_one_term = np.frombuffer(self.signals.has_one_term, np.bool_).take(keys[0])
+            singles = np.flatnonzero(pattern.is_single[rows] & has_one_term)
             places = np.array([[0], [len(keys) // 2], [-1]]), singles
             sizes, *keys[places] = self.signals.without_scales(*keys[places])
         found = self._rows.recall(keys)

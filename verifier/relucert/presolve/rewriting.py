@@ -8,7 +8,7 @@ No choice here can make a proof wrong, and a checker knows none of them.
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
-from itertools import groupby
+from itertools import accumulate, groupby, pairwise
 from operator import neg
 
 import numpy as np
@@ -24,7 +24,7 @@ SHORT_FORM = 8
 _FEW_TERMS_TO_OPEN, _MOST_TERMS_TO_OPEN = 100, 20_000
 _MOST_TERMS_IN_A_MIXTURE, _OVERLAP = 50_000, 4
 _LONGEST_GAP_TO_LIFT = 64
-_FEW_TERMS = 3
+_FEW_TERMS, _SIMPLE_RATIO = 3, 100
 _MINUS_HALF = mpq(-1, 2)
 
 #: A weighted sum of neurons: the weights, and the neurons' forms.
@@ -182,6 +182,8 @@ class Rewriter:
                 continue
             if len(terms) < 2 or not (moved := self._cancelling(node, terms)):
                 break
+            if inner and len(moved) + 1 < len(terms) <= SHORT_FORM:
+                moved |= self._rival(node, moved, terms)
             draft.apply(self._lift(node, Form.from_terms(ZERO, moved), inner))
             found = True
         return found
@@ -199,7 +201,23 @@ class Rewriter:
             if (share := terms[variable] / terms[node]) * slope < ZERO:
                 moved[variable] = share if abs(share) < abs(slope) else -slope
                 is_meant = is_meant or share == -slope
+                if not is_meant and len(terms) <= SHORT_FORM:
+                    ratio = share / slope
+                    is_meant = -ratio.numerator * ratio.denominator <= _SIMPLE_RATIO
         return moved if is_meant else {}
+
+    def _rival(self, node: int, moved: dict[int, mpq], terms: dict[int, mpq]) -> dict[int, mpq]:
+        """Another ReLU that cancels a term which this node uses up, so that it must move too.
+
+        That makes one maximum of d + relu(a − d) + relu(b − d).
+        """
+        relus, factor = self._nodes.relus, terms[node]
+        spent = [v for v, share in moved.items() if share * factor == terms[v]]
+        for other, weight in terms.items():
+            is_alike = other < node and other in relus and weight * factor > ZERO
+            if is_alike and any(weight * relus[other].weight(v) == -terms[v] for v in spent):
+                return {other: weight / factor} | moved
+        return {}
 
     def _kinked_terms(self, node: int) -> Iterable[tuple[int, mpq]]:
         if node in self._nodes.kinked:
@@ -248,6 +266,11 @@ class Rewriter:
                     for lower, upper in zip(run[-2::-1], run[::-1]):
                         self._clip(lower, upper.variables[0], draft, lower is not line)
                     run = []
+            # The last hinges may make a step on a slope, as in x − floor(x).
+            left = [form.variables[0] for form in reversed(run) if form is not line]
+            totals = list(accumulate(terms.get(node, ZERO) for node in left))
+            for upper, lower in pairwise(left[: totals.index(ZERO) + 1] if ZERO in totals else ()):
+                self._clip(Form.of(lower), upper, draft, True)
 
     def _clip(self, lower: Form, upper: int, draft: Draft, is_relu: bool) -> None:
         """With d > 0, relu(Q − d) is relu(relu(Q) − d), and so relu(Q) − min(relu(Q), d)."""

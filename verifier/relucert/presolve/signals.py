@@ -22,6 +22,7 @@ class Signals:
         self._numbers: dict[object, int] = {NOTHING.key: 0}
         #: For each form, the variable that it is a multiple of or −1, and whether the factor is 1.
         self.variables, self.is_bare = array("i", [-1]), array("b", [False])
+        self.has_one_term = array("b", [True])
         self.table = table = ValueTable(values)
         code, values = table.code, table.values
         self._times = lru_cache(_MOST_PRODUCTS)(lambda a, b: code(values[a] * values[b]))
@@ -38,6 +39,7 @@ class Signals:
             self.forms.append(form)
             is_multiple = len(form.weights) == 1 and not form.constant
             self.variables.append(form.variables[0] if is_multiple else -1)
+            self.has_one_term.append(len(form.weights) <= 1)
             self.is_bare.append(is_multiple and form.weights[0] == ONE)
         return number
 
