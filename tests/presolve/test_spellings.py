@@ -57,13 +57,13 @@ def test_the_output_range_is_the_true_one(spelling, tmp_path):
 
 
 def test_scales_do_not_multiply_from_layer_to_layer(tmp_path):
-    net = Builder(2)
-    net.layer(a=net.inputs[0], b=net.inputs[1])
-    for k in range(2, 20):
-        net.layer(a=net["a"], b=net["a"] / k - 10**20 * net["b"])
+    net = Builder(20)
+    net.layer(x=net.inputs, b=net.inputs[0])
+    for k in range(1, 20):
+        net.layer(x=net["x"], b=net["x"][k] - 10**20 * net["b"])
     network = net.output(1 + net["b"], "sign", "ab")
-    graph = prover_for(network, [Box.ball([mpq(0)] * 2, mpq(2))]).graph
+    graph = prover_for(network, [Box.ball([mpq(0)] * 20, mpq(2))]).graph
     assert all(1e-70 < abs(number) < 1e70 for number in graph.numbers if number)
-    data = [[1, 1], [-1, -1]], ["b"] * 2
+    data = [[1] * 20, [-1] * 20], ["b"] * 2
     run = relucert.certify(data, network=network, radius=1, jobs=1, out=tmp_path)
     assert run.verdict == relucert.check(tmp_path).verdict == "proved"
