@@ -116,6 +116,8 @@ class Benchmark:
     def members(self) -> None:
         _header("Data", "Network")
         for data in self.options.data:
+            # A first run may compile loops and fill caches, which would make the allowance larger.
+            self.run(data)
             paper = self.run(data)
             self.row((data, "robust"), paper, paper, np.nan)
             for name in self.options.members or NAMES:

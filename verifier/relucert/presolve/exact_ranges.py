@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+import numpy as np
 from gmpy2 import mpq
 
 from relucert.model.form import Form, Interval
@@ -10,6 +11,8 @@ from relucert.presolve.enclosure_constants import FIRST, OPEN, SECOND
 
 if TYPE_CHECKING:
     from relucert.presolve.ranges import Ranges
+
+Terms = list[tuple[int, mpq]]
 
 
 class ExactRanges(dict[int, Interval]):
@@ -24,7 +27,10 @@ class ExactRanges(dict[int, Interval]):
             return form.constant, form.constant
         self._ranges.work.spend(len(form.weights))
         point, low, high = form.constant, ZERO, ZERO
-        for variable, weight in self._ranges.live_terms(form):
+        terms = self._ranges.live_terms(form)
+        if form.is_long:
+            point, terms = self._without_constants(point, list(terms))
+        for variable, weight in terms:
             least, most = self[variable]
             if least is most:
                 point = point + weight * least if least else point
@@ -33,6 +39,21 @@ class ExactRanges(dict[int, Interval]):
             else:
                 low, high = low + weight * most, high + weight * least
         return (point, point) if low is high else (point + low, point + high)
+
+    def _without_constants(self, total: mpq, terms: Terms) -> tuple[mpq, Terms]:
+        """Most steps of a staircase are passed: their winners read one variable, which is 0."""
+        graph, floats = self._ranges.graph, self._ranges.floats
+        slots = graph.slots.take(np.array([variable for variable, _ in terms], dtype=int))
+        states = floats.states[slots]
+        winners = np.where(states < OPEN, graph.forms[slots, states % 2], 0)
+        starts = graph.starts[winners]
+        places = np.flatnonzero(graph.starts[winners + 1] - starts == 1)
+        read = graph.slots[graph.variables[starts[places]]]
+        places = places[(floats.low[read] == 0) & (floats.high[read] == 0)]
+        codes = graph.constants[winners[places]].tolist()
+        for place, code in zip(places.tolist(), codes, strict=True):
+            total += terms[place][1] * graph.numbers[code]
+        return total, [terms[k] for k in np.delete(np.arange(len(terms)), places).tolist()]
 
     def compared(
         self, first: Form, second: Form, gap: Form | None

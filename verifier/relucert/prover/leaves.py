@@ -6,8 +6,9 @@ import numpy as np
 from gmpy2 import mpq
 
 from relucert.model.form import Form
-from relucert.model.rationals import ONE, ZERO, doubles
+from relucert.model.rationals import ONE, ZERO, doubles, nearest_float
 from relucert.model.values import Codes, Floats, Indices
+from relucert.presolve.enclosure_constants import TINY
 from relucert.presolve.enclosures import trusted
 from relucert.presolve.graph import Graph
 from relucert.presolve.ranges import Ranges, opened_sums
@@ -55,7 +56,8 @@ class Leaves:
 
     def floors(self, ranges: Ranges, rest: Form, factor: mpq) -> Floats:
         """For each leaf L, a lower bound on rest + factor·L. Where needed, terms cancel first."""
-        weight, base = self._row(Form(factor))[1][0], self._row(rest)
+        weight, base = nearest_float(factor), self._row(rest)
+        weight = weight if TINY < abs(weight) < 1 / TINY else np.nan
         floors = self._plain.floors(ranges, np.arange(len(self.forms)), weight, base)
         if len(weak := np.flatnonzero(floors <= 0)):
             opened = self._opened_floors(ranges, weak, weight, rest)
@@ -76,9 +78,10 @@ class Leaves:
         return self._opened_rows.floors(ranges, chosen, weight, base)
 
     def _row(self, form: Form) -> _Row:
-        numbers = doubles((*form.weights, form.constant))
-        is_zero = (np.arange(len(numbers)) == len(form.weights)) & (not form.constant)
-        return self._graph.slots[[*form.variables, 0]], trusted(numbers, is_zero)
+        numbers = trusted(doubles((*form.weights, form.constant)), False)
+        if not form.constant:
+            numbers[-1] = 0.0
+        return self._graph.slots.take([*form.variables, 0]), numbers
 
 
 class _Rows:
