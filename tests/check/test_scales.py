@@ -1,4 +1,4 @@
-"""A ReLU's side is divided by its lead, unless that is extreme and not the only weight."""
+"""A ReLU's side is divided by its lead, unless that is a long number and not the only weight."""
 
 import pytest
 
@@ -10,13 +10,13 @@ from relucert_check.network import read_network
 from relucert_check.parsing import Folder
 from support.certificates import network, write
 
-BIG = Q(2**100)
+BIG = Q(2**64 - 1)
 
 
 @pytest.mark.usefixtures("eager")
 @pytest.mark.parametrize("sign", [1, -1])
 @pytest.mark.parametrize(
-    ("lead", "t"), [(Q(3), 3), (BIG, BIG), (1 / BIG, 1 / BIG), (BIG + 1, 1), (1 / (BIG + 1), 1)]
+    ("lead", "t"), [(Q(3), 3), (BIG, BIG), (1 / BIG, 1 / BIG), (BIG + 1, 1), (BIG / (BIG + 1), 1)]
 )
 def test_the_scale_of_a_relu(tmp_path, sign, lead, t):
     layers = [([[0, sign * lead], [lead, sign * lead]], [lead / 2] * 2), ([[1, 0], [0, 1]], [0, 0])]

@@ -67,3 +67,11 @@ def test_scales_do_not_multiply_from_layer_to_layer(tmp_path):
     data = [[1] * 20, [-1] * 20], ["b"] * 2
     run = relucert.certify(data, network=network, radius=1, jobs=1, out=tmp_path)
     assert run.verdict == relucert.check(tmp_path).verdict == "proved"
+
+
+def test_long_rows_whose_sources_are_all_dead_check(tmp_path):
+    first = [[1]] * 18, [*range(-30, -13), 5]
+    second = [[1] * 17 + [0]] * 16 + [[0] * 17 + [1]], [-1] * 16 + [0]
+    network = relucert.Network.from_dense([first, second, ([[1] * 17], [0])], "sign", "ab")
+    run = relucert.certify(([[0]], ["b"]), network=network, radius=1, jobs=1, out=tmp_path)
+    assert run.verdict == relucert.check(tmp_path).verdict == "proved"

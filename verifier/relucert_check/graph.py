@@ -13,13 +13,13 @@ from relucert_check.parsing import index, items, number, require_moderate, rule_
 Rewrites = dict[int, dict[int, Any]]  # The steps, by layer and row.
 Products = Sequence[tuple[Q, Form]]
 MAX_NESTING = 10  # Lists of rewriting steps, in a line that is nested 24 deep.
-LEAST_SCALE, MOST_SCALE = Q(1, 2**100), Q(2**100)
+LONG_LEAD = 2**64
 
 
 def scale_of(p: Form) -> Q:
     """What a ReLU's side is divided by."""
     t = abs(p.weights[-1])
-    return t if len(p.weights) == 1 or LEAST_SCALE <= t <= MOST_SCALE else ONE
+    return t if len(p.weights) == 1 or max(t.numerator, t.denominator) < LONG_LEAD else ONE
 
 
 class Node(NamedTuple):
@@ -146,7 +146,7 @@ class Graph:
         for value in (total.constant, *total.weights[-1:]):
             require_moderate(value)
         if not total.variables:
-            require(steps is None, "a constant takes no rewrite")
+            require(steps in (None, []), "a constant takes no rewrite")
             return total
         s = total.weights[-1]
         t = total.shifted(-total.constant).times(1 / s)

@@ -16,7 +16,7 @@ from relucert.model.values import Codes, ValueTable
 #: A node's two sides, and a form that equals their difference. A sum has one form on both sides.
 Node = tuple[Form, Form, Form]
 _FEW_TERMS, _MANY_TERMS = 8, 256
-_LEAST_LEAD, _MOST_LEAD = mpq(1, 2**100), mpq(2**100)
+_LONG_LEAD = 2**64
 
 
 class _Bend(NamedTuple):
@@ -36,7 +36,7 @@ def _bend(form: Form, scale: mpq, shift: mpq, ends: Interval) -> _Bend | bool:
         return bool(high > ZERO)
     lead = scale * form.weights[-1]
     size = abs(lead)
-    if len(form.weights) > 1 and not _LEAST_LEAD <= size <= _MOST_LEAD:
+    if len(form.weights) > 1 and max(size.numerator, size.denominator) >= _LONG_LEAD:
         size = ONE
     divisor = size if lead > ZERO else -size
     line = form.scaled(scale / divisor, shift / divisor)

@@ -80,6 +80,7 @@ class Rewriter:
         #: In this layer: each signal's changes, and the sets of names that proved to be no mixture.
         self._signals: dict[Signal, list[Change]] = {}
         self._unmixed: set[tuple[int, ...]] = set()
+        self._mixed: set[int] = set()
 
     def start_layer(self, mixing_rows: int) -> None:
         """Given the number of its rows that read many variables."""
@@ -343,6 +344,7 @@ class Rewriter:
                 return
         if _OVERLAP * (len(seen) - len(pending)) <= total:
             self._unmixed.remove(names)
+            self._mixed.update(names)
             for name in sorted(pending, reverse=True):
                 if name in draft.terms:
                     draft.apply(self._opening(name))
@@ -384,6 +386,12 @@ class Rewriter:
         if not places and not wants_name(form):
             return form
         state, rest = form.parted(places)
+        # What a mixture opened will be opened again, and one step is cheaper than a chain of them.
+        if self._mixed and (mixed := self._mixed.intersection(rest.variables)):
+            flat = Draft(rest)
+            flat.apply(*map(self._opening, sorted(mixed, reverse=True)))
+            if flat.terms and flat.terms.keys().isdisjoint(state.variables):
+                rest, steps[len(steps) :] = flat.form, flat.steps
         steps.append(("name", list(state.variables)))
         lead = rest.weights[-1]
         return state + Form.of(self._nodes.sum(rest.scaled(ONE / lead)), lead)
