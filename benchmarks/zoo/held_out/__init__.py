@@ -1,6 +1,8 @@
-"""Members written without sight of the prover, to test it on networks that did not shape it."""
+"""Members written without sight of the prover, whose rules they have since shaped."""
 
+from benchmarks.zoo.held_out.analytic import ConvexDifference, Parzen, Spheres
 from benchmarks.zoo.held_out.distances import Experts, LeakyPrototypes, NearestL1, SortedNeighbours
+from benchmarks.zoo.held_out.features import Landmarks, RandomFeatures
 from benchmarks.zoo.held_out.halfspaces import Polytopes, ResidualPeeling
 from benchmarks.zoo.held_out.lookups import BitExtraction, GridHash
 from benchmarks.zoo.member import Member
@@ -14,4 +16,9 @@ HELD_OUT: dict[str, Member] = {
     "residual_peeling": ResidualPeeling(),
     "grid_hash": GridHash(),
     "bit_extraction": BitExtraction(),
+    "parzen": Parzen(),
+    "spheres": Spheres(),
+    "convex_difference": ConvexDifference(),
+    "landmarks": Landmarks(),
+    "random_features": RandomFeatures(),
 }

@@ -1,13 +1,12 @@
-"""A second set of members written without sight of the prover, after those of `held_out`."""
+"""Members written without sight of the prover, which shaped none of its rules."""
 
 from benchmarks.zoo.member import Member
-from benchmarks.zoo.unseen.analytic import ConvexDifference, Parzen, Spheres
-from benchmarks.zoo.unseen.features import Landmarks, RandomFeatures
+from benchmarks.zoo.unseen.learned import Multiplexers, Patched
+from benchmarks.zoo.unseen.norms import Duels, FiniteElements
 
 UNSEEN: dict[str, Member] = {
-    "parzen": Parzen(),
-    "spheres": Spheres(),
-    "convex_difference": ConvexDifference(),
-    "landmarks": Landmarks(),
-    "random_features": RandomFeatures(),
+    "finite_elements": FiniteElements(),
+    "duels": Duels(),
+    "multiplexers": Multiplexers(),
+    "patched": Patched(),
 }
