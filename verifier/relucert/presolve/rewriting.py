@@ -270,8 +270,8 @@ class Rewriter:
             # The last hinges may make a step on a slope, as in x − floor(x).
             left = [form.variables[0] for form in reversed(run) if form is not line]
             totals = list(accumulate(terms.get(node, ZERO) for node in left))
-            for upper, lower in pairwise(left[: totals.index(ZERO) + 1] if ZERO in totals else ()):
-                self._clip(Form.of(lower), upper, draft, True)
+            for top, foot in pairwise(left[: totals.index(ZERO) + 1] if ZERO in totals else ()):
+                self._clip(Form.of(foot), top, draft, True)
 
     def _clip(self, lower: Form, upper: int, draft: Draft, is_relu: bool) -> None:
         """With d > 0, relu(Q − d) is relu(relu(Q) − d), and so relu(Q) − min(relu(Q), d)."""
