@@ -202,9 +202,10 @@ class Rewriter:
             if (share := terms[variable] / terms[node]) * slope < ZERO:
                 moved[variable] = share if abs(share) < abs(slope) else -slope
                 is_meant = is_meant or share == -slope
-                if not is_meant and len(terms) <= SHORT_FORM:
-                    ratio = share / slope
-                    is_meant = -ratio.numerator * ratio.denominator <= _SIMPLE_RATIO
+        if moved and not is_meant and len(terms) <= SHORT_FORM:
+            # Nodes that share a form cancel the same simple part of all its terms.
+            ratio, *others = {terms[variable] / terms[node] / slope for variable, slope in inside}
+            is_meant = not others and -ratio.numerator * ratio.denominator <= _SIMPLE_RATIO
         return moved if is_meant else {}
 
     def _rival(self, node: int, moved: dict[int, mpq], terms: dict[int, mpq]) -> dict[int, mpq]:
