@@ -18,6 +18,9 @@ from relucert.presolve.enclosure_constants import ERROR, TINY
 from relucert.presolve.ranges import Ranges
 from relucert.prover.shapes import Shape, Shapes
 
+# A checker narrows listed nodes in floats, and needs slow rationals for a bound that is tight.
+_CLAIMED_SHARE = mpq(1023, 1024)
+
 
 class Separable:
     """The step `curves` on one box."""
@@ -28,7 +31,7 @@ class Separable:
         self._tables: dict[Shape, Floats] = {}
 
     def close(self, goal: Inequality) -> tuple[mpq, Step] | None:
-        """The goal's least value and the step, if that makes it impossible."""
+        """A lower bound on the goal and the step, if that makes it impossible."""
         if not self._shapes.has_curves:
             return None
         work, form = self._ranges.work, goal.form
@@ -45,7 +48,8 @@ class Separable:
         except NoPolylineError:
             return None
         is_impossible = least > ZERO or (least == ZERO and goal.strict)
-        return (least, ("curves", listed)) if is_impossible else None
+        room = least * _CLAIMED_SHARE if listed else least
+        return (room, ("curves", listed)) if is_impossible else None
 
     def _along(self, j: int) -> Along:
         if j not in self._alongs:
@@ -93,18 +97,17 @@ class Separable:
     @np.errstate(all="ignore")
     def _enclosed(self, shape: Shape, rows: Floats) -> tuple[Floats, Floats]:
         """Both ends of each row's side, in outward-rounded floats."""
+        from relucert.prover.separable_loop import summed_extremes
+
         if shape not in self._tables:
             self._tables[shape] = self._table(shape)
         xs, ys = table = self._tables[shape]
-        slopes, factors = rows[:, :-1], rows[:, -1:]
-        lows = highs = xs[0] * slopes + ys[0] * factors
-        for x, y in zip(xs[1:], ys[1:], strict=True):
-            values = x * slopes + y * factors
-            lows, highs = np.minimum(lows, values), np.maximum(highs, values)
+        lows, highs = summed_extremes(xs, ys, rows)
+        # NaN or an overflow in any product shows in the size too.
         widest, tallest = abs(table).max(axis=1)
-        size = abs(slopes) @ widest + abs(factors[:, 0]) * tallest.sum()
+        size = abs(rows) @ np.append(widest, tallest.sum())
         error = (rows.shape[1] + 8) * ERROR * size + TINY
-        low, high = lows.sum(axis=1) - error, highs.sum(axis=1) + error
+        low, high = lows - error, highs + error
         is_sound = np.isfinite(low) & np.isfinite(high)
         return np.where(is_sound, low, -np.inf), np.where(is_sound, high, np.inf)
 
