@@ -2,6 +2,8 @@
 
 import math
 import random
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from gmpy2 import mpq
@@ -104,3 +106,31 @@ def test_a_dead_unit_stays_exactly_zero():
     prover = prover_for(network, [large])
     (ranges,) = prover.ranges([small], "queries")
     assert [ranges.float_end(prover.graph.outputs[0], top) for top in (False, True)] == [0, 0]
+
+
+@pytest.mark.parametrize("exponent", [-400, -150, 150, 400])
+def test_a_number_beyond_doubles_hides_no_winner(exponent):
+    """A checker settles the node, so the prover must too."""
+    weight = mpq(10) ** exponent
+    network = Network.from_dense([([[weight, 1]], [-5 * (1 + weight)]), ([[1]], [0])])
+    small, large = (Box.ball([mpq(0), mpq(0)], mpq(radius)) for radius in (1, 9))
+    prover = prover_for(network, [large])
+    (ranges,) = prover.ranges([small], "queries")
+    assert prover.graph.outputs[0].weights
+    assert ranges.settled(prover.graph.outputs[0]).is_zero
+
+
+def test_exact_ranges_of_a_deep_chain_need_no_deep_machine_stack():
+    depth, pair = 2000, [[1, 1], [-1, -1]]
+    folds = [(pair, [mpq(-1, depth), mpq(1, depth)])] * depth
+    network = Network.from_dense([([[1], [-1]], [0, 0]), *folds, ([[1, 1]], [0])])
+    box = Box.ball([mpq(3, 2)], mpq(1, 10**20))
+    prover = prover_for(network, [Box.ball([mpq(0)], mpq(2))])
+    (ranges,) = prover.ranges([box], "queries")
+    usual = threading.stack_size(2**17)
+    try:
+        with ThreadPoolExecutor(1) as pool:
+            least = pool.submit(ranges.end, prover.graph.outputs[0]).result()
+    finally:
+        threading.stack_size(usual)
+    assert least == mpq(1, 2) - mpq(1, 10**20)

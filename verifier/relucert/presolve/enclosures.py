@@ -47,6 +47,9 @@ class Encloser:
         ends = (outward(numbers[c], is_zero[c], top) for top, c in enumerate(graph.ranges.T))
         self.hull = np.column_stack(list(ends))
         numbers = trusted(numbers, is_zero)
+        lost = map(graph.numbers.__getitem__, np.flatnonzero(np.isnan(numbers)).tolist())
+        #: Whether a weight, a constant or a finite end is too large or too small for the pass.
+        self.loses_numbers = any(abs(number) != np.inf for number in lost)
         weights, constants = numbers[graph.weights], numbers[graph.constants]
         table = graph.starts, graph.variables, graph.slots, graph.weight_starts, weights, constants
         reads = np.zeros(len(graph.slots), dtype=np.int64)

@@ -15,11 +15,14 @@ if TYPE_CHECKING:
 Terms = list[tuple[int, mpq]]
 
 
-class ExactRanges(dict[int, Interval]):
-    """By variable, each found when it is first asked for. A point has one object as both ends."""
+class ExactRanges:
+    """Each range is found when it is first asked for. A point has one object as both ends.
+
+    The recursion is as deep as the network, so it must not pass through C, as `f(*node)` would.
+    """
 
     def __init__(self, ranges: "Ranges") -> None:
-        super().__init__(enumerate(zip(ranges.box.lower, ranges.box.upper, strict=True)))
+        self._known = dict(enumerate(zip(ranges.box.lower, ranges.box.upper, strict=True)))
         self._ranges = ranges
 
     def interval(self, form: Form) -> Interval:
@@ -31,7 +34,7 @@ class ExactRanges(dict[int, Interval]):
         if form.is_long:
             point, terms = self._without_constants(point, list(terms))
         for variable, weight in terms:
-            least, most = self[variable]
+            least, most = self._known.get(variable) or self._find(variable)
             if least is most:
                 point = point + weight * least if least else point
             elif weight > ZERO:
@@ -65,7 +68,7 @@ class ExactRanges(dict[int, Interval]):
         low, high = (-1, 1) if gap is None else self.interval(gap)
         return FIRST if high <= 0 else SECOND if low >= 0 else OPEN, a, b
 
-    def __missing__(self, variable: int) -> Interval:
+    def _find(self, variable: int) -> Interval:
         ranges = self._ranges
         near, far = ranges.float_range(variable)
         if near == far:
@@ -75,11 +78,11 @@ class ExactRanges(dict[int, Interval]):
         elif (node := ranges.graph.node(variable)) is None:
             low, high = ranges.graph.range(variable)
         else:
-            state, first, second = self.compared(*node)
+            state, first, second = self.compared(node[0], node[1], node[2])
             low = max(first[0], second[0])
             high = max(first[1], second[1]) if state == OPEN else (first, second)[state][1]
         if low is not high:
             least, most = ranges.graph.range(variable)
             low, high = max(low, least), min(high, most)
-        self[variable] = found = (low, low) if low == high else (low, high)
+        self._known[variable] = found = (low, low) if low == high else (low, high)
         return found

@@ -32,6 +32,7 @@ class Ranges:
         self._slots, self._reached = self.graph.slots.data, self.graph.reached.data
         self._floats = floats.low.data, floats.high.data
         self._hull = encloser.hull[:, 0].data, encloser.hull[:, 1].data
+        self._loses_numbers = encloser.loses_numbers
         self._states, self._aliases = floats.states.data, floats.aliases.data
         self._winners: dict[int, int] = {}
         self._ends: tuple[dict[int, mpq], dict[int, mpq]] = {}, {}
@@ -39,11 +40,11 @@ class Ranges:
 
     @cached_property
     def _exact(self) -> ExactRanges | None:
-        """On a very narrow input, rounding hides winners, which a checker's `settle` does use."""
+        """Narrow inputs and extreme numbers hide winners from floats, but not from a checker."""
         low, high = (ends[: self.graph.inputs] for ends in (self.floats.low, self.floats.high))
         narrow = np.flatnonzero(high - low < _BLURRED * np.abs(high)).tolist()
         is_narrow = any(self.box.lower[j] < self.box.upper[j] for j in narrow)
-        return ExactRanges(self) if is_narrow else None
+        return ExactRanges(self) if is_narrow or self._loses_numbers else None
 
     def sharpen(self) -> None:
         """Floats are no guide on this box. From now on, what they leave open is found exactly."""
