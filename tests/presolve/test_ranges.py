@@ -9,6 +9,7 @@ import pytest
 from gmpy2 import mpq
 
 from relucert import Box, Form, Network, build
+from relucert.prover.cuts import spots
 from support.boxes import prover_for
 from support.plane_oracle import random_data, random_layers
 
@@ -120,17 +121,19 @@ def test_a_number_beyond_doubles_hides_no_winner(exponent):
     assert ranges.settled(prover.graph.outputs[0]).is_zero
 
 
-def test_exact_ranges_of_a_deep_chain_need_no_deep_machine_stack():
+def test_exact_values_of_a_deep_chain_need_no_deep_machine_stack():
     depth, pair = 2000, [[1, 1], [-1, -1]]
     folds = [(pair, [mpq(-1, depth), mpq(1, depth)])] * depth
     network = Network.from_dense([([[1], [-1]], [0, 0]), *folds, ([[1, 1]], [0])])
     box = Box.ball([mpq(3, 2)], mpq(1, 10**20))
     prover = prover_for(network, [Box.ball([mpq(0)], mpq(2))])
-    (ranges,) = prover.ranges([box], "queries")
+    (ranges,), (spot,) = prover.ranges([box], "queries"), spots(prover, "points", box.lower)
     usual = threading.stack_size(2**17)
     try:
         with ThreadPoolExecutor(1) as pool:
-            least = pool.submit(ranges.end, prover.graph.outputs[0]).result()
+            found = [
+                pool.submit(f, *prover.graph.outputs).result() for f in (ranges.end, spot.value)
+            ]
     finally:
         threading.stack_size(usual)
-    assert least == mpq(1, 2) - mpq(1, 10**20)
+    assert found == [mpq(1, 2) - mpq(1, 10**20)] * 2

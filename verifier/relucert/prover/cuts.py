@@ -9,7 +9,6 @@ import heapq
 import math
 from collections import Counter
 from collections.abc import Callable, Mapping
-from functools import cache
 from typing import NamedTuple
 
 from gmpy2 import mpq
@@ -30,22 +29,28 @@ Rows = Counter[tuple[str, int]]
 
 
 class Spot:
-    """The graph's exact values at a point."""
+    """The graph's exact values at a point.
+
+    The recursion is as deep as the network, so it must not pass through C, as `sum` would.
+    """
 
     def __init__(self, ranges: Ranges) -> None:
-        self._ranges, self.point, self._value = ranges, ranges.box.lower, cache(self._variable)
+        self._ranges, self.point = ranges, ranges.box.lower
+        self._values = dict(enumerate(self.point))
 
     def value(self, form: Form) -> mpq:
-        terms = self._ranges.live_terms(form)
-        return sum((weight * self._value(v) for v, weight in terms), form.constant)
+        total, values = form.constant, self._values
+        for v, weight in self._ranges.live_terms(form):
+            if v not in values:
+                values[v] = self.value(self._ranges.winner(v, exactly=False) or self.side(v))
+            total += weight * values[v]
+        return total
 
     def side(self, node: int) -> Form:
-        return self._ranges.side(node) or max(self._ranges.graph.sides(node), key=self.value)
-
-    def _variable(self, variable: int) -> mpq:
-        if variable < len(self.point):
-            return self.point[variable]
-        return self.value(self._ranges.winner(variable, exactly=False) or self.side(variable))
+        if winner := self._ranges.side(node):
+            return winner
+        first, second = self._ranges.graph.sides(node)
+        return first if self.value(first) >= self.value(second) else second
 
 
 def spots(prover: Prover, purpose: str, *points: Point) -> list[Spot]:
