@@ -1,8 +1,9 @@
 """The step `curves`, by floats where it lists nodes, and else by remembered exact minima."""
 
 from collections import Counter
+from collections.abc import Iterable
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import chain, pairwise
 from typing import TYPE_CHECKING, Any
 
@@ -143,17 +144,26 @@ class FloatTables:
         self.rows, self.others = {v: row for row, v in enumerate(order)}, np.array(others, int)
         self._listable = np.full(len(nodes), -1)  # Each node's place among the others.
         self._listable[self.others] = [i if nodes[v] else -1 for i, v in enumerate(others)]
-        self.shared, self.sides = self._packed([*shared.values()]), self._packed(sides)
-        self._goals: dict[Form, Forms] = {}
+        self.shared = self._packed(map(self._opened, shared.values()))
+        self.sides = self._packed(map(self._opened, sides))
+        self._goal_terms = lru_cache(maxsize=256)(self._terms)  # Most differ in the constant alone.
         self._sampled: dict[Span, tuple[Array, Array]] = {}
         self._stored = 0
         self._box: Box | None = None
 
-    def _packed(self, forms: list[Form]) -> Forms:
+    def _opened(self, form: Form) -> Form:
+        return substituted(form, lambda z, _: self._sums.get(z))
+
+    def _packed(self, forms: Iterable[Form]) -> Forms:
         packer = Packer(self.rows)
         for form in forms:
-            packer.add_approximately(substituted(form, lambda z, _: self._sums.get(z)))
+            packer.add_approximately(form)
         return packer.forms()
+
+    def _terms(self, variables: tuple[int, ...], weights: tuple[Q, ...]) -> tuple[Q, Forms]:
+        """The exact constant that opening gives, and the terms."""
+        opened = self._opened(Form(ZERO, variables, weights))
+        return opened.constant, self._packed([opened._replace(constant=ZERO)])
 
     def _samples(self, spans: list[Span]) -> Samples:
         if self._stored > 8 * REMEMBERED:
@@ -194,10 +204,8 @@ class FloatTables:
             self._box, known = ranges.box, ranges.program.places[self.others] >= 0
             self._ends = np.tile([-np.inf, np.inf], (len(known), 1))
             self._ends[known] = ranges.enclosures(self.others[known])
-        if (goal := self._goals.get(f)) is None:
-            if len(self._goals) >= 256:
-                self._goals.clear()
-            goal = self._goals[f] = self._packed([f])
+        constant, terms = self._goal_terms(f.variables, f.weights)
+        goal = *terms[:3], np.array([approximate(f.constant + constant)])
         return _least(self.sides, z.copy(), 2 * y + triples[2], goal, self._on_box, self._ends)
 
 
