@@ -79,6 +79,11 @@ def test_a_needle_in_many_inputs_takes_an_lp_and_few_cuts(monkeypatch):
     assert len(rounds) < 20
 
 
+def test_a_needle_is_found_behind_wider_maxima_that_use_up_the_forks():
+    run = certify("wine", construction=construction("spheres+needle"), jobs=1, timeout=20)
+    assert run.verdict == "refuted"
+
+
 def test_an_open_face_past_the_largest_double_is_no_crash():
     far = 10**400
     kinked = [([[1], [-1], [1]], [0, 0, -far]), ([[1, -1, 1]], ["-1e-30"])]

@@ -26,6 +26,7 @@ _FLAT = 1e-9
 _FEW_MAXIMA = 8
 _MOST_FORKS = 8
 _MOST_SUSPECTS = 2
+_MOST_WAITING_TERMS = 5000
 _STEEPER = 1000
 
 
@@ -46,6 +47,8 @@ class Polarity:
         self._forks = 0
         #: The goals of the leaves that are being worked on, outermost first.
         self._suspects: list[Form] = []
+        #: The goal at the first fork, and the maxima that lower it but had to wait.
+        self._waiting: tuple[Form, list[int]] | None = None
 
     def close(self, form: Form, *, settle: bool = False) -> mpq:
         """The least floor among the ends of the subtree."""
@@ -75,6 +78,7 @@ class Polarity:
             if negative:
                 node, _ = max(negative, key=lambda term: self._spread(*term))
                 if ranges.winner(node, exactly=False) is None and not self._is_constant(node):
+                    self._waiting = self._waiting or (form, [v for v, _ in negative if v != node])
                     return self._fork(form, node, len(negative) > _FEW_MAXIMA, unpicked)
                 if unpicked and not (settle or has_sum):
                     # Settle first, so that the fork still finds the maximum that it may pair with.
@@ -89,7 +93,7 @@ class Polarity:
         Terms that vary far more than the rest place a needle by themselves, with a smaller LP.
         """
         pits = []
-        for goal in self._suspects[:_MOST_SUSPECTS]:
+        for goal in self._suspects[:_MOST_SUSPECTS] + self._steepest_waiting():
             spreads = [self._spread(*term) for term in goal.terms()]
             least = max(spreads, default=0) / _STEEPER
             steep, rest = goal.parted([k for k, spread in enumerate(spreads) if spread > least])
@@ -97,6 +101,19 @@ class Polarity:
             if steep.weights and rest.weights and floor > -math.inf:
                 pits.append(steep + Form(floor))
         return pits + self._suspects[:_MOST_SUSPECTS]
+
+    def _steepest_waiting(self) -> list[Form]:
+        """A needle is low but steep, so wider maxima are forked first and may use up the forks."""
+        form, nodes = self._waiting or (NOTHING, [])
+        sides = [(node, side) for node in nodes for side in self._ranges.graph.sides(node)]
+        if not 0 < sum(len(side.weights) for _, side in sides) <= _MOST_WAITING_TERMS:
+            return []
+
+        def steepness(choice: tuple[int, Form]) -> float:
+            spreads = (self._spread(*term) for term in choice[1].terms())
+            return max(spreads, default=0) * -nearest_float(form.weight(choice[0]))
+
+        return [replaced(form, *max(sides, key=steepness))]
 
     def _by_curves(self, form: Form) -> mpq | None:
         if not (found := self._separable.close(Inequality(form, self._strict))):
