@@ -2,7 +2,7 @@
 
 import pytest
 
-from relucert import Builder, UndecidedError, certify
+from relucert import Builder, Network, UndecidedError, certify, check
 from relucert.reports.summary import summary_text
 
 OPEN = "units that stayed open: 4, with 3 in layer 0 (such as ramp[0]), 1 in layer 1 (such as fold)"
@@ -32,3 +32,14 @@ def test_a_slow_ball(monkeypatch, run):
     slow = run()
     assert (slow.balls[0].verdict, slow.balls[0].reason.partition("; ")[2]) == ("proved", OPEN)
     assert "slow       2 balls; sample " in summary_text(slow)
+
+
+@pytest.mark.parametrize("exact_margin", [False, True])
+@pytest.mark.parametrize(("radius", "verdict"), [("1/2", "proved"), (2, "refuted")])
+def test_a_slow_ball_is_no_hole_in_the_proof(monkeypatch, tmp_path, radius, verdict, exact_margin):
+    monkeypatch.setattr("relucert.tasks.job._SLOW_SECONDS", 0)
+    network = Network.from_dense([([[1], [-1]], [0, 0]), ([[1, -1]], [0])], "sign", "ab")
+    data, options = ([[-1], [1]], ["a", "b"]), {"exact_margin": exact_margin, "out": tmp_path}
+    slow = certify(data, network=network, radius=radius, presolve="slice", jobs=1, **options)
+    assert slow.balls[0].reason.startswith("took")
+    assert slow.verdict == check(tmp_path).verdict == verdict

@@ -49,7 +49,7 @@ def property_entries(outcomes: Mapping[int, Outcome]) -> dict[int, Fields]:
 def _entry(outcome: Outcome) -> Fields:
     has_steps = outcome.verdict is Verdict.PROVED or outcome.margin is not None
     return {
-        "unknown": outcome.reason,
+        "unknown": outcome.reason if outcome.verdict is Verdict.UNKNOWN else None,
         "margin": outcome.margin,
         "worst": outcome.worst_point,
         "witness": outcome.witness,

@@ -51,6 +51,7 @@ class Outcome:
     open_units: int = 0
     closed_by: str | None = None
     confirmed_by: str | None = None
+    #: Why it is unknown, or else why it was slow.
     reason: str | None = None
     seconds: float = 0.0
     steps: tuple[Step, ...] = ()
