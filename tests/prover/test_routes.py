@@ -9,6 +9,7 @@ import pytest
 from benchmarks.zoo import construction
 from relucert import Network, certify, check, load_data, robust_radii
 from relucert.prover.cuts import Cuts
+from relucert.prover.shapes import Shape
 from relucert.reports.summary import summary_text
 
 
@@ -82,6 +83,14 @@ def test_a_needle_in_many_inputs_takes_an_lp_and_few_cuts(monkeypatch):
 def test_a_needle_is_found_behind_wider_maxima_that_use_up_the_forks():
     run = certify("wine", construction=construction("spheres+needle"), jobs=1, timeout=20)
     assert run.verdict == "refuted"
+
+
+def test_one_sum_read_at_many_heights_is_taken_apart_once(monkeypatch):
+    shapes, make = [], Shape.__init__
+    monkeypatch.setattr(Shape, "__init__", lambda *given: make(*given) or shapes.append(given[0]))
+    run = certify("wine", construction=construction("grid_hash+needle"), jobs=1)
+    assert run.verdict == "refuted"
+    assert 0 < sum(shape.size > 50 for shape in shapes) < 10
 
 
 def test_an_open_face_past_the_largest_double_is_no_crash():

@@ -93,8 +93,12 @@ class Shapes:
         shape, carrier = self.of(bent.scaled(ONE / factor)), None
         if len(bent.weights) == 1 and shape.rest.variables == bent.variables:
             inside = (self.graph.node(bent.variables[0]) or ())[:2]
-            carrier = bent.variables[0] if any(self.of(side).is_bent for side in inside) else None
+            carrier = bent.variables[0] if any(map(self._is_bent, inside)) else None
         return Side(row, shape, carrier)
+
+    def _is_bent(self, form: Form) -> bool:
+        """Without its constant, since many nodes may read one long sum at different heights."""
+        return self.of(Form(ZERO, form.variables, form.weights)).is_bent
 
     def _is_affine(self, variable: int) -> bool:
         node = self.graph.node(variable)
