@@ -35,7 +35,7 @@ class Separable:
         if not self._shapes.has_curves:
             return None
         work, form = self._ranges.work, goal.form
-        shape = self._shapes.of(Form(ZERO, form.variables, form.weights))
+        shape = self._shapes.of_terms(form)
         work.spend(10 + shape.size / 4)
         try:
             with work.deadline.in_force():

@@ -70,6 +70,10 @@ class Shapes:
         self.of = lru_cache(_SHAPES_KEPT)(lambda form: self._by_key(*form.key))
         self.sides = lru_cache(_NODES_KEPT)(self._sides)
 
+    def of_terms(self, form: Form) -> Shape:
+        """Without the constant, so that one long sum at many heights has one shape."""
+        return self.of(Form(ZERO, form.variables, form.weights))
+
     def _sides(self, node: int) -> tuple[tuple[float, float], list[Side]]:
         """The ends of a constant side, and the other sides. None where curves would add nothing."""
         forms = (self.graph.node(node) or ())[:2]
@@ -93,12 +97,9 @@ class Shapes:
         shape, carrier = self.of(bent.scaled(ONE / factor)), None
         if len(bent.weights) == 1 and shape.rest.variables == bent.variables:
             inside = (self.graph.node(bent.variables[0]) or ())[:2]
-            carrier = bent.variables[0] if any(map(self._is_bent, inside)) else None
+            if any(self.of_terms(side).is_bent for side in inside):
+                carrier = bent.variables[0]
         return Side(row, shape, carrier)
-
-    def _is_bent(self, form: Form) -> bool:
-        """Without its constant, since many nodes may read one long sum at different heights."""
-        return self.of(Form(ZERO, form.variables, form.weights)).is_bent
 
     def _is_affine(self, variable: int) -> bool:
         node = self.graph.node(variable)
