@@ -2,7 +2,6 @@
 
 No nonzero number here is below TINY in magnitude, so nothing underflows, whatever the processor
 does with subnormals. A weight that doubles cannot hold is NaN, which gives an infinite bound.
-Loops over lanes take their length from an array: a constant one is unrolled, and not vectorised.
 """
 
 from typing import Any
@@ -10,15 +9,8 @@ from typing import Any
 import numpy as np
 
 from relucert.model.compiled import compiled, compiled_step
-from relucert.presolve.enclosure_constants import (
-    CLOSE_CALL,
-    ERROR,
-    FIRST,
-    LANES,
-    OPEN,
-    SECOND,
-    TINY,
-)
+from relucert.presolve.enclosure_constants import CLOSE_CALL, ERROR, FIRST, OPEN, SECOND, TINY
+from relucert.presolve.lanes import greatest, in_all, in_any, least, load, size, store, where
 
 _PLAINLY = 1e-6
 _TERMS_BETWEEN_LOOKS = 8
@@ -41,23 +33,23 @@ def enclose(graph: Any, both: Any, states: Any, aliases: Any, awake: Any) -> Non
     starts, variables, slots, _, _, _, _ = table
     low, high = both[0], both[1]
     fetched, probed = np.empty(_TERMS_BETWEEN_LOOKS, _PROBE), 0
-    ends, queue = np.empty((6, LANES)), np.empty(len(forms), np.int32)
+    queue = np.empty(len(forms), np.int32)
     # np.flatnonzero would make each process load a seventh of a second of numba.
     for slot in np.arange(len(awake))[awake]:
         low[slot], high[slot], states[slot], aliases[slot] = hull[slot, 0], hull[slot, 1], OPEN, 0
         awake[slot] = False
     for reader in readers:
-        side, level, is_far = forms[reader, 1], enough[reader], False
+        side, level, is_far, away = forms[reader, 1], enough[reader], False, in_all(0)
         if level:
-            ends[2] = 0.0
-            is_far, probed = _saturates(probes[probed], level, both, ends), probed + 1
+            is_far, away = _saturates(probes[probed], level, low, high, away)
+            probed += 1
         if level and not is_far:
             # Anew and with all terms. New variables are the rare ones, and go first.
-            ends[2] = 0.0
+            away = in_all(0)
             for last in range(starts[side + 1] - starts[side], 0, -_TERMS_BETWEEN_LOOKS):
                 for k in range(_TERMS_BETWEEN_LOOKS):
                     _fetch(table, hinges, hull, side, level, last - 1 - k, fetched[k])
-                is_far = _saturates(fetched, level, both, ends)
+                is_far, away = _saturates(fetched, level, low, high, away)
                 if is_far:
                     break
         count = 0
@@ -69,85 +61,65 @@ def enclose(graph: Any, both: Any, states: Any, aliases: Any, awake: Any) -> Non
         for k in range(count + 1):
             slot = queue[k]
             first, second, gap = forms[slot, 0], forms[slot, 1], forms[slot, 2]
-            least, most = hull[slot, 0], hull[slot, 1]
+            bottom, top = hull[slot, 0], hull[slot, 1]
             if not is_far:
-                _bound(table, second, low, high, ends, 2)
-            for lane in range(LANES if is_far else 0):
-                away = ends[2, lane]
-                floor = least + away - ERROR * (abs(least) + away)
-                ceiling = most - away + ERROR * (abs(most) + away)
-                ends[2, lane], ends[3, lane] = (floor, most) if level > 0 else (-np.inf, ceiling)
-            if first == second:
-                for lane in range(ends.shape[1]):
-                    low[slot, lane] = max(least, _snapped(ends[2, lane]))
-                    high[slot, lane] = min(most, -_snapped(-ends[3, lane]))
-                    states[slot, lane] = FIRST
+                ends = _bound(table, second, low, high)
+            elif level > 0:
+                ends = bottom + away - ERROR * (abs(bottom) + away), in_all(top)
             else:
-                _bound(table, first, low, high, ends, 0)
-                if gap >= 0:
-                    _bound(table, gap, low, high, ends, 4)
-                _compare(ends, gap >= 0, least, most, slot, low, high, states)
-            for lane in range(ends.shape[1]):
-                aliases[slot, lane] = 0
-            _alias(table, first, FIRST, slot, low, high, states, aliases)
+                ends = in_all(-np.inf), top - away + ERROR * (abs(top) + away)
+            state = in_all(FIRST)
             if first != second:
-                _alias(table, second, SECOND, slot, low, high, states, aliases)
+                gaps = in_all(-np.inf), in_all(np.inf)
+                if gap >= 0:
+                    gaps = _bound(table, gap, low, high)
+                state, ends = _compare(_bound(table, first, low, high), ends, gaps)
+            store(low, slot, greatest(bottom, _snapped_down(ends[0])))
+            store(high, slot, least(top, _snapped_up(ends[1])))
+            store(states, slot, state)
+            alias = _alias(table, first, state == FIRST, low, high, aliases)
+            if first != second:
+                alias = alias + _alias(table, second, state == SECOND, low, high, aliases)
+            store(aliases, slot, alias)
 
 
 @compiled_step
-def _compare(
-    ends: Any, has_gap: bool, least: float, most: float, slot: int, low: Any, high: Any, states: Any
-) -> None:
-    """The rows of `ends` are the two ends of the first side, of the second, and of the gap."""
-    for lane in range(ends.shape[1]):
-        # The sign of a difference of doubles is exact.
-        below = max(ends[4, lane] if has_gap else -np.inf, ends[2, lane] - ends[1, lane])
-        above = min(ends[5, lane] if has_gap else np.inf, ends[3, lane] - ends[0, lane])
-        is_plain = min(-below, above) >= _PLAINLY * (above - below)
-        state = OPEN if is_plain else CLOSE_CALL
-        top = max(ends[1, lane], ends[3, lane])
-        state, top = (SECOND, ends[3, lane]) if below >= 0 else (state, top)
-        state, top = (FIRST, ends[1, lane]) if above <= 0 else (state, top)
-        low[slot, lane] = max(least, ends[0, lane], ends[2, lane])
-        high[slot, lane] = min(most, -_snapped(-top))
-        states[slot, lane] = state
+def _compare(first: Any, second: Any, gap: Any) -> tuple[Any, Any]:
+    """A node's state and its ends, from the ends of its sides and of its gap."""
+    # The sign of a difference of doubles is exact.
+    below, above = greatest(gap[0], second[0] - first[1]), least(gap[1], second[1] - first[0])
+    state = where(least(0 - below, above) >= _PLAINLY * (above - below), OPEN, CLOSE_CALL)
+    state = where(above <= 0, FIRST, where(below >= 0, SECOND, state))
+    top = where(above <= 0, first[1], where(below >= 0, second[1], greatest(first[1], second[1])))
+    return state, (greatest(first[0], second[0]), top)
 
 
 @compiled_step
-def _snapped(low: float) -> float:
+def _snapped_down(low: Any) -> Any:
     """A lower end that is 0, or at least TINY in magnitude. NaN and +∞ come from overflow."""
-    small = 0.0 if low >= 0 else -TINY
-    return (low if abs(low) >= TINY else small) if low < np.inf else -np.inf
+    return where(low < np.inf, where(size(low) >= TINY, low, where(low >= 0, 0, -TINY)), -np.inf)
 
 
 @compiled_step
-def _bound(table: Any, form: int, low: Any, high: Any, ends: Any, row: int) -> None:
+def _snapped_up(high: Any) -> Any:
+    return 0 - _snapped_down(0 - high)
+
+
+@compiled_step
+def _bound(table: Any, form: int, low: Any, high: Any) -> tuple[Any, Any]:
     starts, variables, slots, weight_starts, weights, constants, links = table
     constant, start, count = constants[form], starts[form], starts[form + 1] - starts[form]
     error = 0.0 if links[form] and count == 1 else (count + 2) * ERROR
-    if count <= 1:
-        weight = weights[weight_starts[form]] if count else 0.0
-        source = slots[variables[start]] if count else 0
-        lows, highs = (low, high) if weight > 0 else (high, low)
-        for lane in range(ends.shape[1]):
-            a = weight * lows[source, lane] if count else 0.0
-            b = weight * highs[source, lane] if count else 0.0
-            ends[row, lane] = _snapped(constant + a - error * (abs(constant) + abs(a)))
-            ends[row + 1, lane] = -_snapped(-(constant + b) - error * (abs(constant) + abs(b)))
-        return
-    for lane in range(ends.shape[1]):
-        ends[row, lane] = constant - error * abs(constant)
-        ends[row + 1, lane] = constant + error * abs(constant)
+    floor, ceiling = (
+        in_all(constant - error * abs(constant)),
+        in_all(constant + error * abs(constant)),
+    )
     for k in range(count):
         weight, source = weights[weight_starts[form] + k], slots[variables[start + k]]
-        lows, highs = (low, high) if weight > 0 else (high, low)
-        for lane in range(ends.shape[1]):
-            a, b = weight * lows[source, lane], weight * highs[source, lane]
-            ends[row, lane] += a - error * abs(a)
-            ends[row + 1, lane] += b + error * abs(b)
-    for lane in range(ends.shape[1]):
-        ends[row, lane] = _snapped(ends[row, lane])
-        ends[row + 1, lane] = -_snapped(-ends[row + 1, lane])
+        a, b, rises = weight * load(low, source), weight * load(high, source), in_all(weight) > 0
+        a, b = where(rises, a, b), where(rises, b, a)
+        floor, ceiling = floor + (a - error * size(a)), ceiling + (b + error * size(b))
+    return _snapped_down(floor), _snapped_up(ceiling)
 
 
 @compiled
@@ -192,40 +164,30 @@ def _fetch(
 
 
 @compiled_step
-def _saturates(probes: Any, enough: float, both: Any, ends: Any) -> bool:
+def _saturates(probes: Any, enough: float, low: Any, high: Any, away: Any) -> tuple[bool, Any]:
     """Whether these terms take a form |enough| from its hull's lower end, or upper if < 0.
 
-    They add to the distance in ends[2].
+    They add to the distance `away`.
     """
     for k in range(len(probes)):
         weight, far, source = probes[k].weight, probes[k].far, probes[k].source
-        sign, side = 2.0 * probes[k].rises - 1.0, 1 - np.int64(probes[k].rises)
-        for lane in range(ends.shape[1]):
-            gain = weight * (sign * both[side, source, lane] - far)
-            ends[2, lane] += gain if (gain > TINY) & (gain < 1 / TINY) else 0.0
-        if k % _TERMS_BETWEEN_LOOKS == _TERMS_BETWEEN_LOOKS - 1:
-            short = 0
-            for lane in range(ends.shape[1]):
-                short += ends[2, lane] <= abs(enough)
-            if not short:
-                return True
-    return False
+        end = where(in_all(probes[k].rises) > 0, load(low, source), 0 - load(high, source))
+        gain = weight * (end - far)
+        away = away + where((gain > TINY) & (gain < 1 / TINY), gain, 0)
+        if k % _TERMS_BETWEEN_LOOKS == _TERMS_BETWEEN_LOOKS - 1 and not in_any(away <= abs(enough)):
+            return True, away
+    return False, away
 
 
 @compiled_step
-def _alias(
-    table: Any, form: int, state: int, slot: int, low: Any, high: Any, states: Any, aliases: Any
-) -> None:
-    """Where this side wins and is ± one variable plus zeros, point to that one's own alias."""
+def _alias(table: Any, form: int, wins: Any, low: Any, high: Any, aliases: Any) -> Any:
+    """Where this side wins and is ± one variable plus zeros, that one's own alias. Elsewhere 0."""
     starts, variables, slots, weight_starts, weights, _, links = table
-    for lane in range(LANES if links[form] else 0):
-        if states[slot, lane] != state:
-            continue
-        alias, live = 0, 0
-        for k in range(starts[form + 1] - starts[form]):
-            source = slots[variables[starts[form] + k]]
-            if low[source, lane] != 0 or high[source, lane] != 0:
-                live += 1 if links[form] >> k & 1 else 2
-                alias = aliases[source, lane] or source + 1
-                alias = alias if weights[weight_starts[form] + k] > 0 else -alias
-        aliases[slot, lane] = alias if live == 1 else 0
+    alias = live = in_all(0)
+    for k in range(starts[form + 1] - starts[form] if links[form] and in_any(wins) else 0):
+        source = slots[variables[starts[form] + k]]
+        is_zero, own = (load(low, source) == 0) & (load(high, source) == 0), load(aliases, source)
+        sign = 1 if weights[weight_starts[form] + k] > 0 else -1
+        alias = where(is_zero, alias, sign * where(own == 0, source + 1, own))
+        live = live + where(is_zero, 0, 1 if links[form] >> k & 1 else 2)
+    return where(wins & (live == 1), alias, 0)

@@ -132,6 +132,8 @@ def _enough(graph: Graph, weights: Floats, hull: Floats, reads: Any) -> Floats:
     first, second, _ = graph.forms.T
     is_sum, width = first == second, (hull[:, 1] - hull[:, 0]) * (1 + 1e-6)
     is_long = (second >= 0) & (np.diff(graph.starts)[second] > _LONG_SUM)
+    # A sum of inputs alone has no hinges to spare, and is quicker to add up than to probe.
+    is_long[is_long] = graph.variables[graph.starts[second[is_long] + 1] - 1] >= graph.inputs
     readers = np.tile(np.flatnonzero(first >= 0), 2)
     sides = np.concatenate([first[first >= 0], second[first >= 0]])
     places, offsets, at = _short_terms(graph, sides)
