@@ -32,3 +32,9 @@ def compiled(function: F, **options: bool) -> F:
 def compiled_step(function: F) -> F:
     """Part of a compiled loop. It may make no array, and so need not count references."""
     return compiled(function, _nrt=False, forceinline=True)
+
+
+@compiled_step
+def lesser(a: float, b: float) -> float:
+    """One instruction, since unlike `min` it may drop a NaN."""
+    return a if a < b else b

@@ -225,18 +225,24 @@ class Network(Brief):
         values = self._value_array
         is_one = values == ONE
         signal = np.array([exact(x) for x in point], dtype=object)
+        is_live = signal != ZERO
         for depth, layer in enumerate(self.layers, start=1):
+            # Most signals are 0 or copied, and cost no arithmetic.
             matrix = layer.matrix
-            products = signal[matrix.indices]
-            scaled = np.flatnonzero(~is_one[matrix.entries])
-            products[scaled] *= values[matrix.entries[scaled]]
-            filled = np.flatnonzero(matrix.indptr[1:] != matrix.indptr[:-1])
-            signal = np.full(matrix.rows, ZERO, dtype=object)
-            signal[filled] = np.add.reduceat(products, matrix.indptr[filled])
-            shifted = np.flatnonzero(layer.bias)
-            signal[shifted] += values[layer.bias[shifted]]
+            terms = np.flatnonzero(is_live.take(matrix.indices))
+            entries, starts = matrix.entries.take(terms), np.searchsorted(terms, matrix.indptr)
+            products = signal.take(matrix.indices.take(terms))
+            scaled = np.flatnonzero(~is_one.take(entries))
+            products[scaled] *= values.take(entries.take(scaled))
+            is_live = starts[1:] != starts[:-1]
+            signal = values.take(layer.bias)
+            signal[is_live] = np.add.reduceat(products, starts[:-1][is_live])
+            shifted = np.flatnonzero(is_live & (layer.bias != 0))
+            signal[shifted] += values.take(layer.bias.take(shifted))
             if depth < len(self.layers):
-                signal[signal < ZERO] = ZERO
+                is_live |= layer.bias != 0
+                is_live[is_live] = signal[is_live] > ZERO
+                signal[~is_live] = ZERO
             yield signal
 
     @default_float_mode()

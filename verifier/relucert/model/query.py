@@ -3,7 +3,7 @@
 import hashlib
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields, is_dataclass, replace
+from dataclasses import dataclass, field, fields, is_dataclass
 from functools import cached_property
 
 import numpy as np
@@ -60,7 +60,7 @@ class Box(Brief):
     def is_bounded(self) -> bool:
         return -math.inf not in self.lower and math.inf not in self.upper
 
-    @property
+    @cached_property
     def centre(self) -> Point:
         """Where a side has no bound, the point nearest to zero stands in."""
         return tuple(
@@ -116,7 +116,7 @@ class Query(Brief):
     def below(self, level: mpq) -> "Query":
         """The query whether, in some case, every constraint's value is less than the level."""
         cases = (
-            tuple(replace(c, constant=c.constant - level, strict=True) for c in case)
+            tuple(Constraint(c.outputs, c.inputs, c.constant - level, strict=True) for c in case)
             for case in self.cases
         )
         return Query(self.box, tuple(cases))

@@ -6,6 +6,7 @@ import re
 import sys
 from collections.abc import Sequence
 from decimal import Decimal
+from typing import Any
 
 import numpy as np
 from gmpy2 import mpq, mpz
@@ -50,8 +51,13 @@ def exact(value: object) -> mpq:
     if isinstance(value, numbers.Rational):
         return mpq(int(value.numerator), int(value.denominator))
     if isinstance(value, float | np.floating) and np.isfinite(value):
-        return mpq(*value.as_integer_ratio())
+        return from_double(value)
     raise InputError(f"{value!r} is not a finite number")
+
+
+def from_double(value: "float | np.floating[Any]") -> mpq:
+    """For a finite one. `mpq(value)` takes four times as long."""
+    return mpq(*value.as_integer_ratio())
 
 
 def nearest_float(value: mpq) -> float:
@@ -74,7 +80,7 @@ def float_below(value: mpq) -> float:
     near = nearest_float(value)
     if math.isinf(near):
         return min(near, sys.float_info.max)
-    return near if mpq(near) <= value else math.nextafter(near, -math.inf)
+    return near if from_double(near) <= value else math.nextafter(near, -math.inf)
 
 
 def float_above(value: mpq) -> float:

@@ -6,7 +6,7 @@ import numpy as np
 from gmpy2 import mpq
 
 from relucert.model.form import Form, Interval
-from relucert.model.rationals import ZERO
+from relucert.model.rationals import ZERO, from_double
 from relucert.presolve.enclosure_constants import FIRST, OPEN, SECOND
 
 if TYPE_CHECKING:
@@ -72,7 +72,7 @@ class ExactRanges:
         ranges = self._ranges
         near, far = ranges.float_range(variable)
         if near == far:
-            low = high = mpq(near) if near else ZERO
+            low = high = from_double(near) if near else ZERO
         elif (winner := ranges.winner(variable, exactly=False)) is not None:
             low, high = self.interval(winner)
         elif (node := ranges.graph.node(variable)) is None:

@@ -2,9 +2,9 @@
 
 import hashlib
 from array import array
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields
-from functools import cached_property
+from functools import cached_property, lru_cache, partial
 from itertools import chain
 from typing import Any
 
@@ -20,7 +20,10 @@ from relucert.model.values import Codes, Indices, ValueTable
 from relucert.presolve.nodes import Node, Nodes
 
 Sides = tuple[Form, Form]
+#: The form of a sum of outputs, from their numbers and weights.
+Weighted = Callable[[tuple[tuple[int, mpq], ...]], Form]
 NO_FORM = -1
+_SUMS_HELD = 256
 _MANY_TERMS = 64
 # Long forms are made again when needed, so that a worker does not come to hold them all.
 _MOST_TERMS_HELD = 2_000_000
@@ -132,7 +135,12 @@ class Graph:
         return _NodeCache(self)
 
     def conjunction(self, case: Case) -> Conjunction:
-        return conjunction(case, self.outputs)
+        return conjunction(case, self._weighted)
+
+    @cached_property
+    def _weighted(self) -> Weighted:
+        """Boxes ask about the same few sums of outputs."""
+        return lru_cache(_SUMS_HELD)(partial(weighted, self.outputs))
 
 
 class _NodeCache(dict[int, "tuple[Form, Form, Form | None] | None"]):
@@ -222,11 +230,15 @@ def _reached(nodes: Nodes, outputs: Sequence[Form]) -> list[int]:
     return np.flatnonzero(view).tolist()
 
 
-def conjunction(case: Case, outputs: Sequence[Form]) -> Conjunction:
+def weighted(outputs: Sequence[Form], weights: Iterable[tuple[int, mpq]]) -> Form:
+    return Form.combine((weight, outputs[k]) for k, weight in weights)
+
+
+def conjunction(case: Case, outputs: Weighted) -> Conjunction:
     """A query's case, with each output replaced by its form."""
     return tuple(
         Inequality(
-            Form.combine((weight, outputs[k]) for k, weight in constraint.outputs.items())
+            outputs(tuple(constraint.outputs.items()))
             + Form.from_terms(constraint.constant, constraint.inputs),
             constraint.strict,
         )

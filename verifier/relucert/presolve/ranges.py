@@ -11,7 +11,7 @@ from gmpy2 import mpq
 
 from relucert.model.form import Form, Inequality
 from relucert.model.query import Box
-from relucert.model.rationals import ONE, ZERO, nearest_float
+from relucert.model.rationals import ONE, ZERO, from_double, nearest_float
 from relucert.model.values import Codes
 from relucert.model.work import Work
 from relucert.presolve.enclosure_constants import CLOSE_CALL, FIRST, OPEN, SECOND
@@ -65,7 +65,7 @@ class Ranges:
             if end := self._floats[(weight > ZERO) == top][self._slots[variable]]:
                 if math.isinf(end):
                     return math.inf if top else -math.inf
-                total += weight * mpq(end)
+                total += weight * from_double(end)
         return total
 
     def floor(self, form: Form, wanted: mpq = ZERO) -> tuple[mpq, bool]:
@@ -166,7 +166,7 @@ class Ranges:
         if near == self._hull[top][slot]:
             return self.graph.range(variable)[top]
         if near == self._floats[not top][slot]:
-            return mpq(near)
+            return from_double(near)
         if (winner := self.winner(variable)) is not None:
             end = self.end(winner, top)
         else:

@@ -1,13 +1,14 @@
 """No presolve: every neuron as a unit, with plain interval bounds."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from relucert.model.deadline import Deadline
 from relucert.model.form import NOTHING, Form
 from relucert.model.network import Layer, Network
 from relucert.model.query import Query
 from relucert.model.rationals import ZERO
-from relucert.presolve.graph import conjunction
+from relucert.presolve.graph import conjunction, weighted
 from relucert.presolve.slice import Slice, Unit
 
 
@@ -24,7 +25,7 @@ def whole_network(network: Network, query: Query, deadline: Deadline) -> Slice:
             lower[variable], upper[variable] = max(low, ZERO), max(high, ZERO)
         source = start
     outputs = list(_sums(network, network.layers[-1], source))
-    cases = tuple(conjunction(case, outputs) for case in query.cases)
+    cases = tuple(conjunction(case, partial(weighted, outputs)) for case in query.cases)
     return Slice(tuple(range(network.inputs)), tuple(units), lower, upper, cases)
 
 

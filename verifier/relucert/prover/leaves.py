@@ -1,29 +1,53 @@
 """A tree of maxima as one list of leaves, bounded all at once in outward-rounded floats."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 from gmpy2 import mpq
 
 from relucert.model.form import Form
-from relucert.model.rationals import ONE, ZERO, doubles, nearest_float
+from relucert.model.rationals import ZERO, doubles, nearest_float
 from relucert.model.values import Codes, Floats, Indices
 from relucert.presolve.enclosure_constants import TINY
 from relucert.presolve.enclosures import trusted
 from relucert.presolve.graph import Graph
 from relucert.presolve.ranges import Ranges, opened_sums
 
-#: A form's slots and weights. The last is the constant, whose slot is a filler.
-_Row = tuple[Codes, Floats]
-_ZERO_ROW: _Row = np.zeros(1, dtype=np.int32), np.zeros(1)
-_NO_ROW: _Row = np.zeros(1, dtype=np.int32), np.full(1, np.nan)
+#: A form's slots, weights and constant.
+_Row = tuple[Codes, Floats, float]
+_ZERO_ROW: _Row = np.zeros(0, dtype=np.int32), np.zeros(0), 0.0
+_NO_ROW: _Row = *_ZERO_ROW[:2], np.nan
+_ROWS_KEPT = 4096
+
+
+class FloatForms:
+    """Forms as rows of floats. The same terms come up for many cases and boxes."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self._terms = lru_cache(_ROWS_KEPT)(self._new_terms)
+
+    def row(self, form: Form, *, opened: bool = False) -> _Row:
+        """With `opened`, its sums are replaced by their terms."""
+        slots, weights, inside = self._terms(form.variables, form.weights, opened)
+        constant = form.constant + inside
+        return slots, weights, _trusted(constant) if constant else 0.0
+
+    def _new_terms(
+        self, variables: Sequence[int], weights: tuple[mpq, ...], opened: bool
+    ) -> tuple[Codes, Floats, mpq]:
+        form = Form(ZERO, variables, weights)
+        form = opened_sums(self.graph, form) if opened else form
+        slots = self.graph.slots.take(np.array(form.variables, dtype=np.int64))
+        return slots, trusted(doubles(form.weights), False), form.constant
 
 
 class Leaves:
     """In the order of docs/certificate.md."""
 
-    def __init__(self, graph: Graph, node: int) -> None:
-        self._graph = graph
+    def __init__(self, floats: FloatForms, node: int) -> None:
+        self._row, graph = floats.row, floats.graph
         first, second = graph.sides(node)
         pending = [first] if first is second else [second, first]
         self.forms: list[Form] = []
@@ -56,8 +80,7 @@ class Leaves:
 
     def floors(self, ranges: Ranges, rest: Form, factor: mpq) -> Floats:
         """For each leaf L, a lower bound on rest + factor·L. Where needed, terms cancel first."""
-        weight, base = nearest_float(factor), self._row(rest)
-        weight = weight if TINY < abs(weight) < 1 / TINY else np.nan
+        weight, base = _trusted(factor), self._row(rest)
         floors = self._plain.floors(ranges, np.arange(len(self.forms)), weight, base)
         if len(weak := np.flatnonzero(floors <= 0)):
             opened = self._opened_floors(ranges, weak, weight, rest)
@@ -71,34 +94,35 @@ class Leaves:
     def _opened_floors(self, ranges: Ranges, chosen: Indices, weight: float, rest: Form) -> Floats:
         if len(new := chosen[~self._is_opened[chosen]]):
             for leaf in new.tolist():
-                self._opened[leaf] = self._row(opened_sums(self._graph, self.forms[leaf]))
+                self._opened[leaf] = self._row(self.forms[leaf], opened=True)
             self._opened_rows, self._is_opened[new] = _Rows(self._opened), True
-        base = self._row(opened_sums(self._graph, rest))
+        base = self._row(rest, opened=True)
         ranges.work.spend(len(base[0]))
         return self._opened_rows.floors(ranges, chosen, weight, base)
 
-    def _row(self, form: Form) -> _Row:
-        numbers = trusted(doubles((*form.weights, form.constant)), False)
-        if not form.constant:
-            numbers[-1] = 0.0
-        return self._graph.slots.take([*form.variables, 0]), numbers
+
+def _trusted(number: mpq) -> float:
+    near = nearest_float(number)
+    return near if TINY < abs(near) < 1 / TINY else np.nan
 
 
 class _Rows:
     def __init__(self, rows: Sequence[_Row]) -> None:
-        self._slots, self._weights = map(np.concatenate, zip(*rows, strict=True))
-        self._starts = np.cumsum([0, *(len(slots) for slots, _ in rows)])
+        slots, weights, constants = zip(*rows, strict=True)
+        starts = np.cumsum([0, *map(len, slots)])
+        self._arrays = starts, np.concatenate(slots), np.concatenate(weights), np.array(constants)
+        self._cost = 30 + (starts.item(-1) + len(rows)) / 100
 
     def floors(self, ranges: Ranges, chosen: Indices, factor: float, base: _Row) -> Floats:
         """Of base + factor·row, for the chosen rows."""
         from relucert.prover.leaves_loop import row_floors
 
-        ranges.work.spend(30 + len(self._slots) / 100)
-        rows, ends = (self._starts, self._slots, self._weights), ranges.floats
-        return row_floors(rows, chosen, float(factor), base, ends.low, ends.high)
+        ranges.work.spend(self._cost)
+        ends = ranges.floats
+        return row_floors(self._arrays, chosen, float(factor), base, ends.low, ends.high)
 
 
 def replaced(form: Form, node: int, by: Form) -> Form:
     terms = dict(form.terms())
     factor = terms.pop(node, ZERO)
-    return Form.combine([(ONE, Form.from_terms(form.constant, terms)), (factor, by)])
+    return Form.from_terms(form.constant, terms) + factor * by

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from relucert.model.compiled import compiled
+from relucert.model.compiled import compiled, lesser
 from relucert.model.values import Floats, Indices
 from relucert.presolve.enclosure_constants import ERROR
 
@@ -17,26 +17,28 @@ def row_floors(
 ) -> Floats:
     """The floor of base + factor·row is the base's, plus what each term of the row changes.
 
-    A row ends with its constant. Any NaN or infinity reaches `size`, and makes the floor −∞.
+    Any NaN or infinity reaches `size`, and makes the floor −∞.
     """
-    (starts, slots, weights), (base_slots, base_weights) = rows, base
+    (starts, slots, weights, constants), (base_slots, base_weights, own) = rows, base
     by_slot, floors = np.zeros(len(low)), np.empty(len(chosen))
-    own, own_size = base_weights[-1], abs(base_weights[-1])
-    for k in range(len(base_slots) - 1):
+    own_size = abs(own)
+    for k in range(len(base_slots)):
         slot, weight = base_slots[k], base_weights[k]
         by_slot[slot] = weight
-        own += min(weight * low[slot], weight * high[slot])
-        own_size += abs(weight) * max(-low[slot], high[slot])
+        own += lesser(weight * low[slot], weight * high[slot])
+        own_size += abs(weight) * -lesser(low[slot], -high[slot])
     for place, row in enumerate(chosen):
-        last = starts[row + 1] - 1
-        total, size = own + factor * weights[last], own_size + abs(factor * weights[last])
-        for k in range(starts[row], last):
-            least, most, old = low[slots[k]], high[slots[k]], by_slot[slots[k]]
+        last = starts[row + 1]
+        total, size = own + factor * constants[row], own_size + abs(factor * constants[row])
+        # An unsigned index needs no test for counting from the end.
+        for k in range(np.uint64(starts[row]), np.uint64(last)):
+            slot = np.uint32(slots[k])
+            least, most, old = low[slot], high[slot], by_slot[slot]
             added = factor * weights[k]
             new = old + added
-            total += min(new * least, new * most) - min(old * least, old * most)
-            size += (abs(old) + abs(added)) * max(-least, most)
-        terms = last - starts[row] + len(base_slots) + 8
+            total += lesser(new * least, new * most) - lesser(old * least, old * most)
+            size += (abs(old) + abs(added)) * -lesser(least, -most)
+        terms = last - starts[row] + len(base_slots) + 9
         floor = total - 2 * terms * ERROR * size - _UNDERFLOW
         floors[place] = floor if abs(floor) < np.inf else -np.inf
     return floors

@@ -12,7 +12,7 @@ from relucert.model.float_weights import holds_a_float32_point
 from relucert.model.form import Assignment
 from relucert.model.outcome import Closed, Met, Outcome
 from relucert.model.query import Query
-from relucert.model.rationals import ZERO, nearest_float
+from relucert.model.rationals import ZERO, from_double, nearest_float
 from relucert.model.results import Verdict
 from relucert.model.settings import Presolve
 from relucert.model.work import OutOfWorkError
@@ -141,7 +141,8 @@ def _level(goal: Goal, best: mpq, tries: int, is_tight: bool) -> mpq:
 def _at_centre(box: BoxProver, query: Query) -> _Seen:
     outputs = box.at_centre().outputs
     if all(map(math.isfinite, outputs)):
-        guess = min(piece.value((), list(map(mpq, outputs))) for (piece,) in query.cases)
+        values = list(map(from_double, outputs))
+        guess = min(piece.value((), values) for (piece,) in query.cases)
         if nearest_float(guess) > 0:
             return _Seen(guess, {})
     return _improved(box, query, None, {})

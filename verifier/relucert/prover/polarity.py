@@ -13,7 +13,7 @@ from gmpy2 import mpq
 from relucert.model.form import NOTHING, Form, Inequality
 from relucert.model.outcome import Step
 from relucert.model.query import Box
-from relucert.model.rationals import ZERO, nearest_float
+from relucert.model.rationals import ZERO, from_double, nearest_float
 from relucert.model.values import Floats
 from relucert.presolve.ranges import Ranges
 from relucert.prover.leaves import replaced
@@ -229,4 +229,4 @@ class Polarity:
 
 def _least_positive(floors: Floats) -> mpq:
     least = floors[floors > 0].min(initial=math.inf)
-    return mpq(least) if least < math.inf else least
+    return from_double(least) if least < math.inf else least

@@ -20,7 +20,7 @@ from relucert.presolve.enclosures import Buffers, Encloser
 from relucert.presolve.graph import Graph
 from relucert.presolve.ranges import Ranges
 from relucert.prover.graph_matrices import GraphMatrices
-from relucert.prover.leaves import Leaves
+from relucert.prover.leaves import FloatForms, Leaves
 from relucert.prover.protocols import FloatSolver
 from relucert.prover.shapes import Shapes
 from relucert.prover.solving import Solver
@@ -64,7 +64,7 @@ class Prover:
 
     @cached_property
     def leaves(self) -> Callable[[int], Leaves]:
-        return lru_cache(4096)(partial(Leaves, self.graph))
+        return lru_cache(4096)(partial(Leaves, FloatForms(self.graph)))
 
     @cached_property
     def partner(self) -> Callable[[int, int, int, mpq], int]:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from relucert.model.form import Form, Inequality
 from relucert.model.outcome import Step
-from relucert.model.rationals import ZERO, doubles
+from relucert.model.rationals import ZERO, doubles, from_double
 from relucert.model.values import Floats
 from relucert.presolve.curves import Along, NoPolylineError
 from relucert.presolve.enclosure_constants import ERROR, TINY
@@ -74,7 +74,8 @@ class Separable:
             lows, highs, _, _ = known = self._known[:, slots]
             is_narrowed = np.where(rises, lows > old, highs < old)
             ends, places = np.where(rises, lows, highs), np.flatnonzero(is_narrowed)
-            total += sum(form.weights[k] * mpq(ends[k]) for k in places[ends[places] != 0].tolist())
+            moved = places[ends[places] != 0].tolist()
+            total += sum(form.weights[k] * from_double(ends[k]) for k in moved)
             nodes = self._ranges.graph.reached[slots[places]].tolist()
             items = zip(nodes, *known[2:, places].astype(int).tolist(), strict=True)
             listed = [item if item[1] else item[0] for item in items]
@@ -117,12 +118,14 @@ class Separable:
         One more input is always 1, for a constant, and carries the two ends of the shape's rest.
         """
         ranges = self._ranges
-        lines = {j: self._along(j).part(part).floats for j, part in shape.parts.items()}
-        points = max([2, *(line.shape[1] for line in lines.values())])
+        lines = [self._along(j).part(part).floats for j, part in shape.parts.items()]
+        lengths = np.array([line.shape[1] for line in lines], dtype=int)
+        points = lengths.max(initial=2)
         table = np.zeros((2, points, ranges.graph.inputs + 1))
         table[0, 0, :-1], table[0, 1:, :-1], table[0, :, -1] = *ranges.box.arrays[1], 1
-        for j, line in lines.items():
-            table[:, : line.shape[1], j], table[:, line.shape[1] :, j] = line, line[:, -1:]
+        if lines:
+            places = lengths.cumsum() - np.maximum(lengths - np.arange(points)[:, None], 1)
+            table[:, :, list(shape.parts)] = np.concatenate(lines, axis=1)[:, places]
         low, high = doubles([ranges.float_end(shape.rest, top) for top in (False, True)])
         table[1, 0, -1], table[1, 1:, -1] = low, high
         return table

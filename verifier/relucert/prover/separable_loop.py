@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from relucert.model.compiled import compiled
+from relucert.model.compiled import compiled, lesser
 from relucert.model.values import Floats
 
 
@@ -19,6 +19,6 @@ def summed_extremes(xs: Floats, ys: Floats, rows: Floats) -> Floats:
         for p in range(points):
             for j in range(inputs):
                 value = xs[p, j] * rows[r, j] + ys[p, j] * rows[r, inputs]
-                least[j], most[j] = min(least[j], value), max(most[j], value)
+                least[j], most[j] = lesser(least[j], value), -lesser(-most[j], -value)
         totals[0, r], totals[1, r] = least.sum(), most.sum()
     return totals
