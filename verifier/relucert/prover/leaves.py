@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 from gmpy2 import mpq
 
-from relucert.model.form import Form
+from relucert.model.form import NOTHING, Form
 from relucert.model.rationals import ZERO, doubles, nearest_float
 from relucert.model.values import Codes, Floats, Indices
 from relucert.presolve.enclosure_constants import TINY
@@ -124,5 +124,5 @@ class _Rows:
 
 def replaced(form: Form, node: int, by: Form) -> Form:
     terms = dict(form.terms())
-    factor = terms.pop(node, ZERO)
-    return Form.from_terms(form.constant, terms) + factor * by
+    part = by.scaled(terms.pop(node)) if node in terms else NOTHING
+    return Form.from_terms(form.constant, terms) + part
