@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from gmpy2 import mpq
 
-from relucert.model.rationals import ONE, ZERO
+from relucert.model.rationals import MINUS_ONE, ONE, ZERO, negated
 
 Interval = tuple[mpq, mpq]
 Assignment = Mapping[int, mpq]
@@ -60,7 +60,7 @@ class Form:
     @classmethod
     def from_terms(cls, constant: mpq, terms: Mapping[int, mpq]) -> "Form":
         if len(terms) == 1 and all(weights := tuple(terms.values())):
-            return cls(constant, tuple(terms), weights)
+            return cls(constant, tuple(terms), _UNIT_WEIGHT if weights[0] is ONE else weights)
         variables = sorted(terms)
         weights = tuple(map(terms.__getitem__, variables))
         if not all(weights):
@@ -108,7 +108,7 @@ class Form:
         """As a certificate writes it."""
         parts: list[object] = [str(self.constant)]
         for variable, weight in zip(self.variables, self.weights):
-            parts += variable, str(weight)
+            parts += variable, "1" if weight is ONE else str(weight)
         return parts
 
     def parted(self, places: Sequence[int]) -> tuple["Form", "Form"]:
@@ -160,7 +160,10 @@ class Form:
         return self.scaled(factor) if factor else NOTHING
 
     def __neg__(self) -> "Form":
-        return self.scaled(_MINUS_ONE)
+        if len(self.weights) >= _LONG:
+            return self.scaled(MINUS_ONE)
+        constant = -self.constant if self.constant else ZERO
+        return Form(constant, self.variables, tuple(map(negated, self.weights)))
 
     def __add__(self, other: "Form") -> "Form":
         short, long = (self, other) if len(self.weights) < len(other.weights) else (other, self)
@@ -196,6 +199,9 @@ class Form:
         low = high = self.constant
         for variable, weight in zip(self.variables, self.weights):
             least, most = lower[variable], upper[variable]
+            if weight is ONE:
+                low, high = low + least, high + most
+                continue
             if weight < ZERO:
                 least, most = most, least
             if least:
@@ -212,7 +218,6 @@ def _has_repeats(weights: tuple[mpq, ...]) -> bool:
 
 
 _product = lru_cache(4096)(mpq.__mul__)
-_MINUS_ONE = -ONE
 NOTHING = Form(ZERO)
 
 

@@ -19,6 +19,7 @@ MAX_EXPONENT = 1000
 
 ZERO = mpq(0)
 ONE = mpq(1)
+MINUS_ONE = mpq(-1)
 HALF = mpq(1, 2)
 
 _FRACTION = re.compile(r"([+-]?)([0-9]+)/([0-9]+)")
@@ -58,6 +59,11 @@ def exact(value: object) -> mpq:
 def from_double(value: "float | np.floating[Any]") -> mpq:
     """For a finite one. `mpq(value)` takes four times as long."""
     return mpq(*value.as_integer_ratio())
+
+
+def negated(value: mpq) -> mpq:
+    """±1 stay the shared objects. Hashing a new rational takes as long as ten products."""
+    return MINUS_ONE if value == ONE else ONE if value == MINUS_ONE else -value
 
 
 def nearest_float(value: mpq) -> float:

@@ -35,11 +35,12 @@ def _bend(form: Form, scale: mpq, shift: mpq, ends: Interval) -> _Bend | bool:
     if (high := scale * high + shift) <= ZERO or scale * low + shift >= ZERO:
         return bool(high > ZERO)
     lead = scale * form.weights[-1]
-    size = abs(lead)
+    if (size := abs(lead)) == ONE:
+        size = ONE
     if len(form.weights) > 1 and max(size.numerator, size.denominator) >= _LONG_LEAD:
         size = ONE
     divisor = size if lead > ZERO else -size
-    line = form.scaled(scale / divisor, shift / divisor)
+    line = form.scaled(scale / divisor, shift / divisor if shift else ZERO)
     return _Bend(size, line if lead > ZERO else -line, line, high / size)
 
 

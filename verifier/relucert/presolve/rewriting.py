@@ -9,14 +9,13 @@ No choice here can make a proof wrong, and a checker knows none of them.
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from itertools import accumulate, groupby, pairwise
-from operator import neg
 
 import numpy as np
 from gmpy2 import mpq
 
 from relucert.model.form import NOTHING, Form
 from relucert.model.outcome import Step
-from relucert.model.rationals import ONE, ZERO
+from relucert.model.rationals import ONE, ZERO, negated
 from relucert.presolve.nodes import Nodes
 
 # A longer form gets a name, or running sums would grow quadratically.
@@ -61,14 +60,16 @@ class Draft:
         terms = self.terms
         self.changes += changes
         for _, variable, constant, replacement in changes:
-            if factor := terms.pop(variable, None):
-                if constant:
-                    self.constant += factor * constant
-                for other, weight in replacement:
-                    if other not in terms:
-                        terms[other] = factor * weight
-                    elif total := terms.pop(other) + factor * weight:
-                        terms[other] = total
+            if (factor := terms.pop(variable, None)) is None:
+                continue
+            if constant:
+                self.constant += factor * constant
+            for other, weight in replacement:
+                term = weight if factor is ONE else factor if weight is ONE else factor * weight
+                if other not in terms:
+                    terms[other] = term
+                elif total := terms.pop(other) + term:
+                    terms[other] = total
 
 
 class Rewriter:
@@ -92,6 +93,8 @@ class Rewriter:
         self, form: Form, signals: Iterable[Signal], wants_name: Callable[[Form], bool]
     ) -> tuple[Form, list[Step]]:
         """`signals` are a few neurons each, which the layer only ever reads together."""
+        if len(form.weights) <= SHORT_FORM and not self._may_change(form.variables):
+            return form, []
         draft = Draft(form)
         for weights, neurons in signals:
             draft.apply(*self._signal_changes((ratios(weights), neurons)))
@@ -127,8 +130,8 @@ class Rewriter:
             first, second, gap = self._nodes[node]
             first, second = first + moved, second + moved
             lead = abs((first.weights or second.weights or (ONE,))[-1])
-            scale, shift = ONE / lead, -(first if second.weights else second).constant
-            if shift or lead != ONE:
+            lead, scale = (ONE, ONE) if lead == ONE else (lead, ONE / lead)
+            if (shift := -(first if second.weights else second).constant) or lead is not ONE:
                 moved, gap, shift = moved.scaled(ONE, shift), gap.scaled(scale), scale * shift
                 first, second = first.scaled(scale, shift), second.scaled(scale, shift)
             first, steps = self._tidied(first) if inner and first.weights[1:] else (first, ())
@@ -199,9 +202,10 @@ class Rewriter:
             if variable in kinked and variable not in relus:
                 inside += [(v, weight * w) for v, w in self._kinked_terms(variable) if v in terms]
         for variable, slope in inside:
-            if (share := terms[variable] / terms[node]) * slope < ZERO:
-                moved[variable] = share if abs(share) < abs(slope) else -slope
-                is_meant = is_meant or share == -slope
+            if (share := terms[variable] / terms[node]) == (opposite := negated(slope)):
+                moved[variable], is_meant = opposite, True
+            elif share * slope < ZERO:
+                moved[variable] = share if abs(share) < abs(slope) else opposite
         if moved and not is_meant and len(terms) <= SHORT_FORM:
             # Nodes that share a form cancel the same simple part of all its terms.
             ratio, *others = {terms[variable] / terms[node] / slope for variable, slope in inside}
@@ -400,5 +404,5 @@ class Rewriter:
 
 def _difference(step: Step, node: int, new: int, weight: mpq, moved: Form) -> Change:
     """The node is weight·new − moved."""
-    terms = (new, weight), *zip(moved.variables, map(neg, moved.weights))
+    terms = (new, weight), *zip(moved.variables, map(negated, moved.weights))
     return step, node, -moved.constant, terms
