@@ -97,16 +97,28 @@ def test_near_pairs(monkeypatch, dtype):
     assert outcomes == {True, False}
 
 
-def test_the_integer_replay_is_exact_or_gives_up(tmp_path):
-    random, answered = Random(0), 0
-    for _ in range(20):
-        net = read(tmp_path, random_layers(random, [4, 3, 2], integers=True))
-        for power in (0, 20, 55, 58, 61, 70):
-            point = [Q(random.randint(-9, 9) * 2**power + 1, random.choice((1, 3))) for _ in "xy"]
-            found = IntegerReplay(net).at(point)
-            assert found is None or found == net.replay(point)
-            answered += found is not None
-    assert 40 <= answered < 120
+def test_the_integer_replay_is_exact(tmp_path):
+    random = Random(0)
+
+    def odd(powers):
+        x = random.randint(-2, 2) * 2 ** random.choice(powers) + random.choice((0, 0, 1))
+        return Fraction(x) ** random.choice((1, 1, -1)) if x else 0
+
+    for power in (0, 19, 29, 30, 31, 58, 59, 60, 61, 62, 63, 70) * 3:
+        layers = random_layers(random, [4, 3, 2], integers=True)
+        mixed = [[odd((0, 0, power)) for _ in "xy"] for _ in "ab"], [odd((0, power)), 0]
+        copies = [[0, 1], [1, 0]], [0, 0]
+        layers[:0] = random.sample([mixed, copies, copies], random.randrange(4))
+        net = read(tmp_path, layers)
+        replay = IntegerReplay(net)
+        for _ in range(8):
+            point = [Q(odd((0, power))) for _ in "xy"]
+            assert replay.at(point) == net.replay(point)
+
+
+def test_the_integer_replay_leaves_a_value_that_grows_too_long(tmp_path):
+    net = read(tmp_path, [([[10**999]], [0])] * 1300)
+    assert IntegerReplay(net).at([Q(1)]) is None
 
 
 @on_linux

@@ -16,7 +16,6 @@ from relucert_check.exact import INF, Q
 from relucert_check.fast import builder, packed
 from relucert_check.fast.engine import FastGraph
 from relucert_check.fast.leaves import LeafTables
-from relucert_check.fast.on_demand import LazyRanges
 from relucert_check.fast.ranges import Passes
 from relucert_check.fast.tables import Unfit
 from relucert_check.forms import Box, from_terms
@@ -229,9 +228,25 @@ def test_numbers_near_64_bits_are_exact_or_unfit(tmp_path, monkeypatch):
     assert fits == {True, False}
 
 
+def assert_plain_ranges(passes, boxes):
+    """Returns whether each row was exact."""
+    graph, program, exact = passes.graph, passes.program, set()
+    for box, fast in zip(boxes, passes.run(boxes), strict=True):
+        plain = Ranges(graph, box)
+        for row, z in reversed([*enumerate(program.variables)]):
+            (low, high), scale = fast.ends[row].tolist(), fast.factor * program.scales.item(z)
+            assert low == -inf or Q(low) / scale <= plain.lower[z]
+            assert high == inf or Q(high) / scale >= plain.upper[z]
+            exact.add(bool(fast.exact[row]))
+        for z in reversed(range(len(graph.nodes))):
+            assert (fast.lower[z], fast.upper[z]) == (plain.lower[z], plain.upper[z])
+            assert z < graph.inputs or fast.winner(z) == plain.winner(z)
+    return exact
+
+
 @pytest.mark.parametrize("exact", [True, False, None])
 @pytest.mark.parametrize("seed", range(12))
-def test_each_program_or_none_gives_the_plain_ranges(tmp_path, seed, exact):
+def test_a_pass_gives_the_plain_ranges(tmp_path, seed, exact):
     random = Random(seed)
     net = read(tmp_path, sparse_layers(random, [3, 8, 6, 6, 4]))
     hull = Box([Q(-3), Q(-7, 3), Q(-2) if seed % 3 else -INF], [Q(2), Q(17, 5), Q(4)])
@@ -239,16 +254,35 @@ def test_each_program_or_none_gives_the_plain_ranges(tmp_path, seed, exact):
     rewrites = valid_rewrites(random, net, hull)
     with stopping(9 if exact else seed % 5, 3):
         passes = Passes(Flat(graph, hull, graph.flatten(net, rewrites)))
-    passes._programs[not exact] = None
     corners = [[Q(random.randint(-14, 7), 7) for _ in range(3)] for _ in range(8)]
     boxes = [Box(x, [v + random.choice((0, Q(1, 2), 1)) for v in x]) for x in corners]
     boxes += [Box(x, x) for x in corners[:2]] + [hull]
-    made = [LazyRanges(graph, box) for box in boxes] if exact is None else passes.run(boxes)
-    for box, fast in zip(boxes, made, strict=True):
-        plain = Ranges(graph, box)
-        for z in reversed(range(len(graph.nodes))):
-            assert (fast.lower[z], fast.upper[z]) == (plain.lower[z], plain.upper[z])
-            assert z < 3 or fast.winner(z) == plain.winner(z)
+    awkward = Box(corners[0], [x + Q(1, 3**40) for x in corners[0]])
+    assert_plain_ranges(passes, [*boxes, awkward] if exact is None else boxes)
+
+
+@pytest.mark.parametrize("far", [Q(4), INF])
+@pytest.mark.parametrize("named", [True, False])
+def test_rows_near_53_bits_are_exact_or_enclosed(tmp_path, far, named):
+    """Ramps, sums of them and a last layer, with large and with fine weights and boxes."""
+    random, hull, mixed = Random(0), Box([Q(-4), -far], [far, far]), 0
+    for bits in range(0, 40, 2):
+
+        def odd(bits=bits):
+            x = random.choice((1, -1)) * (2 ** random.choice((0, 0, bits)) + random.randrange(3))
+            return Fraction(x) ** random.choice((1, 1, -1))
+
+        ramps = [[odd(), 0], [0, odd()], [odd(), 0], [0, 1]], [odd(), 1, odd(), 0]
+        sums = [[-abs(odd()) for _ in range(4)] for _ in range(3)], [3, 1, abs(odd())]
+        net, graph = read(tmp_path, [ramps, sums, ([[odd(), 1, odd()]], [0])]), FastGraph(hull)
+        rewrites = {1: {row: [["name", []]] for row in range(3 * named)}}
+        passes = Passes(Flat(graph, hull, graph.flatten(net, rewrites)))
+        for size in (3, 3**9, 3**20, 3**40):
+            reach = 2 if far == 4 else random.choice((2, size))
+            corner = [Q(random.randint(-size, reach * size), size) for _ in "xy"]
+            boxes = [Box(corner, [x + r for x in corner]) for r in (0, 1)]
+            mixed += assert_plain_ranges(passes, boxes) == {True, False}
+    assert mixed > 10
 
 
 @pytest.mark.parametrize("exact", [True, False])
@@ -259,10 +293,10 @@ def test_the_leaves_ruled_out_are_those_with_a_positive_floor(tmp_path, monkeypa
     for _ in range(8):
         net, graph = read(tmp_path, sparse_layers(random, [3, 8, 6, 6, 4])), FastGraph(hull)
         passes = Passes(Flat(graph, hull, graph.flatten(net, valid_rewrites(random, net, hull))))
-        passes._programs[not exact] = None
         corner = [Q(random.randint(-14, 7), 7) for _ in range(3)]
+        unfit = [] if exact else [Box([Q(1, 3**40)] * 3, [Q(1)] * 3)]
         box, tables = Box(corner, [x + Q(1, 2) for x in corner]), LeafTables(graph)
-        (fast,), plain = passes.run([box]), Ranges(graph, box)
+        (fast, *_), plain = passes.run([box, *unfit]), Ranges(graph, box)
         for z in fast.program.variables[3:] * 4:
             others = {v: Q(random.randint(-2, 2)) for v in random.sample(fast.program.variables, 2)}
             f = from_terms(Q(random.randint(-4, 4), 2), {**others, z: Q(random.choice((1, -2)))})
@@ -287,12 +321,5 @@ def test_numbers_beyond_doubles_spoil_no_pass(tmp_path, power):
     clamps = [[-int(i == j) for j in range(n)] for i in range(n)], [Fraction(1, 3)] * n
     net, graph = read(tmp_path, [ramps, clamps, wild(n, 4), wild(4, 4), wild(4, 3)]), Graph(LINE)
     passes = Passes(Flat(graph, LINE, graph.flatten(net, {})))
-    passes._programs[True] = None
     boxes = [Box([Q(i, 5)], [Q(i, 5) + r]) for i in range(-10, 12) for r in (0, Q(1, 7))]
-    for box, fast in zip(boxes, passes.run(boxes), strict=True):
-        plain = Ranges(graph, box)
-        for z, (low, high) in reversed([*zip(fast.program.variables, fast.ends, strict=True)]):
-            assert (fast.lower[z], fast.upper[z]) == (plain.lower[z], plain.upper[z])
-            assert low == -inf or Q(low) <= plain.lower[z]
-            assert high == inf or Q(high) >= plain.upper[z]
-            assert not z or fast.winner(z) == plain.winner(z)
+    assert_plain_ranges(passes, boxes)

@@ -86,7 +86,7 @@ class FastEngine(Engine):
 
     def replay(self, point: Sequence[Q]) -> list[Q]:
         self._replayed += self.network.sizes["parameters"]
-        outputs = self._integers.at(point) if self._replayed >= 10 * WORTHWHILE else None
+        outputs = self._integers.at(point) if self._replayed >= 3 * WORTHWHILE else None
         return outputs or super().replay(point)
 
     def confirm(self, flat: Flat, jobs: list[Job]) -> None:

@@ -22,7 +22,7 @@ from relucert_check.parsing import Array
 Forms = tuple[Array, Array, Array, Array]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-NO_NODE, SUM, MAXIMUM = 0, 1, 2
+NO_NODE, SUM, MAXIMUM, RELU = range(4)  # In a pass, a RELU has its side B as its gap.
 # What a pass learns of a node. A side is "above" if its range lies strictly above the other's.
 UNDECIDED, A_WINS, B_WINS, A_ABOVE, B_ABOVE, LOOSE = range(6)
 ULP, TINY, FAR = 2.0**-52, 2.0**-850, 2.0**400
@@ -56,124 +56,10 @@ def inner(function: Function) -> Function:
     return cast(Function, register_jitable(_nrt=False, error_model="numpy")(function))
 
 
-@compiled
-def _bound_long_sum(
-    forms: Forms, z: int, hull: Array, level: float, ramps: Array, scale: Array, ends: Array
-) -> bool:
-    """Fills `ends[z]`, and says whether it stopped early, with every lane above the level."""
-    starts, variables, weights, constants = forms
-    lanes, stored, first, stop = len(scale), len(ends), starts[3 * z], starts[3 * z + 1]
-    for upper in range(2):
-        # The terms that are left count with their hull ends, and those sum to `rest`.
-        rest, total = constants[3 * z] if upper else hull[z, 0], ends[z, upper]
-        total[:] = 0.0
-        for t in range(first, stop):
-            v, w = variables[t], weights[t]
-            side = upper ^ int(w < 0)
-            if not upper and (side or v < stored):
-                rest -= w * hull[v, side]
-            if v < stored:
-                for i in range(lanes):
-                    total[i] += w * ends[v, side, i]
-            else:
-                r = np.uint64(v - stored)
-                j, slope, c = np.uint64(ramps[r, 0]), ramps[r, 1], ramps[r, 2]
-                end = np.uint64(side ^ int(slope < 0))
-                for i in range(lanes):
-                    total[i] += w * max(slope * ends[j, end, i] + c * scale[i], 0.0)
-            if not upper and (t - first) % 4 == 3:
-                short = 0
-                for i in range(lanes):
-                    short += total[i] + rest * scale[i] <= level * scale[i]
-                if not short:
-                    for i in range(lanes):
-                        total[i] += rest * scale[i]
-                        ends[z, 1, i] = hull[z, 1] * scale[i]
-                    return True
-        for i in range(lanes):
-            total[i] += rest * scale[i]
-    return False
-
-
-@compiled
-def bound_ranges(
-    forms: Forms,
-    kinds: Array,
-    hull: Array,
-    levels: Array,
-    ramps: Array,
-    scale: Array,
-    exact: bool,
-    ends: Array,
-    states: Array,
-) -> Array:
-    """Fills `ends[row, end, lane]` for the nodes. Returns each lane's largest finite end.
-
-    If `exact`, all numbers are integers, with constants in units of the lane's `scale`, and the
-    caller makes sure that no sum passed 2⁵³. Otherwise each bound is widened by its error,
-    and out to infinity beyond FAR. A form with the constant NaN has no bounds.
-    A sum with a level stops once it is above it. It alone reads the rows past `kinds`, which are
-    `ramps`: max(0, w·input + c) as (input, w, c), with the lower hull end 0.
-    """
-    starts, variables, weights, constants = forms
-    lanes = len(scale)  # Loops of a constant length would be unrolled, and not vectorised.
-    bounds, sizes, largest = np.empty((3, 2, lanes)), np.empty((2, lanes)), np.zeros(lanes)
-    for z in range(len(kinds)):
-        if levels[z] < np.inf:
-            past = _bound_long_sum(forms, z, hull, levels[z], ramps, scale, ends)
-            states[z] = LOOSE if past else A_ABOVE
-        for k in range(0 if levels[z] < np.inf else 3 if kinds[z] == MAXIMUM else kinds[z]):
-            f = 3 * z + k
-            for i in range(lanes):
-                bounds[k, 0, i] = bounds[k, 1, i] = constants[f] * scale[i]
-            for t in range(starts[f], starts[f + 1]):
-                v, w = variables[t], weights[t]
-                side = int(w < 0)
-                for i in range(lanes):
-                    bounds[k, 0, i] += w * ends[v, side, i]
-                for i in range(lanes):
-                    bounds[k, 1, i] += w * ends[v, 1 - side, i]
-            if not exact:
-                sizes[:] = abs(constants[f])
-                for t in range(starts[f], starts[f + 1]):
-                    v, w = variables[t], weights[t]
-                    side = int(w < 0)
-                    for i in range(lanes):
-                        sizes[0, i] += abs(w * ends[v, side, i])
-                        sizes[1, i] += abs(w * ends[v, 1 - side, i])
-                error = (starts[f + 1] - starts[f] + 4) * ULP
-                for i in range(lanes):
-                    low = bounds[k, 0, i] - (error * sizes[0, i] + TINY)
-                    high = bounds[k, 1, i] + (error * sizes[1, i] + TINY)
-                    bounds[k, 0, i] = min(low, FAR) if low > -FAR else -np.inf
-                    bounds[k, 1, i] = max(high, -FAR) if high < FAR else np.inf
-        if kinds[z] == SUM and levels[z] == np.inf:
-            for i in range(lanes):
-                ends[z, 0, i] = max(bounds[0, 0, i], hull[z, 0] * scale[i])
-                ends[z, 1, i] = min(bounds[0, 1, i], hull[z, 1] * scale[i])
-                states[z, i] = A_ABOVE
-        elif kinds[z] == MAXIMUM:
-            for i in range(lanes):
-                lo_a, hi_a, lo_b, hi_b = (
-                    bounds[0, 0, i],
-                    bounds[0, 1, i],
-                    bounds[1, 0, i],
-                    bounds[1, 1, i],
-                )
-                a_wins, b_wins = bounds[2, 1, i] <= 0, bounds[2, 0, i] >= 0
-                high = min(hi_a if a_wins else np.inf, hi_b if b_wins else np.inf)
-                ends[z, 0, i] = max(max(lo_a, lo_b), hull[z, 0] * scale[i])
-                ends[z, 1, i] = min(min(high, max(hi_a, hi_b)), hull[z, 1] * scale[i])
-                # Widened bounds hold strictly, so they never give B a tie that belongs to A.
-                state = B_WINS if b_wins | (hi_a <= lo_b) else UNDECIDED
-                state = A_WINS if a_wins | (hi_b <= lo_a) else state
-                state = B_ABOVE if hi_a < lo_b else state
-                states[z, i] = A_ABOVE if hi_b < lo_a else state
-        for side in range(2):
-            for i in range(lanes):
-                size = abs(ends[z, side, i])
-                largest[i] = max(largest[i], size if size < np.inf else 0.0)
-    return largest
+def inlined(function: Function) -> Function:
+    """As `inner`, for a step that is too short to be worth a call."""
+    options = {"_nrt": False, "error_model": "numpy", "forceinline": True}
+    return cast(Function, register_jitable(**options)(function))
 
 
 @compiled
@@ -343,40 +229,3 @@ def near_pair(
                 else:
                     return min(i, k), max(i, k)
     return -1, -1
-
-
-@compiled
-def replay_integers(
-    layers: Array,
-    rows: Array,
-    columns: Array,
-    weights: Array,
-    values: Array,
-    bias: Array,
-    unit: int,
-    room: int,
-    x: Array,
-    d: int,
-) -> tuple[Array, int]:
-    """The outputs at x/d and their denominator, which is 0 if a number passes `room`.
-
-    Weights and values are multiples of 1/unit, and `bias` has codes.
-    A layer is its height and its span of weights.
-    """
-    neuron = 0
-    for depth in range(len(layers)):
-        for value in x:
-            if max(d, abs(value)) > room:
-                return x, 0
-        height, start, stop = layers[depth]
-        total = values[bias[neuron : neuron + height]] * d
-        for t in range(start, stop):
-            total[rows[t]] += weights[t] * x[columns[t]]
-        x = np.maximum(total, 0) if depth + 1 < len(layers) else total
-        neuron += height
-        common = d = d * unit
-        for value in x:
-            if value and value % common:
-                common = math.gcd(common, value)
-        x, d = x // common, d // common
-    return x, d

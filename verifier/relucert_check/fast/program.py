@@ -5,12 +5,12 @@ import numpy as np
 from relucert_check.engine import Flat
 from relucert_check.exact import ONE, ZERO
 from relucert_check.fast import scaling
-from relucert_check.fast.builder import INFINITE, LOW, SCALE, SIZE, A, B
-from relucert_check.fast.kernels import MAXIMUM, NO_NODE, SUM, TINY, ULP
+from relucert_check.fast.builder import GAP, INFINITE, LOW, SCALE, SIZE, A, B
+from relucert_check.fast.kernels import MAXIMUM, NO_NODE, RELU, SUM
 from relucert_check.fast.packed import arrays_of
 from relucert_check.fast.pinned import Pins
 from relucert_check.fast.scaling import INLINE, STORED
-from relucert_check.fast.tables import Packer, Unfit, enclose, kinds_of
+from relucert_check.fast.tables import Packer, enclose, kinds_of
 from relucert_check.forms import NOTHING, Form
 from relucert_check.graph import Node
 from relucert_check.parsing import Array
@@ -23,30 +23,31 @@ def forms_of(node: Node | None) -> tuple[Form, Form, Form]:
 
 
 class Program:
-    """If `exact`, a row holds its variable times `scales[v]`, times a factor for the box.
+    """A row holds its variable times `scales[v]`, times a factor for the box.
+
+    The scales make a row's numbers integers wherever they fit, and `sizes` says how large they get.
 
     `rows` has the variables whose ranges a pass stores: the inputs, and what the outputs reach
     through sides and gaps. `places` also has the inline ramps, after them. `copies` has the row of
     a side that is just a variable which the other side lacks, so that no hull cuts it.
     """
 
-    def __init__(self, flat: Flat, exact: bool) -> None:
+    def __init__(self, flat: Flat) -> None:
         graph = self.graph = flat.graph
-        self.exact, self.scales = exact, np.ones(len(graph.nodes), np.int64)
-        roles = np.zeros(len(graph.nodes), np.int8)
-        roles[[*range(graph.inputs), *(v for f in flat.outputs for v in f.variables)]] = STORED
+        self.scales = np.ones(len(graph.nodes), np.int64)
+        read = np.zeros(len(self.scales), bool)  # By an output, or by a later variable.
+        read[[*range(graph.inputs), *(v for f in flat.outputs for v in f.variables)]] = True
         pool, nodes = arrays_of(graph)
         later = []  # The variables that are too long to pack, from the newest down.
-        for z in reversed(range(len(nodes), len(roles))):
-            if roles[z]:
+        for z in reversed(range(len(nodes), len(read))):
+            if read[z]:
                 later.append(z)
-                roles[[v for form in forms_of(graph.nodes[z]) for v in form.variables]] = STORED
-        if exact and later:
-            raise Unfit
-        self._pack(roles, pool, nodes)
+                read[[v for form in forms_of(graph.nodes[z]) for v in form.variables]] = True
+        self._pack(read * np.int8(STORED), pool, nodes, read[: len(nodes)])
         if later:
             self._approximate(later[::-1])
-        self.pins = Pins(graph, self.places)
+        # An inline ramp has no state, like the input in row 0.
+        self.pins = Pins(graph, np.where(self.places < len(self.variables), self.places, 0))
 
     def _place(self, roles: Array) -> Array:
         stored, inline = np.flatnonzero(roles == STORED), np.flatnonzero(roles == INLINE)
@@ -57,10 +58,11 @@ class Program:
         self.ramps, self.copies = np.empty((len(inline), 3)), np.full((len(stored), 2), -1)
         return stored
 
-    def _pack(self, roles: Array, pool: Array, nodes: Array) -> None:
-        kinds = np.select([nodes[:, A] == 0, nodes[:, A] == nodes[:, B]], [NO_NODE, SUM], MAXIMUM)
-        sizes = pool[nodes[:, :LOW] + SIZE] * (np.arange(3) < np.array([0, 1, 3])[kinds, None])
-        long = (kinds == SUM) & (sizes[:, A] > LONG) & (nodes[:, LOW] > -INFINITE) & self.exact
+    def _pack(self, roles: Array, pool: Array, nodes: Array, needed_in_full: Array) -> None:
+        a, b, gap = nodes[:, A], nodes[:, B], nodes[:, GAP]
+        kinds = np.select([a == 0, a == b, gap == b], [NO_NODE, SUM, RELU], MAXIMUM)
+        sizes = pool[nodes[:, :LOW] + SIZE] * (np.arange(3) < np.array([0, 1, 3, 2])[kinds, None])
+        long = (kinds == SUM) & (sizes[:, A] > LONG) & (nodes[:, LOW] > -INFINITE) & ~needed_in_full
         levels = np.where(long, nodes[:, LOW] / nodes[:, SCALE], np.inf)
         scaling.survey(pool, nodes, self.graph.inputs, roles, levels)
         stored = self._place(roles)
@@ -69,17 +71,11 @@ class Program:
         starts, rows, weights = np.zeros(count + 1, int), np.empty(terms, "u4"), np.empty(terms)
         self.forms = starts, rows, weights, np.empty(count)
         self.hull = np.zeros((len(self.variables) + len(self.ramps), 2))
-        filled = self.scales, self.hull, self.forms, self.ramps, self.copies
-        self.growth, self.constant = scaling.fill(pool, nodes, self.places, self.exact, *filled)
-        self.kinds, self.levels = (
-            kinds[stored].astype(np.int8),
-            levels[stored] * self.scales[stored],
-        )
-        if not self.exact:
-            self.hull += (4 * ULP * np.abs(self.hull) + TINY) * [-1, 1]
-        self.largest = np.abs(self.hull[np.isfinite(self.hull)]).max(initial=1)
-        if self.exact and max(self.largest, self.growth, self.constant, self.scales.max()) > 2**51:
-            raise Unfit
+        self.sizes = np.full(len(self.hull), np.inf)
+        filled = self.scales, self.sizes, self.hull, self.forms, self.ramps, self.copies
+        self.growth = scaling.fill(pool, nodes, self.places, *filled)
+        self.kinds = kinds[stored].astype(np.int8)
+        self.levels = levels[stored] * self.scales[stored]
         # Neighbouring terms tend to be 0 together, so a sum passes its level sooner if mixed.
         random = np.random.default_rng(0)
         for z in np.flatnonzero(np.isfinite(self.levels)).tolist():
@@ -93,13 +89,15 @@ class Program:
         nodes = [graph.nodes[v] for v in later]
         self.kinds = np.append(self.kinds, kinds_of(nodes))
         self.levels = np.append(self.levels, np.full(len(nodes), np.inf))
-        self.hull[first:] = enclose(*([e[v] for v in later] for e in (graph.lower, graph.upper)))
+        hull = ([ends[v] for v in later] for ends in (graph.lower, graph.upper))
+        self.hull[first : len(self.kinds)] = enclose(*hull)
         for row, forms in enumerate(map(forms_of, nodes), first):
             for k, form in enumerate(forms):
                 packer.add_or_blank(form)
                 if k < 2 and form[::2] == (ZERO, (ONE,)) and not forms[1 - k].weight(*form[1]):
                     self.copies[row, k] = self.rows[form.variables[0]]
-        starts, *rest = packer.forms()
-        parts = starts[1:] + self.forms[0][-1], *rest
+        starts, rows, weights, constants = packer.forms()
+        weights = weights / self.scales[self.variables][rows]
+        parts = starts[1:] + self.forms[0][-1], rows, weights, constants
         starts, rows, weights, constants = map(np.append, self.forms, parts)
         self.forms = starts, rows, weights, constants

@@ -1,11 +1,12 @@
 """The plain ranges, from one compiled pass over many boxes.
 
-Where all numbers scale to integers below 2⁵³, the pass is exact. Elsewhere it gives enclosures,
-and exact ranges are computed on demand, leaving out each side that lies below the other.
+Where a node's numbers scale to integers below 2⁵³, the pass is exact. Elsewhere it gives
+enclosures, and exact ranges are computed on demand, without a side that lies below the other.
 """
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from itertools import chain
 from math import lcm
 
 import numpy as np
@@ -13,10 +14,13 @@ import numpy as np
 from relucert_check.engine import Flat
 from relucert_check.exact import INF, End, Q, Range, is_finite
 from relucert_check.fast import kernels
-from relucert_check.fast.kernels import A_ABOVE, B_ABOVE, LOOSE, UNDECIDED
+from relucert_check.fast.bounding import bound_ranges
+from relucert_check.fast.kernels import A_ABOVE, B_ABOVE, LOOSE, TINY, ULP, UNDECIDED
+from relucert_check.fast.lanes import WIDTH
 from relucert_check.fast.on_demand import LazyRanges
 from relucert_check.fast.program import Program
 from relucert_check.fast.relax import NodesByDepth
+from relucert_check.fast.scaling import EXACT
 from relucert_check.fast.tables import Unfit, enclose, integer
 from relucert_check.forms import Box, Form, variable
 from relucert_check.graph import Node
@@ -24,19 +28,22 @@ from relucert_check.parsing import Array
 
 
 class PassRanges(LazyRanges):
-    def __init__(self, program: Program, box: Box, factor: int, ends: Array, states: Array) -> None:
-        super().__init__(program.graph, box)
-        self.program, self.factor, self.ends, self.states = program, factor, ends, states
+    """`exact`, `ends` and `states` are by row."""
 
-    def _state(self, z: int) -> int:
-        row = self.program.rows.get(z)
-        return UNDECIDED if row is None else int(self.states[row])
+    def __init__(
+        self, program: Program, box: Box, factor: int, exact: Array, ends: Array, states: Array
+    ) -> None:
+        super().__init__(program.graph, box)
+        self.program, self.factor = program, factor
+        self.exact, self.ends, self.states = exact, ends, states
 
     def winner(self, z: int) -> Form | None:
-        state, node = self._state(z), self.graph.node(z)
-        if node.is_sum or state != UNDECIDED:
-            return node.a if node.is_sum else node[(state - 1) % 2]
-        return super().winner(z)
+        node, row = self.graph.node(z), self.program.rows.get(z)
+        if node.is_sum:
+            return node.a
+        if row is not None and (state := self.states.item(row)) != UNDECIDED:
+            return node[(state - 1) % 2]
+        return None if row is not None and self.exact[row] else super().winner(z)
 
     def unknown(self, variables: Sequence[int]) -> list[int]:
         known, program, left = self.known, self.program, []
@@ -45,7 +52,7 @@ class PassRanges(LazyRanges):
             if v in known:
                 continue
             state = LOOSE if (row := rows.get(v)) is None else states(row)
-            if program.exact and state != LOOSE:
+            if state != LOOSE and self.exact[row]:
                 known[v] = self._read(v)
             elif A_ABOVE <= state <= B_ABOVE and (point := pins[v][state - A_ABOVE]):
                 known[v] = point
@@ -55,7 +62,7 @@ class PassRanges(LazyRanges):
 
     def sides(self, z: int, node: Node) -> tuple[Form, ...]:
         program, states, folded = self.program, self.states, self.program.pins.folded
-        if program.exact or (row := program.rows.get(z)) is None:
+        if (row := program.rows.get(z)) is None or self.exact[row]:
             return super().sides(z, node)
         if (k := states.item(row) - A_ABOVE) < 0:
             return folded(z, 0, node.a, states), folded(z, 1, node.b, states)
@@ -72,13 +79,26 @@ class PassRanges(LazyRanges):
         )
         return low, high
 
+    def is_surely_positive(self, f: Form) -> bool:
+        """By the enclosures, where they spare the search for exact ranges."""
+        program, total = self.program, f.constant
+        if not self.unknown(f.variables):
+            return False
+        for v, w in f.terms():
+            if abs(x := self.ends.item(program.rows[v], int(w < 0))) == np.inf:
+                return False
+            total += w * Q(x) / (self.factor * program.scales.item(v))
+        return bool(total > 0)
+
     def enclosures(self, variables: Array) -> Array:
         """Each end is within a few roundings of a bound."""
         places, stored = self.program.places[variables], len(self.ends)
         ends: Array = self.ends[places.clip(max=stored - 1)]
         if (inline := places >= stored).any():
             j, w, c = self.program.ramps[places[inline] - stored].T[:, :, None]
-            ends[inline] = np.sort(w * self.ends[j[:, 0].astype(int)] + c * self.factor).clip(0)
+            x, c = np.sort(w * self.ends[j[:, 0].astype(int)]), c * self.factor
+            error = 4 * ULP * (np.abs(np.nan_to_num(x)) + np.abs(c)) + TINY
+            ends[inline] = (x + c + error * [-1, 1] * ~self.exact[places[inline], None]).clip(0)
         ends /= self.program.scales[variables, None] * float(self.factor)
         return ends
 
@@ -89,25 +109,27 @@ def _parts(x: End) -> complex:
     return complex(*map(integer, (x.numerator, x.denominator) if is_finite(x) else (x, 1)))
 
 
-def _scaled(program: Program, box: Box) -> tuple[int, Array]:
-    """The box's factor and its rows. The pass reports an end that is too large."""
-    if not program.exact:
-        return 1, enclose(box.lower, box.upper)
-    parts = np.array([np.fromiter(map(_parts, side), complex, len(side)) for side in box[:2]]).T
-    scales, denominators = program.scales[: len(parts), None], parts.imag.astype(np.int64)
+def _scaled(scales: Array, boxes: Sequence[Box]) -> tuple[list[int], Array]:
+    """Each box's factor, and the inputs' ends as integers, by input, end and box."""
+    ends = chain.from_iterable(side for box in boxes for side in box[:2])
+    parts = np.fromiter(map(_parts, ends), complex).reshape(len(boxes), 2, -1).T
+    denominators = parts.imag.astype(np.int64)
     common = np.gcd(scales, denominators)
     denominators //= common
-    integer(factor := lcm(*np.unique(denominators).tolist()))
-    return factor, parts.real * (scales // common) * (factor // denominators)
+    factors = [lcm(*set(own.ravel().tolist())) for own in denominators.T]
+    integer(max(factors))
+    scaled = parts.real * (scales // common) * (factors // denominators)
+    if np.abs(scaled[np.isfinite(scaled)]).max(initial=0) >= EXACT:
+        raise Unfit
+    return factors, scaled
 
 
 class Passes:
-    """Ranges for the boxes of one graph, by the first of the two programs that fits."""
+    """Ranges for the boxes of one graph."""
 
     def __init__(self, flat: Flat) -> None:
         self.flat, self.graph = flat, flat.graph
-        self._programs: dict[bool, Program | None] = {}
-        self._spaces: dict[tuple[bool, str | None], tuple[Array, Array]] = {}
+        self._spaces: dict[object, tuple[Array, Array]] = {}
         self._by_depth: dict[frozenset[int], NodesByDepth | None] = {}
 
     def by_depth(self, roots: frozenset[int]) -> NodesByDepth | None:
@@ -121,41 +143,47 @@ class Passes:
                 self._by_depth[roots] = None
         return self._by_depth[roots]
 
-    def program(self, exact: bool) -> Program | None:
-        if exact not in self._programs:
-            try:
-                self._programs[exact] = Program(self.flat, exact)
-            except Unfit:
-                self._programs[exact] = None
-        return self._programs[exact]
+    @cached_property
+    def program(self) -> Program:
+        return Program(self.flat)
 
     def run(self, boxes: Sequence[Box], space: str | None = None) -> list[PassRanges]:
-        """Empty if neither fits. Valid inside the hull, until the next run in that `space`."""
-        for exact in (True, False):
-            try:
-                if boxes and (program := self.program(exact)):
-                    return self._run(program, boxes, space)
-            except Unfit:
-                continue
-        return []
+        """Valid inside the hull, and with a `space` until the next run in it."""
+        made = []
+        for i in range(0, len(boxes), WIDTH):
+            made += self._run(boxes[i : i + WIDTH], space and (space, i))
+        return made
 
-    def _run(self, program: Program, boxes: Sequence[Box], space: str | None) -> list[PassRanges]:
-        size, n, lanes = len(program.variables), self.graph.inputs, len(boxes)
-        factors, sides = zip(*(_scaled(program, box) for box in boxes), strict=True)
-        key, scale = (program.exact, space), np.array(factors, float)
-        if space is None or key not in self._spaces or self._spaces[key][1].shape[1] != lanes:
-            self._spaces[key] = np.empty((size, 2, lanes)), np.zeros((size, lanes), np.int8)
-        ends, states = self._spaces[key]
-        others = np.flatnonzero(program.kinds == kernels.NO_NODE)[n:]
-        ends[others] = program.hull[others, :, None] * scale
-        ends[:n] = np.stack(sides, axis=2)
+    def _space(self, key: object) -> tuple[Array, Array]:
+        if key not in self._spaces:
+            size = len(self.program.variables)
+            floats = np.empty(2 * size * WIDTH + 8)
+            aligned = floats[-floats.ctypes.data % 64 // 8 :][: 2 * size * WIDTH]
+            self._spaces[key] = aligned.reshape(size, 2, WIDTH), np.empty((size, WIDTH), np.int8)
+        return self._spaces[key]
+
+    def _run(self, boxes: Sequence[Box], space: object) -> list[PassRanges]:
+        program, n, (ends, states) = self.program, self.graph.inputs, self._space(space)
+        scales, lanes = program.scales[:n, None, None], np.arange(WIDTH) % len(boxes)
+        try:
+            factors, inputs = _scaled(scales, boxes)
+            exact = program.sizes < EXACT / max(factors)
+        except Unfit:
+            factors, exact = [1] * len(boxes), np.zeros(len(program.sizes), bool)
+            inputs = np.stack([enclose(*box[:2]) for box in boxes], axis=2) * scales
+            inputs = np.nextafter(inputs, [[-np.inf], [np.inf]])
+        ends[:n], largest = inputs[:, :, lanes], np.zeros(WIDTH)
         arrays = program.forms, program.kinds, program.hull, program.levels, program.ramps
-        largest = kernels.bound_ranges(*arrays, scale, program.exact, ends, states)
-        if program.exact:
-            most = np.maximum(largest, program.largest * scale)
-            if not (program.growth * most + program.constant * scale < 2**51).all():
-                raise Unfit
+        given = *arrays, n, np.array(factors, float)[lanes], exact, ends, states, largest
+        bound_ranges(*given)
+        if program.growth * largest.max() >= EXACT:
+            # The rows that stay exact were so, since a row's size is at least its Σ|weight|.
+            exact &= program.sizes * largest.max() < EXACT
+            ends[:n] = inputs[:, :, lanes]
+            bound_ranges(*given)
+        if not space:
+            ends, states = ends[:, :, : len(boxes)].copy(), states[:, : len(boxes)].copy()
         return [
-            PassRanges(program, box, factors[i], ends[:, :, i], states[:, i])
+            PassRanges(program, box, factors[i], exact, ends[:, :, i], states[:, i])
             for i, box in enumerate(boxes)
         ]

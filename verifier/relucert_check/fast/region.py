@@ -5,13 +5,10 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Self
 
-import numpy as np
-
-from relucert_check.exact import End, Q, Range
+from relucert_check.exact import End, Range
 from relucert_check.fast import kernels
 from relucert_check.fast.curves import FastCurves
 from relucert_check.fast.leaves import LeafTables
-from relucert_check.fast.on_demand import LazyRanges
 from relucert_check.fast.ranges import Passes, PassRanges
 from relucert_check.fast.relax import FloatRelaxation, NodesByDepth
 from relucert_check.fast.tables import Unfit
@@ -45,10 +42,8 @@ class FastRegion(Region):
         self.shared = shared
 
     def new_ranges(self) -> Ranges:
-        if ready := self.shared.ready.get((id(self.box.lower), id(self.box.upper))):
-            return ready
-        made = self.shared.passes.run([self.box])
-        return made[0] if made else LazyRanges(self.graph, self.box)
+        ready = self.shared.ready.get((id(self.box.lower), id(self.box.upper)))
+        return ready or self.shared.passes.run([self.box])[0]
 
     def _pass_over(self, variables: Iterable[int]) -> PassRanges | None:
         ranges = self.ranges
@@ -57,11 +52,9 @@ class FastRegion(Region):
 
     def is_impossible(self, constraint: Constraint) -> bool:
         f = constraint.form
-        if (ranges := self._pass_over(f.variables)) and not ranges.program.exact:
-            ends = [ranges.ends[ranges.program.rows[v], int(w < 0)] for v, w in f.terms()]
-            products = (w * Q(x) for w, x in zip(f.weights, ends, strict=True))
-            if np.isfinite(ends).all() and sum(products, f.constant) > 0:
-                return True
+        ranges = self._pass_over(f.variables)
+        if ranges and ranges.is_surely_positive(f):
+            return True
         return super().is_impossible(constraint)
 
     def side(self, z: int, weight: object) -> Form | None:

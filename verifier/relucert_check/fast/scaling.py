@@ -14,17 +14,15 @@ from relucert_check.fast.builder import (
     TERMS,
     A,
     B,
-    bounds,
     gcd,
-    lcm,
-    product,
     stop,
 )
-from relucert_check.fast.kernels import Forms, inner, uncounted
+from relucert_check.fast.kernels import ULP, Forms, inner, uncounted
 from relucert_check.parsing import Array
 
 # An inline variable is a ramp that only sums with a level read.
 UNREAD, INLINE, STORED = range(3)
+EXACT = 2**51  # Three numbers of this size add up exactly in floats.
 
 
 @inner
@@ -47,6 +45,18 @@ def _weight(pool: Array, f: int, v: int) -> int:
 @inner
 def _end(x: int) -> float:
     return float(x) if abs(x) < INFINITE else x * np.inf
+
+
+@inner
+def _beyond(pool: Array, nodes: Array, f: int, sign: int) -> float:
+    """Above hi(sign·f) on the hull, with room for a few more roundings."""
+    total = float(sign * pool[f + CONSTANT])
+    size = abs(total)
+    for t in range(f + TERMS, stop(pool, f), 2):
+        v, w = pool[t], sign * pool[t + 1]
+        term = w * _end(nodes[v, LOW + (w > 0)]) / nodes[v, SCALE]
+        total, size = total + term, size + abs(term)
+    return float((total + (pool[f + SIZE] + 256) * ULP * size) / pool[f + DENOMINATOR])
 
 
 @inner
@@ -81,24 +91,34 @@ def survey(pool: Array, nodes: Array, inputs: int, roles: Array, levels: Array) 
                     levels[v] = np.inf
                 else:
                     if np.isnan(lead):  # How far this side may lie above the other.
-                        _, high, scale = bounds(pool, nodes, f)
-                        low, _, other = bounds(pool, nodes, nodes[z, 1 - k])
-                        top, bottom = _end(high) / scale, _end(low) / other
-                        lead = top - bottom + 2.0**-44 * (abs(top) + abs(bottom))
+                        lead = _beyond(pool, nodes, f, 1) + _beyond(
+                            pool, nodes, nodes[z, 1 - k], -1
+                        )
                     least = nodes[v, LOW] / nodes[v, SCALE]
                     level = least + 2.0**-44 * abs(least) + lead * pool[f + DENOMINATOR] / -w
                     levels[v] = max(levels[v], level)
 
 
 @inner
+def _product(a: int, b: int) -> int:
+    """Or 0 if it is too large for a scale."""
+    return a * b if float(a) * float(b) < EXACT else 0
+
+
+@inner
+def _lcm(a: int, b: int) -> int:
+    return a if a == b else _product(a // gcd(a, b), b)
+
+
+@inner
 def _denominator(pool: Array, f: int, scales: Array) -> int:
-    """Of f as a form in the scaled variables."""
+    """Of f as a form in the scaled variables, or 0."""
     common, w, scale = 1, 0, 1
     for t in range(f + TERMS, stop(pool, f), 2):
         if scales[pool[t]] != scale or abs(pool[t + 1]) != w:
             w, scale = abs(pool[t + 1]), scales[pool[t]]
-            common = lcm(common, scale // gcd(w, scale))
-    return product(common, pool[f + DENOMINATOR])
+            common = _lcm(common, scale // gcd(w, scale))
+    return _product(common, pool[f + DENOMINATOR])
 
 
 @uncounted
@@ -106,53 +126,63 @@ def fill(
     pool: Array,
     nodes: Array,
     places: Array,
-    exact: bool,
     scales: Array,
+    sizes: Array,
     hull: Array,
     forms: Forms,
     ramps: Array,
     copies: Array,
-) -> tuple[float, float]:
-    """Fills the arrays after `exact`. Returns the largest Σ|weight| and |constant| of a form."""
+) -> float:
+    """Fills the arrays after `places`. Returns the largest Σ|weight| of a form's unbounded terms.
+
+    A row's size bounds each sum in it and in the rows that it reaches, if an unbounded variable
+    counts as 1. It is infinite unless all their numbers are integers.
+    """
     starts, rows, weights, constants = forms
-    growth, largest, stored, n = 1.0, 0.0, len(copies), 0
+    growth, stored, n = 0.0, len(copies), 0
     for z in range(len(nodes)):
-        row, own = places[z], nodes[z, SCALE]
+        row, own = places[z], _product(nodes[z, SCALE], 1)
         if row < 0:
             continue
-        if exact:
-            for k in range(2):
-                own = lcm(own, _denominator(pool, _form(nodes, z, k), scales))
-            scales[z] = own
+        for k in range(2):
+            own = _lcm(own, _denominator(pool, _form(nodes, z, k), scales))
+        scales[z] = max(own, 1)
+        size = 0.0 if own else np.inf
         for k in range(2):
             end, scale = _end(nodes[z, LOW + k]), nodes[z, SCALE]
-            hull[row, k] = end * (own // scale) if exact else end / scale
+            hull[row, k] = end * (own // scale) if own else end / scale
+            size = max(size, abs(hull[row, k]) if abs(end) < np.inf else 0.0)
         for k in range(3):
-            f, total = _form(nodes, z, k), 0.0
+            f = NOTHING if k == GAP and nodes[z, GAP] == nodes[z, B] else _form(nodes, z, k)
             denominator = pool[f + DENOMINATOR]
             factor = (_denominator(pool, f, scales) if k == GAP else own) // denominator
-            c = float(pool[f + CONSTANT]) * factor if exact else pool[f + CONSTANT] / denominator
+            c = float(pool[f + CONSTANT]) * factor if factor else pool[f + CONSTANT] / denominator
+            total, unbounded = abs(c) if factor else np.inf, 0.0
             scale, divisor, multiple = 1, 1, factor
             for t in range(f + TERMS, stop(pool, f), 2):
-                v = pool[t]
+                v, place = pool[t], places[pool[t]]
                 if scales[v] != scale:
                     scale, common = scales[v], gcd(factor, scales[v])
                     divisor, multiple = scale // common, factor // common
-                w = product(pool[t + 1] // divisor, multiple) if exact else 0
-                total += abs(w)
+                w = float(pool[t + 1] // divisor) * multiple
+                w = w if factor else pool[t + 1] / denominator / scale
+                reach = max(abs(hull[place, 0]), abs(hull[place, 1]), 1.0)
+                if reach == np.inf:  # The pass measures only the rows that it stores.
+                    reach = 1.0 if place < stored else sizes[place]
+                    unbounded += abs(w) * reach
+                total, size = total + abs(w) * reach, max(size, sizes[place])
                 if row >= stored:
                     ramps[row - stored, 0], ramps[row - stored, 1], ramps[row - stored, 2] = v, w, c
                 else:
-                    rows[n], weights[n] = places[v], w if exact else pool[t + 1] / denominator
+                    rows[n], weights[n] = place, w
                     n += 1
-            growth, largest = max(growth, total), max(largest, abs(c))
+            size = sizes[row] = max(size, total)
+            growth = max(growth, unbounded if size < EXACT else 0.0)
             if row >= stored:
-                if k == B:
-                    break
                 continue
             starts[3 * row + k + 1], constants[3 * row + k] = n, c
             if pool[f + SIZE] == 1 and k < GAP and pool[f + CONSTANT] == 0:
                 v, other = pool[f + TERMS], _form(nodes, z, 1 - k)
                 if pool[f + TERMS + 1] == denominator and not _weight(pool, other, v):
                     copies[row, k] = places[v]
-    return growth, largest
+    return growth

@@ -2,6 +2,7 @@
 
 from array import array
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -27,10 +28,18 @@ def approximate(x: Q, small: Q = SMALL, large: Q = LARGE) -> float:
     return int(x.numerator) / int(x.denominator)  # Before gmpy2 2.3, float() truncates.
 
 
+@lru_cache(maxsize=2**14)
+def _near(x: End) -> float:
+    """Infinite if it is very large."""
+    if not -LARGE < x < LARGE:
+        return np.inf if x > 0 else -np.inf
+    return int(x.numerator) / int(x.denominator)
+
+
 def enclose(lower: Sequence[End], upper: Sequence[End]) -> Array:
     """A row of two floats around each range. An end that is very large becomes infinite."""
-    lows = [float(min(x, LARGE)) if x > -LARGE else -np.inf for x in lower]
-    highs = [float(max(x, -LARGE)) if x < LARGE else np.inf for x in upper]
+    lows = np.fromiter(map(_near, lower), float).clip(max=float(LARGE))
+    highs = np.fromiter(map(_near, upper), float).clip(min=-float(LARGE))
     # Not the floats next to 0: arithmetic on subnormals is slow.
     ends: Array = np.nextafter(np.add(np.array([lows, highs]).T, [-TINY, TINY]), [-np.inf, np.inf])
     return np.ascontiguousarray(ends)
