@@ -1,5 +1,6 @@
 """The compiled builder makes the plain graph, or else leaves the work to the plain rules."""
 
+import json
 from contextlib import suppress
 from copy import deepcopy
 from fractions import Fraction
@@ -10,18 +11,18 @@ from unittest.mock import patch
 
 import pytest
 
-from relucert_check import CheckError
+from relucert_check import CheckError, proof
 from relucert_check.engine import Flat
 from relucert_check.exact import INF, Q
 from relucert_check.fast import builder, packed
-from relucert_check.fast.engine import FastGraph
+from relucert_check.fast.engine import FastGraph, LayerReader
 from relucert_check.fast.leaves import LeafTables
 from relucert_check.fast.ranges import Passes
 from relucert_check.fast.tables import Unfit
 from relucert_check.forms import Box, from_terms
 from relucert_check.graph import Graph
 from relucert_check.network import read_network
-from relucert_check.parsing import Folder
+from relucert_check.parsing import Folder, parse_json
 from relucert_check.region import Ranges
 from support.certificates import ABSOLUTE, network, write
 
@@ -169,6 +170,45 @@ def test_a_step_that_is_not_valid_gets_the_plain_message(tmp_path, steps):
             graph.flatten(net, rewrites)
         messages.add(str(failure.value))
     assert len(messages) == 1
+
+
+def test_a_line_that_is_read_as_integers_means_what_its_json_means(tmp_path):
+    random, net, read_as_integers = Random(0), read(tmp_path, ABSOLUTE), 0
+    inner = ["lift", 2, ["-0.25", 0, "2/4", 1, "03"], "1.5", [LIFT], [["name", [0]]]]
+    steps = [["raise", 1, 1, ["-9"]], inner, ["name", []]]
+    steps += ["open", len(plainly(net, LINE, {1: {0: steps}})[1]) - 1], ["keep"]
+    layer = {"layer": 1, "rewrites": [[0, steps]]}
+    line = json.dumps(layer, separators=(",", ":")).encode() + b"\n"
+    pieces = [b"", *(bytes([c]) for c in b'[]{},"-+/.0123e \n\\'), b"[]", b"0" * 17, b"9" * 18]
+    pieces += [b',["keep"]', b",[0,[]]", b",[1,[]]", b"true"]
+    for i in range(len(line)):
+        for piece in [line[i : i + 1], *random.sample(pieces, 12)]:
+            edited = line[:i] + piece + line[i + random.randrange(2) :]
+            if found := LayerReader()(edited):
+                depth, rows = proof._layer(parse_json(edited))
+                assert found == (depth, rows)
+                expected = plainly(net, LINE, {depth: rows})
+                assert compiled(net, LINE, dict([found])) in (None, expected)
+                read_as_integers += 1
+    assert read_as_integers > 100
+    assert compiled(net, LINE, dict([LayerReader()(line)])) is not None
+
+
+def test_a_repeated_step_is_taken_as_the_first_was(tmp_path):
+    """The steps differ in one word, and there are more of them than places to remember them."""
+    random, net = (
+        Random(0),
+        read(tmp_path, [ABSOLUTE[0], ([[1, 3]] * 40, [-1] * 40), ([[1] * 40], [0])]),
+    )
+
+    def step():
+        z, form = random.choice((1, 2)), [random.choice(("-9", "-9/2")), 0, random.choice("12")]
+        form += [1, "-1", 2, "-1/3"][: random.choice((0, 0, 2, 4))]
+        lift = ["lift", z, form, random.choice(("1", "1/2")), [], random.choice(([], [], [LIFT]))]
+        return random.choice((lift, lift, ["raise", z, random.randrange(2), ["-9", *form[3:]]]))
+
+    given = net, LINE, {1: {row: [step() for _ in range(12)] for row in range(40)}}
+    assert compiled(*given) == plainly(*given) is not None
 
 
 def test_the_deepest_nesting(tmp_path):

@@ -16,7 +16,7 @@ from relucert_check.established import Established
 from relucert_check.lipschitz import check_lipschitz
 from relucert_check.network import read_network
 from relucert_check.parsing import Folder
-from relucert_check.proof import FILE, read_proof
+from relucert_check.proof import FILE, Shortcut, read_proof
 from relucert_check.radii import check_radii
 from relucert_check.report import compare_report, expected_report, read_report
 
@@ -54,27 +54,28 @@ def check(folder: str | os.PathLike[str], *, plain: bool = False) -> Established
 
 
 def _check(files: Folder, plain: bool) -> Established:
+    engine, shortcut = _paths(plain)
     with within(FILE):
         lines = io.BytesIO(files.read(FILE))
         with within("line 1"):
             header = parsing.parse_json(lines.readline())
             version = parsing.version_of(header, "relucert-proof", newest=2)
-        proof = read_proof(header, lines) if version == 2 else None
+        proof = read_proof(header, lines, shortcut) if version == 2 else None
     if proof is None:
         require(find_spec("gmpy2"), "a certificate of version 1 needs gmpy2; install it")
         from relucert_check.version1.checking import check as check_version1
 
-        return check_version1(files, _engine(files, plain))
-    run = Run(files, proof, _engine(files, plain))
+        return check_version1(files, engine(read_network(files)))
+    run = Run(files, proof, engine(read_network(files)))
     established = CLAIMS[header["claim"]](run)
     report = read_report(files)
     unchecked = compare_report(run, report, expected_report(run, established, report))
     return replace(established, sha256=MappingProxyType(files.sha256), unchecked=unchecked)
 
 
-def _engine(files: Folder, plain: bool) -> Engine:
+def _paths(plain: bool) -> tuple[type[Engine], Shortcut]:
     if plain or not find_spec("numba"):
-        return Engine(read_network(files))
-    from relucert_check.fast.engine import FastEngine
+        return Engine, lambda line: None
+    from relucert_check.fast.engine import FastEngine, LayerReader
 
-    return FastEngine(read_network(files))
+    return FastEngine, LayerReader()

@@ -1,6 +1,6 @@
 """The graph of nodes z = max(A, B), and how the layers become forms over it."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -10,7 +10,7 @@ from relucert_check.forms import NOTHING, Box, Form, combine, from_terms, substi
 from relucert_check.network import Network
 from relucert_check.parsing import index, items, number, require_moderate, rule_of
 
-Rewrites = dict[int, dict[int, Any]]  # The steps, by layer and row.
+Rewrites = dict[int, Mapping[int, Any]]  # The steps, by layer and row.
 Products = Sequence[tuple[Q, Form]]
 MAX_NESTING = 10  # Lists of rewriting steps, in a line that is nested 24 deep.
 LONG_LEAD = 2**64

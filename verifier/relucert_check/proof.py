@@ -1,6 +1,6 @@
 """Reads proof.jsonl. Holes and truncation fail here, before any real work."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,6 +11,8 @@ from relucert_check.parsing import fields, index, items
 
 FILE = "proof.jsonl"
 Entry = dict[str, Any]
+Layer = tuple[int, Mapping[int, Any]]
+Shortcut = Callable[[bytes], Layer | None]  # Reads some lines of rewrites, as `_layer` would.
 _LARGE = 2**62
 
 _METRIC = ["clip", "units", "separation"]
@@ -60,7 +62,7 @@ def place_of(entry: Entry) -> str:
     return f"{FILE}: entry {entry['index']}"
 
 
-def read_proof(header: Any, lines: Iterator[bytes]) -> Proof:
+def read_proof(header: Any, lines: Iterator[bytes], shortcut: Shortcut) -> Proof:
     with within("line 1"):
         claim = header.get("claim")
         require(isinstance(claim, str) and claim in _KEYS, f"the claim {show(claim)} is unknown")
@@ -69,15 +71,18 @@ def read_proof(header: Any, lines: Iterator[bytes]) -> Proof:
     proof, shapes = Proof(header), [{"index", *shape.split()} for shape in _SHAPES[claim]]
     for n, line in enumerate(lines, 2):
         with within(f"line {n}"):
-            value = parsing.parse_json(line)
+            value = {} if (layer := shortcut(line)) else parsing.parse_json(line)
             require(isinstance(value, dict), "is not a JSON object")
             if "end" in value:
                 count = index(fields(value, ["end"])["end"], _LARGE, "end")
                 require(count == len(proof.entries), f"{count} entries do not come before it")
                 require(not any(map(bytes.strip, lines)), "the file goes on after its end")
                 return proof
-            if "layer" in value:
-                _add_rewrites(proof, fields(value, ["layer", "rewrites"]))
+            if layer or "layer" in value:
+                depth, rows = layer or _layer(fields(value, ["layer", "rewrites"]))
+                in_order = not proof.entries and depth > next(reversed(proof.rewrites), -1)
+                require(in_order, "the rewrites must rise by layer, before the entries")
+                proof.rewrites[depth] = rows
                 continue
             i = index(value.get("index"), _LARGE, "index")
         with within(f"entry {i}"):
@@ -91,12 +96,10 @@ def read_proof(header: Any, lines: Iterator[bytes]) -> Proof:
     raise CheckError("is truncated: the last line is not the end")
 
 
-def _add_rewrites(proof: Proof, line: Any) -> None:
-    layer = index(line["layer"], _LARGE, "layer")
-    in_order = not proof.entries and layer > next(reversed(proof.rewrites), -1)
-    require(in_order, "the rewrites must rise by layer, before the entries")
-    rows = proof.rewrites[layer] = {}
+def _layer(line: Any) -> Layer:
+    rows: dict[int, Any] = {}
     for item in items(line["rewrites"], "rewrites"):
         row, steps = items(item, "a rewrite", 2)
         require(index(row, _LARGE, "row") > next(reversed(rows), -1), "the rows must rise")
         rows[row] = items(steps, "a rewrite's steps")
+    return index(line["layer"], _LARGE, "layer"), rows

@@ -7,21 +7,26 @@ A neuron that is begun again finds the nodes that it had made, so no work needs 
 
 import math
 
-from relucert_check.fast.kernels import inner, uncounted
+from relucert_check.fast.kernels import inlined, inner, uncounted
 from relucert_check.fast.tables import Unfit
 from relucert_check.parsing import Array
 
-# The pool has these counters, two constant forms, the hash chains, the stored forms up to LIMIT,
-# and then the scratch forms of one neuron.
-TOP, LIMIT, SCRATCH, CHAINS, COUNT, EPOCH, ROW, STEP = range(8)
-NOTHING, UNIT, HEADS = 8, 13, 18
+# The pool has these counters, two constant forms, the hash chains, the recent steps, the stored
+# forms up to LIMIT, and then the scratch forms of one neuron.
+TOP, LIMIT, SCRATCH, CHAINS, RECENT, COUNT, EPOCH, ROW, STEP = range(9)
+NOTHING, UNIT, HEADS = 9, 14, 19
+KEY = 16  # A recent step has so many places for its words, and as many for what replaced its node.
 # A form. Its terms are pairs of a variable and a weight. A stored T has what was kept as its VALUE.
 NEXT, VALUE, SIZE, DENOMINATOR, CONSTANT, TERMS = range(6)
 # A row of `nodes`. A is 0 if it is no node. The hull range is [LOW, HIGH]/SCALE.
 A, B, GAP, LOW, HIGH, SCALE, SLOT = range(7)
 # The code of a rewrite. A lift is LIFT, its first steps, MIDDLE, its second steps and END.
 LIFT, MIDDLE, END, RAISE, NAME, OPEN, DONE = range(7)
+# The words of LIFT and RAISE, after that and the node. A raise has its side as the factor. The form
+# is a constant, and then each variable and its weight. A number is two words.
+LENGTH, FACTOR, FORM = 2, 3, 5
 FEW = 48
+SPENT = 1024  # So much scratch space is worth a copy to free it.
 INFINITE = 2**62  # As the end of a range. Every other number is smaller.
 
 
@@ -29,26 +34,26 @@ class Full(Exception):
     """An array must grow."""
 
 
-@inner
+@inlined
 def product(a: int, b: int) -> int:
     if abs(float(a) * float(b)) >= INFINITE // 2:
         raise Unfit
     return a * b
 
 
-@inner
+@inlined
 def _sum(a: int, b: int) -> int:
     if abs(a + b) >= INFINITE:
         raise Unfit
     return a + b
 
 
-@inner
+@inlined
 def gcd(a: int, b: int) -> int:
     return 1 if a == 1 or b == 1 else math.gcd(a, b)
 
 
-@inner
+@inlined
 def lcm(a: int, b: int) -> int:
     return a if a == b else product(a // gcd(a, b), b)
 
@@ -63,7 +68,7 @@ def _end_plus(a: int, b: int) -> int:
     return a if abs(a) == INFINITE else b if abs(b) == INFINITE else _sum(a, b)
 
 
-@inner
+@inlined
 def stop(pool: Array, f: int) -> int:
     return f + TERMS + 2 * int(pool[f + SIZE])
 
@@ -78,11 +83,29 @@ def _begin(pool: Array, spare: int) -> int:
     return f
 
 
-@inner
+@inlined
 def _slot(pool: Array, nodes: Array, f: int, v: int) -> int:
     """The place of v's weight in the unfinished f, or 0."""
     i = nodes[v, SLOT]
     return f + TERMS + 2 * i + 1 if i < pool[f + SIZE] and pool[f + TERMS + 2 * i] == v else 0
+
+
+@inlined
+def _over(a: int, b: int) -> int:
+    """A division takes long, and most are by 1."""
+    return a if b == 1 else a // b
+
+
+@inner
+def _multipliers(pool: Array, f: int, g: int, n: int, d: int) -> tuple[int, int, int]:
+    """k, m and c, such that f + n/d·g is k·f + m·g/c in integers, over k times f's denominator."""
+    common, content, t = gcd(n, pool[g + DENOMINATOR]), abs(d), g + CONSTANT
+    while content > 1 and t < stop(pool, g):
+        content, t = gcd(content, pool[t]), t + 2
+    n = _over(n if d > 0 else -n, common)
+    d = product(_over(abs(d), content), _over(pool[g + DENOMINATOR], common))
+    common = d if d == pool[f + DENOMINATOR] else gcd(d, pool[f + DENOMINATOR])
+    return _over(d, common), product(n, _over(pool[f + DENOMINATOR], common)), content
 
 
 @inner
@@ -90,17 +113,11 @@ def _add(pool: Array, nodes: Array, f: int, g: int, n: int, d: int) -> None:
     """Adds n/d times g to the unfinished f."""
     if stop(pool, f) + 2 * pool[g + SIZE] > len(pool):
         raise Full
-    common, content = gcd(n, pool[g + DENOMINATOR]), abs(d)
-    for t in range(g + CONSTANT, stop(pool, g), 2):
-        content = gcd(content, pool[t])
-    n = (n if d > 0 else -n) // common
-    d = product(abs(d) // content, pool[g + DENOMINATOR] // common)
-    denominator = lcm(pool[f + DENOMINATOR], d)
-    if denominator != pool[f + DENOMINATOR]:
-        factor, pool[f + DENOMINATOR] = denominator // pool[f + DENOMINATOR], denominator
+    factor, n, content = _multipliers(pool, f, g, n, d)
+    if factor > 1:
+        pool[f + DENOMINATOR] = product(pool[f + DENOMINATOR], factor)
         for t in range(f + CONSTANT, stop(pool, f), 2):
             pool[t] = product(pool[t], factor)
-    n = product(n, denominator // d)
     for t in range(g + CONSTANT, stop(pool, g), 2):
         v = pool[t - 1]
         slot = f + CONSTANT if t == g + CONSTANT else _slot(pool, nodes, f, v)
@@ -108,7 +125,7 @@ def _add(pool: Array, nodes: Array, f: int, g: int, n: int, d: int) -> None:
             slot, nodes[v, SLOT] = stop(pool, f) + 1, pool[f + SIZE]
             pool[slot - 1], pool[slot] = v, 0
             pool[f + SIZE] += 1
-        pool[slot] = _sum(pool[slot], product(n, pool[t] if content == 1 else pool[t] // content))
+        pool[slot] = _sum(pool[slot], product(n, _over(pool[t], content)))
 
 
 @inner
@@ -141,18 +158,12 @@ def _sort(pool: Array, first: int, end: int) -> None:
 
 
 @inner
-def _finish(pool: Array, f: int) -> int:
-    """Drops the weights 0, sorts the terms and cancels."""
-    first = end = f + TERMS
-    common, rising = gcd(pool[f + DENOMINATOR], pool[f + CONSTANT]), True
-    for t in range(first, stop(pool, f), 2):
-        if pool[t + 1]:
-            rising &= end == first or pool[end - 2] < pool[t]
-            pool[end], pool[end + 1], common = pool[t], pool[t + 1], gcd(common, pool[t + 1])
-            end += 2
-    pool[f + SIZE], pool[SCRATCH] = (end - first) // 2, end
-    if not rising:
-        _sort(pool, first, end)
+def _cancelled(pool: Array, f: int, end: int) -> int:
+    """Finishes f, whose terms are tidy and stop at `end`."""
+    pool[f + SIZE], pool[SCRATCH] = (end - f - TERMS) >> 1, end
+    common, t = pool[f + DENOMINATOR], end - 1  # The newest terms tend to be the finest.
+    while common > 1 and t >= f + CONSTANT:
+        common, t = gcd(common, pool[t]), t - 2
     if common > 1:
         pool[f + DENOMINATOR] //= common
         for t in range(f + CONSTANT, end, 2):
@@ -161,13 +172,66 @@ def _finish(pool: Array, f: int) -> int:
 
 
 @inner
-def _plus(pool: Array, nodes: Array, f: int, g: int, n: int, d: int) -> int:
-    """f + n/d·g"""
-    total = _begin(pool, 0)
-    if f != NOTHING:
-        _add(pool, nodes, total, f, 1, 1)
-    _add(pool, nodes, total, g, n, d)
-    return _finish(pool, total)
+def _finish(pool: Array, f: int) -> int:
+    """Drops the weights 0, sorts the terms and cancels."""
+    first = end = f + TERMS
+    rising = True
+    for t in range(first, stop(pool, f), 2):
+        if pool[t + 1]:
+            rising &= end == first or pool[end - 2] < pool[t]
+            pool[end], pool[end + 1] = pool[t], pool[t + 1]
+            end += 2
+    if not rising:
+        _sort(pool, first, end)
+    return _cancelled(pool, f, end)
+
+
+@inlined
+def place_of(pool: Array, first: int, end: int, v: int) -> int:
+    """Among the terms between two places, of the first whose variable is at least v."""
+    while first < end:
+        middle = first + ((end - first) >> 2 << 1)
+        first, end = (middle + 2, end) if pool[middle] < v else (first, middle)
+    return first
+
+
+@inlined
+def _move(pool: Array, first: int, end: int, to: int) -> int:
+    """Returns where the copy stops. It must not begin inside the original."""
+    source, target = pool[first:end], pool[to:]
+    for i in range(len(source)):
+        target[i] = source[i]
+    return to + end - first
+
+
+@inner
+def _plus(pool: Array, f: int, g: int, n: int, d: int) -> int:
+    """f + n/d·g, by a merge."""
+    new = _begin(pool, pool[f + SIZE] + pool[g + SIZE])
+    factor, n, content = _multipliers(pool, f, g, n, d)
+    pool[new + DENOMINATOR] = product(pool[f + DENOMINATOR], factor)
+    constant = product(n, _over(pool[g + CONSTANT], content))
+    pool[new + CONSTANT] = _sum(product(pool[f + CONSTANT], factor), constant)
+    i, last, end = f + TERMS, stop(pool, f), new + TERMS
+    for t in range(g + TERMS, stop(pool, g) + 2, 2):
+        j = place_of(pool, i, last, pool[t]) if t < stop(pool, g) else last
+        if i < j:
+            moved, end, i = end, _move(pool, i, j, end), j
+            for k in range(moved + 1, end if factor > 1 else 0, 2):
+                pool[k] = product(pool[k], factor)
+        if t < stop(pool, g):
+            w = product(n, _over(pool[t + 1], content))
+            if i < last and pool[i] == pool[t]:
+                w, i = _sum(w, product(pool[i + 1], factor)), i + 2
+            if w:
+                pool[end], pool[end + 1], end = pool[t], w, end + 2
+    return _cancelled(pool, new, end)
+
+
+@inner
+def weight_of(pool: Array, f: int, v: int) -> int:
+    t = place_of(pool, f + TERMS, stop(pool, f), v)
+    return pool[t + 1] if t < stop(pool, f) and pool[t] == v else 0
 
 
 @inner
@@ -184,14 +248,9 @@ def _lead(pool: Array, f: int) -> tuple[int, int]:
 
 
 @inner
-def _replaced(pool: Array, nodes: Array, f: int, z: int, by: int) -> int:
-    new = _begin(pool, 0)
-    _add(pool, nodes, new, f, 1, 1)
-    slot = _slot(pool, nodes, new, z)
-    if slot:
-        weight, pool[slot] = pool[slot], 0
-        _add(pool, nodes, new, by, weight, pool[new + DENOMINATOR])
-    return _finish(pool, new)
+def _change(pool: Array, z: int, by: int) -> int:
+    """What a form gains for each z that is replaced."""
+    return _plus(pool, by, _variable(pool, z), -1, 1)
 
 
 @inner
@@ -212,9 +271,13 @@ def _without(pool: Array, nodes: Array, f: int, listed: Array) -> int:
 @inner
 def _copy(pool: Array, f: int, to: int) -> int:
     """To a lower place. Returns where the copy stops."""
-    for i in range(SIZE, stop(pool, f) - f):
-        pool[to + i] = pool[f + i]
-    return stop(pool, to)
+    return _move(pool, f + SIZE, stop(pool, f), to + SIZE)
+
+
+@inlined
+def _mixed(digest: int, word: int) -> int:
+    digest = ((digest ^ word) & 0xFFFFFFFF) * 0x61C88647
+    return digest ^ digest >> 29
 
 
 @inner
@@ -224,8 +287,7 @@ def _stored(pool: Array, f: int, create: bool) -> int:
         return NOTHING
     length, digest = stop(pool, f) - f, 0
     for i in range(SIZE, length):
-        digest = ((digest ^ pool[f + i]) & 0xFFFFFFFF) * 0x61C88647
-        digest ^= digest >> 29
+        digest = _mixed(digest, pool[f + i])
     head = HEADS + digest % pool[CHAINS]
     g: int = pool[head]
     while g:
@@ -279,7 +341,7 @@ def _maximum(pool: Array, nodes: Array, a: int, b: int, gap: int) -> int:
         low, high, scale = bounds(pool, nodes, a)
         if a != b:
             low_b, high_b, scale_b = bounds(pool, nodes, b)
-            mean, _, scale_mean = bounds(pool, nodes, _plus(pool, nodes, a, b, 1, 1))
+            mean, _, scale_mean = bounds(pool, nodes, _plus(pool, a, b, 1, 1))
             common = lcm(lcm(scale, scale_b), product(2, scale_mean))
             k, k_b, k_mean = common // scale, common // scale_b, common // (2 * scale_mean)
             low = max(_end_times(low, k), max(_end_times(low_b, k_b), _end_times(mean, k_mean)))
@@ -294,73 +356,116 @@ def _maximum(pool: Array, nodes: Array, a: int, b: int, gap: int) -> int:
 
 
 @inner
-def _told(pool: Array, nodes: Array, code: Array, numbers: Array, at: int) -> int:
-    """The form whose length is at this place of the code."""
+def _told(pool: Array, nodes: Array, code: Array, at: int) -> int:
+    """The form of the step at this place of the code."""
     term, last = _variable(pool, 0), -1
     f = _begin(pool, 0)
-    _add(pool, nodes, f, UNIT, numbers[code[at + 1], 0], numbers[code[at + 1], 1])
-    for i in range(at + 2, at + code[at], 2):
-        n, d = numbers[code[i + 1], 0], numbers[code[i + 1], 1]
-        if code[i] <= last or code[i] >= pool[COUNT] or n == 0:
+    _add(pool, nodes, f, UNIT, code[at + FORM], code[at + FORM + 1])
+    for i in range(at + FORM + 2, at + code[at + LENGTH], 3):
+        if code[i] <= last or code[i] >= pool[COUNT] or code[i + 1] == 0:
             raise Unfit
         pool[term + TERMS] = last = code[i]
-        _add(pool, nodes, f, term, n, d)
+        _add(pool, nodes, f, term, code[i + 1], code[i + 2])
     return _finish(pool, f)
 
 
 @inner
+def _recent(pool: Array, code: Array, at: int) -> tuple[int, bool]:
+    """The place for a short lift or raise that holds no steps, or 0, and whether it is there."""
+    length, digest = code[at + LENGTH], 0
+    if length > KEY or (code[at] == LIFT and not _is_bare(code, at + length)):
+        return 0, False
+    for i in range(length):
+        digest = _mixed(digest, code[at + i])
+    place, same = HEADS + pool[CHAINS] + 2 * KEY * (digest % pool[RECENT]), True
+    for i in range(length):
+        same &= pool[place + i] == code[at + i]
+    return place, same
+
+
+@inlined
+def _is_bare(code: Array, at: int) -> bool:
+    return bool(code[at] == MIDDLE and code[at + 1] == END)
+
+
+@inner
+def _remember(pool: Array, code: Array, at: int, change: int) -> None:
+    place, _ = _recent(pool, code, at)
+    if place and stop(pool, change) - change <= KEY:
+        for i in range(code[at + LENGTH]):
+            pool[place + i] = code[at + i]
+        _copy(pool, change, place + KEY)
+
+
+@inner
+def _raised(pool: Array, nodes: Array, code: Array, at: int) -> int:
+    """The node that replaces that of the step."""
+    c, z, side = _told(pool, nodes, code, at), code[at + 1], code[at + FACTOR]
+    if side > 1 or bounds(pool, nodes, _plus(pool, c, nodes[z, 1 - side], -1, 1))[1] > 0:
+        raise Unfit
+    excess, y = _plus(pool, nodes[z, side], c, -1, 1), nodes[z, 1 - side]
+    raised = _plus(pool, c, _maximum(pool, nodes, NOTHING, excess, excess), 1, 1)
+    return _maximum(pool, nodes, y, raised, _plus(pool, raised, y, -1, 1))
+
+
+@inner
+def _named(pool: Array, nodes: Array, f: int, listed: Array) -> int:
+    rest = _without(pool, nodes, f, listed)
+    if not pool[rest + SIZE]:
+        raise Unfit
+    n, d = _lead(pool, rest)
+    named = _plus(pool, NOTHING, rest, d, n)
+    new = _maximum(pool, nodes, named, named, NOTHING)
+    return _plus(pool, _plus(pool, f, rest, -1, 1), new, n, d)
+
+
+@inner
 def _rewritten(
-    pool: Array, nodes: Array, f: int, code: Array, numbers: Array, at: int, lifts: Array
+    pool: Array, nodes: Array, f: int, code: Array, at: int, lifts: Array
 ) -> tuple[int, int]:
     """f after the steps from `at`, and where they stop. `lifts` has room for the open lifts."""
     mark, depth = pool[SCRATCH], 0
     while code[at] != DONE:
-        step, z = code[at], code[at + 1]
-        if step in (LIFT, RAISE, OPEN) and (z < 0 or z >= pool[COUNT] or nodes[z, A] == 0):
+        step, z, change = code[at], code[at + 1], NOTHING
+        if step in (LIFT, RAISE, OPEN) and (z >= pool[COUNT] or nodes[z, A] == 0):
             raise Unfit
-        if step == LIFT:
-            lifts[depth, 0], lifts[depth, 1] = at, f
-            lifts[depth, 2] = _told(pool, nodes, code, numbers, at + 3)
-            depth += 1
-        if step <= END:
+        place, is_recent = _recent(pool, code, at) if step in (LIFT, RAISE) else (0, False)
+        if is_recent:
+            change, at = place + KEY, at + code[at + LENGTH] + 2 * (step == LIFT)
+        elif step <= END:
+            if step == LIFT:
+                lifts[depth, 0], lifts[depth, 1] = at, f
+                lifts[depth, 2] = _told(pool, nodes, code, at)
+                depth += 1
             lift, shift = lifts[depth - 1, 0], lifts[depth - 1, 2]
-            z, n, d = code[lift + 1], numbers[code[lift + 2], 0], numbers[code[lift + 2], 1]
+            z, n, d = code[lift + 1], code[lift + FACTOR], code[lift + FACTOR + 1]
             if n <= 0:
                 raise Unfit
             if step == END:
-                gap = _plus(pool, nodes, NOTHING, nodes[z, GAP], n, d)
-                f = _maximum(pool, nodes, lifts[depth - 1, 3], f, gap)
-                f = _plus(pool, nodes, _plus(pool, nodes, NOTHING, f, d, n), shift, -1, 1)
                 depth -= 1
-                f = _replaced(pool, nodes, lifts[depth, 1], z, f)
+                gap = _plus(pool, NOTHING, nodes[z, GAP], n, d)
+                new = _plus(pool, NOTHING, _maximum(pool, nodes, lifts[depth, 3], f, gap), d, n)
+                f, change = lifts[depth, 1], _change(pool, z, _plus(pool, new, shift, -1, 1))
+                _remember(pool, code, lift, change)
             else:
                 lifts[depth - 1, 3] = f
-                side = _plus(pool, nodes, nodes[z, A if step == LIFT else B], shift, 1, 1)
-                f = side if n == d else _plus(pool, nodes, NOTHING, side, n, d)
-            at += 4 + code[at + 3] if step == LIFT else 1
+                side = _plus(pool, nodes[z, A if step == LIFT else B], shift, 1, 1)
+                f = side if n == d else _plus(pool, NOTHING, side, n, d)
+            at += code[at + LENGTH] if step == LIFT else 1
         elif step == RAISE:
-            c, side = _told(pool, nodes, code, numbers, at + 3), code[at + 2]
-            x, y = nodes[z, side], nodes[z, 1 - side]
-            if bounds(pool, nodes, _plus(pool, nodes, c, y, -1, 1))[1] > 0:
-                raise Unfit
-            excess = _plus(pool, nodes, x, c, -1, 1)
-            raised = _plus(pool, nodes, c, _maximum(pool, nodes, NOTHING, excess, excess), 1, 1)
-            new = _maximum(pool, nodes, y, raised, _plus(pool, nodes, raised, y, -1, 1))
-            f, at = _replaced(pool, nodes, f, z, new), at + 4 + code[at + 3]
+            change = _change(pool, z, _raised(pool, nodes, code, at))
+            _remember(pool, code, at, change)
+            at += code[at + LENGTH]
         elif step == NAME:
-            rest = _without(pool, nodes, f, code[at + 2 : at + 2 + code[at + 1]])
-            if not pool[rest + SIZE]:
-                raise Unfit
-            n, d = _lead(pool, rest)
-            named = _plus(pool, nodes, NOTHING, rest, d, n)
-            new = _maximum(pool, nodes, named, named, NOTHING)
-            f = _plus(pool, nodes, _plus(pool, nodes, f, rest, -1, 1), new, n, d)
+            f = _named(pool, nodes, f, code[at + 2 : at + 2 + code[at + 1]])
             at += 2 + code[at + 1]
+        elif nodes[z, A] == nodes[z, B]:
+            change, at = _change(pool, z, nodes[z, A]), at + 2
         else:
-            if nodes[z, A] != nodes[z, B]:
-                raise Unfit
-            f, at = _replaced(pool, nodes, f, z, nodes[z, A]), at + 2
-        if not depth:
+            raise Unfit
+        if change != NOTHING:
+            f = _plus(pool, f, change, weight_of(pool, f, z), pool[f + DENOMINATOR])
+        if not depth and f > mark + SPENT:
             pool[SCRATCH], f = _copy(pool, f, mark), mark
     return f, at + 1
 
@@ -371,8 +476,8 @@ def _relu(pool: Array, nodes: Array, p: int) -> int:
     if high <= 0 or low >= 0:
         return NOTHING if high <= 0 else p
     n, d = _lead(pool, p)
-    scaled = _plus(pool, nodes, NOTHING, p, d, abs(n))
-    return _plus(pool, nodes, NOTHING, _maximum(pool, nodes, NOTHING, scaled, scaled), abs(n), d)
+    scaled = _plus(pool, NOTHING, p, d, abs(n))
+    return _plus(pool, NOTHING, _maximum(pool, nodes, NOTHING, scaled, scaled), abs(n), d)
 
 
 @uncounted
@@ -387,7 +492,6 @@ def build_layer(
     depth: int,
     hidden: bool,
     code: Array,
-    numbers: Array,
     sources: Array,
     forms: Array,
 ) -> None:
@@ -427,18 +531,18 @@ def build_layer(
         key, new = 0, 0
         if pool[p + SIZE] and not passes:
             (n, d), terms = _lead(pool, p), _without(pool, nodes, p, code[:0])
-            t, top = _plus(pool, nodes, NOTHING, terms, d, n), pool[TOP]
+            t, top = _plus(pool, NOTHING, terms, d, n), pool[TOP]
             if not told:
                 found = _stored(pool, t, short)
                 new = pool[found + VALUE] if found else 0
             else:
                 key = _stored(pool, t, True) if code[at + 1] else 0
                 pool[EPOCH] += 0 < key < top
-                new, at = _rewritten(pool, nodes, t, code, numbers, at + 2, lifts)
+                new, at = _rewritten(pool, nodes, t, code, at + 2, lifts)
             if key:
                 pool[key + VALUE] = _stored(pool, new, True)
             if new:
-                p = _plus(pool, nodes, _plus(pool, nodes, p, terms, -1, 1), new, n, d)
+                p = _plus(pool, _plus(pool, p, terms, -1, 1), new, n, d)
         elif told:
             raise Unfit
         forms[row] = _stored(pool, _relu(pool, nodes, p) if hidden and not passes else p, True)

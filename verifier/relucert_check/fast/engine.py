@@ -1,5 +1,6 @@
 """Chooses the fast paths, wherever the work is worth loading them."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -13,7 +14,8 @@ from relucert_check.forms import Box, Form
 from relucert_check.graph import Graph, Rewrites
 from relucert_check.metric import Pair
 from relucert_check.network import Network
-from relucert_check.parsing import Array
+from relucert_check.parsing import MAX_TEXT, Array
+from relucert_check.proof import Layer
 
 if TYPE_CHECKING:
     from relucert_check.fast.packed import Packed
@@ -23,6 +25,24 @@ WORTHWHILE = 100_000  # Exact operations that take about as long as loading numb
 STEP_COST = 20  # Exact operations in a rewriting step.
 MAX_DENOMINATOR = 2**40  # With finer weights, the forms would hardly fit 64 bits.
 BYTES_PER_TERM = 12  # In the tables of the compiled pass.
+_LAYER = re.compile(rb'{"layer":(0|[1-9][0-9]{0,17}),"rewrites":')
+
+
+class LayerReader:
+    """Once a proof has had many rewrites, its next ones are read without making objects."""
+
+    _read = 0
+
+    def __call__(self, line: bytes) -> Layer | None:
+        if (start := _LAYER.match(line)) and line.endswith(b"}\n") and len(line) <= MAX_TEXT:
+            self._read += len(line)
+            if self._read >= 2 * WORTHWHILE:
+                from relucert_check.fast.coding import Coded
+                from relucert_check.fast.tables import Unfit
+
+                with suppress(Unfit):
+                    return int(start[1]), Coded(line[start.end() : -2])
+        return None
 
 
 class FastGraph(TabledGraph):
@@ -31,8 +51,9 @@ class FastGraph(TabledGraph):
     packed: "Packed | None" = None
 
     def flatten(self, network: Network, rewrites: Rewrites) -> list[Form]:
-        rewritten = sum(len(steps) for rows in rewrites.values() for steps in rows.values())
-        work = network.sizes["parameters"] + STEP_COST * rewritten
+        layers = rewrites.values()
+        steps = (sum(map(len, r.values())) if type(r) is dict else WORTHWHILE for r in layers)
+        work = network.sizes["parameters"] + STEP_COST * sum(steps)
         if work >= WORTHWHILE and all(x.denominator < MAX_DENOMINATOR for x in network.values):
             from relucert_check.fast.packed import Packed
             from relucert_check.fast.tables import Unfit

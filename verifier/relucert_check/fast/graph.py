@@ -103,7 +103,7 @@ class TabledGraph(Graph):
         )
         layers = progress(forecast(left, count), count, "the graph")
         for depth, (matrix, bias, hidden) in enumerate(layers, start.depth):
-            rows, steps = rows_of(matrix), rewrites.get(depth, {})
+            rows, steps = rows_of(matrix), dict(rewrites.get(depth, {}))
             width, first = rows.codes.shape[1], rows.codes[:, 0]
             passes = (rows.lengths == 1) & is_zero[bias] & is_positive[first]
             passes &= hidden and depth > 0

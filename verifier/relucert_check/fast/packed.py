@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from relucert_check.errors import CheckError
 from relucert_check.exact import INF, End, Q, is_finite
 from relucert_check.fast import builder
 from relucert_check.fast.builder import (
@@ -25,6 +24,7 @@ from relucert_check.fast.builder import (
     TOP,
     VALUE,
 )
+from relucert_check.fast.coding import Coded
 from relucert_check.fast.cores import progress
 from relucert_check.fast.graph import Start
 from relucert_check.fast.memory import forecast, require_room
@@ -32,7 +32,7 @@ from relucert_check.fast.tables import Unfit
 from relucert_check.forms import NOTHING, Box, Form, variable
 from relucert_check.graph import MAX_NESTING, Graph, Node, Rewrites
 from relucert_check.network import Network
-from relucert_check.parsing import Array, number
+from relucert_check.parsing import Array
 
 HELD_TERMS = 2**21  # Of the nodes that stay objects.
 _rational = lru_cache(maxsize=2**16)(Q)
@@ -120,55 +120,6 @@ class _Nodes(dict[int, Node | None]):
         return Form(_rational(constant, scale), tuple(terms[::2]), weights)
 
 
-class _Code(dict[str, int]):
-    """A layer's rewrites as integers. It maps the text of a number to its place in `numbers`."""
-
-    def __init__(self, rows: dict[int, Any]) -> None:
-        self._words: list[Any] = []
-        try:
-            for row, steps in rows.items():
-                keeps = steps[-1:] == [["keep"]]
-                self._words += row, int(keeps)
-                self._add(steps[:-1] if keeps else steps, 1)
-                self._words.append(builder.DONE)
-            self._words += -1, -1
-            if set(map(type, self._words)) != {int}:
-                raise Unfit
-            self.words = np.array(self._words, np.int64)
-            self.numbers = _ratios([number(text) for text in self])
-        except (CheckError, TypeError, OverflowError):
-            raise Unfit from None
-
-    def __missing__(self, text: str) -> int:
-        self[text] = place = len(self)
-        return place
-
-    def _add(self, steps: list[Any], nesting: int) -> None:
-        words, place = self._words, self.__getitem__
-        if nesting > MAX_NESTING:
-            raise Unfit
-        for step in steps:
-            match step:
-                case ["lift", z, [*form], k, [*first], [*second]] if len(form) % 2:
-                    form[::2] = map(place, form[::2])
-                    words += builder.LIFT, z, place(k), len(form), *form
-                    if first:
-                        self._add(first, nesting + 1)
-                    words.append(builder.MIDDLE)
-                    if second:
-                        self._add(second, nesting + 1)
-                    words.append(builder.END)
-                case ["raise", z, 0 | 1 as side, [*form]] if len(form) % 2:
-                    form[::2] = map(place, form[::2])
-                    words += builder.RAISE, z, side, len(form), *form
-                case ["name", [*listed]]:
-                    words += builder.NAME, len(listed), *listed
-                case ["open", z]:
-                    words += builder.OPEN, z
-                case _:
-                    raise Unfit
-
-
 class Packed:
     """The compiled builder's part of a graph. It goes as far as its numbers fit."""
 
@@ -177,10 +128,13 @@ class Packed:
         self.nodes = np.zeros((inputs + 1, SLOT + 1), np.int64)
         self.nodes[:inputs, LOW:SLOT] = [_integers(ends) for ends in zip(*hull[:2], strict=True)]
         first = np.array([_record(variable(j)) for j in range(inputs)], np.int64)
-        self.sources: Array = HEADS + chains + first.shape[1] * np.arange(inputs)
-        self.pool = pool = np.concatenate([np.zeros(HEADS + chains, np.int64), first.ravel()])
+        recent = min(chains, 2**15 - 19)
+        start = HEADS + chains + 2 * builder.KEY * recent
+        self.sources: Array = start + first.shape[1] * np.arange(inputs)
+        self.pool = pool = np.concatenate([np.zeros(start, np.int64), first.ravel()])
         pool[builder.NOTHING : HEADS] = _record(NOTHING) + _record(Form(Q(1)))
-        pool[[TOP, LIMIT, builder.CHAINS, builder.COUNT]] = len(pool), len(pool), chains, inputs
+        pool[[TOP, LIMIT]] = len(pool)
+        pool[[builder.CHAINS, builder.RECENT, builder.COUNT]] = chains, recent, inputs
         self.memo = np.zeros((max(2, 1 << chains.bit_length() >> 1), 4), np.int64)
 
     def build(self, graph: Graph, network: Network, rewrites: Rewrites) -> Start:
@@ -203,7 +157,7 @@ class Packed:
 
     def _run(self, network: Network, rewrites: Rewrites) -> tuple[int, Array]:
         """The layer at which it stopped, and the forms of its rows that are done."""
-        count, values, none = len(network.matrices), _ratios(network.values), _Code({})
+        count, values, none = len(network.matrices), _ratios(network.values), Coded.of({})
         lifts = np.zeros((MAX_NESTING, 4), np.int64)
         layers = progress(forecast(network.layers(), count), count, "the graph")
         for depth, (matrix, bias, hidden) in enumerate(layers):
@@ -211,8 +165,8 @@ class Packed:
             layer = (matrix.starts, matrix.columns, matrix.codes), bias.astype(np.int64)
             self.pool[builder.ROW] = self.pool[builder.STEP] = 0
             try:
-                code = _Code(rewrites[depth]) if depth in rewrites else none
-                given = *layer, depth, hidden, code.words, code.numbers, self.sources, forms
+                code = Coded.of(rewrites.get(depth, none))
+                given = *layer, depth, hidden, code.words, self.sources, forms
                 self._build_layer(lifts, values, *given)
             except Unfit:
                 return depth, forms[: self.pool[builder.ROW]]

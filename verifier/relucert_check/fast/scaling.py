@@ -16,6 +16,7 @@ from relucert_check.fast.builder import (
     B,
     gcd,
     stop,
+    weight_of,
 )
 from relucert_check.fast.kernels import ULP, Forms, inner, uncounted
 from relucert_check.parsing import Array
@@ -29,17 +30,6 @@ EXACT = 2**51  # Three numbers of this size add up exactly in floats.
 def _form(nodes: Array, z: int, k: int) -> int:
     """A sum has only its first."""
     return NOTHING if nodes[z, A] == 0 or (k > A and nodes[z, A] == nodes[z, B]) else nodes[z, k]
-
-
-@inner
-def _weight(pool: Array, f: int, v: int) -> int:
-    low, high = 0, pool[f + SIZE]
-    while low < high:
-        middle = (low + high) // 2
-        if pool[f + TERMS + 2 * middle] == v:
-            return int(pool[f + TERMS + 2 * middle + 1])
-        low, high = (middle + 1, high) if pool[f + TERMS + 2 * middle] < v else (low, middle)
-    return 0
 
 
 @inner
@@ -85,9 +75,9 @@ def survey(pool: Array, nodes: Array, inputs: int, roles: Array, levels: Array) 
                 if levels[v] == np.inf:
                     continue
                 if k == GAP:
-                    if _weight(pool, nodes[z, A], v) == _weight(pool, nodes[z, B], v):
+                    if weight_of(pool, nodes[z, A], v) == weight_of(pool, nodes[z, B], v):
                         levels[v] = np.inf
-                elif w > 0 or _weight(pool, nodes[z, 1 - k], v):
+                elif w > 0 or weight_of(pool, nodes[z, 1 - k], v):
                     levels[v] = np.inf
                 else:
                     if np.isnan(lead):  # How far this side may lie above the other.
@@ -183,6 +173,6 @@ def fill(
             starts[3 * row + k + 1], constants[3 * row + k] = n, c
             if pool[f + SIZE] == 1 and k < GAP and pool[f + CONSTANT] == 0:
                 v, other = pool[f + TERMS], _form(nodes, z, 1 - k)
-                if pool[f + TERMS + 1] == denominator and not _weight(pool, other, v):
+                if pool[f + TERMS + 1] == denominator and not weight_of(pool, other, v):
                     copies[row, k] = places[v]
     return growth
