@@ -9,6 +9,7 @@ from math import inf
 from random import Random
 from unittest.mock import patch
 
+import numpy as np
 import pytest
 
 from relucert_check import CheckError, proof
@@ -16,6 +17,7 @@ from relucert_check.engine import Flat
 from relucert_check.exact import INF, Q
 from relucert_check.fast import builder, packed
 from relucert_check.fast.engine import FastGraph, LayerReader
+from relucert_check.fast.graph import TabledGraph
 from relucert_check.fast.leaves import LeafTables
 from relucert_check.fast.ranges import Passes
 from relucert_check.fast.tables import Unfit
@@ -211,6 +213,27 @@ def test_a_repeated_step_is_taken_as_the_first_was(tmp_path):
     assert compiled(*given) == plainly(*given) is not None
 
 
+def test_long_lists_of_steps_in_rationals(tmp_path):
+    random, net, steps = Random(0), read(tmp_path, ABSOLUTE), [["name", [1]], ["open", 3]]
+
+    def outcome(kind, steps):
+        try:
+            graph = kind(LINE)
+            return parts(graph, graph.flatten(net, {1: {0: steps}}))
+        except CheckError as error:
+            return str(error)
+
+    size = 4
+    for _ in range(150):
+        malformed = ["open", []], ["open", True], ["name"], ["lift", {}, *LIFT[2:]], 0
+        step = random_step(random, size) if random.random() < 0.9 else random.choice(malformed)
+        expected = outcome(Graph, [*steps, step])
+        assert outcome(TabledGraph, [*steps, step]) == expected
+        if not isinstance(expected, str):
+            steps, size = [*steps, step], len(expected[1])
+    assert {step[0] for step in steps[2:]} == {"lift", "raise", "name", "open"}
+
+
 def test_the_deepest_nesting(tmp_path):
     given = read(tmp_path, ABSOLUTE), LINE, {1: {0: nested(10)}}
     assert compiled(*given) == plainly(*given) is not None
@@ -278,6 +301,10 @@ def assert_plain_ranges(passes, boxes):
             assert low == -inf or Q(low) / scale <= plain.lower[z]
             assert high == inf or Q(high) / scale >= plain.upper[z]
             exact.add(bool(fast.exact[row]))
+        variables = np.arange(len(graph.nodes))
+        for z, (low, high) in enumerate(fast.enclosures(variables).tolist()):
+            assert low == -inf or Q(low) - abs(Q(low)) / 2**52 <= plain.lower[z]
+            assert high == inf or Q(high) + abs(Q(high)) / 2**52 >= plain.upper[z]
         for z in reversed(range(len(graph.nodes))):
             assert (fast.lower[z], fast.upper[z]) == (plain.lower[z], plain.upper[z])
             assert z < graph.inputs or fast.winner(z) == plain.winner(z)

@@ -21,12 +21,9 @@ class Form(NamedTuple):
     def terms(self) -> Iterable[tuple[int, Q]]:
         return zip(self.variables, self.weights)  # noqa: B905 (a keyword doubles the time)
 
-    def position(self, v: int) -> int | None:
-        i = bisect_left(self.variables, v)
-        return i if self.variables[i : i + 1] == (v,) else None
-
     def weight(self, v: int) -> Q:
-        return ZERO if (i := self.position(v)) is None else self.weights[i]
+        i = bisect_left(self.variables, v)
+        return self.weights[i] if self.variables[i : i + 1] == (v,) else ZERO
 
     def without(self, listed: Collection[int]) -> "Form":
         """The terms of the other variables."""
@@ -48,14 +45,16 @@ class Form(NamedTuple):
             i = bisect_left(variables, v)
             if i == len(variables) or variables[i] != v:
                 variables.insert(i, v)
-                weights.insert(i, ZERO)
-            weights[i] += k * w
+                weights.insert(i, k * w)
+            else:
+                weights[i] += k * w
             if not weights[i]:
                 del variables[i], weights[i]
         return Form(self.constant + k * other.constant, tuple(variables), tuple(weights))
 
     def replaced(self, z: int, by: "Form") -> "Form":
-        return self.plus(by.plus(variable(z), -ONE), self.weight(z))
+        c = self.weight(z)
+        return self.plus(variable(z), -c).plus(by, c) if c else self
 
     def lo(self, lower: Ends, upper: Ends) -> End:
         total = self.constant

@@ -21,7 +21,8 @@ class Cases(NamedTuple):
     open: frozenset[int]
 
     def without(self, k: Any) -> "Cases":
-        require(type(k) is int and k in self.open, f"the case {show(k)} is not open")
+        if type(k) is not int or k not in self.open:
+            raise CheckError(f"the case {show(k)} is not open")
         return Cases(self.region, self.open - {k})
 
 

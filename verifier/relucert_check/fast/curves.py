@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import chain, pairwise
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +13,7 @@ from relucert_check.curves import REMEMBERED, Curves, EndOf, Span, winning_side
 from relucert_check.errors import CheckError
 from relucert_check.exact import ONE, ZERO, End, Q
 from relucert_check.fast.kernels import TINY, ULP, Forms, compiled
+from relucert_check.fast.program import Program
 from relucert_check.fast.ranges import PassRanges
 from relucert_check.fast.tables import Packer, Unfit, approximate
 from relucert_check.forms import NOTHING, Box, Constraint, Form, combine, substituted, variable
@@ -118,16 +119,19 @@ def _sampled(span: Span, curves: list[int]) -> tuple[Array, Array]:
 
 
 class FloatTables:
-    """The rows are the curves by input, the shared sums of curves, and then the `others`."""
+    """The rows are the curves by input, the shared sums of curves, and then the `others`.
 
-    def __init__(self, curves: "FastCurves") -> None:
+    Only the variables that the outputs reach have one.
+    """
+
+    def __init__(self, curves: "FastCurves", reached: list[int]) -> None:
         nodes, input_of = curves.nodes, curves.input_of
         self.curves: list[list[int]] = [[] for _ in range(curves.inputs)]
-        for z, j in input_of.items():
-            self.curves[j].append(z)
-        others = [v for v in range(len(nodes)) if v not in input_of and not curves.side(v)]
+        for z in filter(input_of.__contains__, reached):
+            self.curves[input_of[z]].append(z)
+        others = [v for v in reached if v not in input_of and not curves.side(v)]
         sides = [side for v in others for side in (nodes[v] or (NOTHING, NOTHING))[:2]]
-        self._sums = {z: side for z in range(len(nodes)) if (side := curves.side(z))}
+        self._sums = {z: side for z in reached if (side := curves.side(z))}
         readers = Counter(v for side in sides for v in side.variables)
         popular = {v for v, count in readers.items() if count >= MANY_READERS}
         shared = {z: self._sums.pop(z) for z in sorted(popular & curves.pure)}
@@ -163,6 +167,8 @@ class FloatTables:
     def _terms(self, variables: tuple[int, ...], weights: tuple[Q, ...]) -> tuple[Q, Forms]:
         """The exact constant that opening gives, and the terms."""
         opened = self._opened(Form(ZERO, variables, weights))
+        if not self.rows.keys() >= set(opened.variables):
+            raise Unfit
         return opened.constant, self._packed([opened._replace(constant=ZERO)])
 
     def _samples(self, spans: list[Span]) -> Samples:
@@ -193,17 +199,15 @@ class FloatTables:
 
     def least(self, f: Form, listed: list[int], ranges: PassRanges, spans: list[Span]) -> float:
         """At most the exact rule's least f. `listed` has z, y and the side of each item in turn."""
-        if min(listed) < 0 or max(listed) >= len(self._listable):
+        triples = np.fromiter(listed, int).reshape(-1, 3).T
+        if triples.min() < 0 or triples.max() >= len(self._listable):
             raise Unfit
-        triples = np.array(listed).reshape(-1, 3).T
         z, y = self._listable[triples[:2]]
         if min(z.min(), y.min()) < 0 or (z[1:] <= z[:-1]).any() or self._indirect[z[y != z]].any():
             raise Unfit
         if ranges.box is not self._box:
             self._on_box = self._samples(spans)
-            self._box, known = ranges.box, ranges.program.places[self.others] >= 0
-            self._ends = np.tile([-np.inf, np.inf], (len(known), 1))
-            self._ends[known] = ranges.enclosures(self.others[known])
+            self._box, self._ends = ranges.box, ranges.enclosures(self.others)
         constant, terms = self._goal_terms(f.variables, f.weights)
         goal = *terms[:3], np.array([approximate(f.constant + constant)])
         return _least(self.sides, z.copy(), 2 * y + triples[2], goal, self._on_box, self._ends)
@@ -218,6 +222,7 @@ class FastCurves(Curves):
         sums = ((z, side) for z in range(len(self.nodes)) if (side := self.side(z)))
         self.pure = {z for z, f in sums if all(map(self.input_of.__contains__, f.variables))}
         self._box: Box | None = None
+        self._floats: list[FloatTables | None] = []
         self._forget()
 
     def _forget(self) -> None:
@@ -269,11 +274,12 @@ class FastCurves(Curves):
             total += minimum
         return total
 
-    @cached_property
-    def _floats(self) -> FloatTables | None:
-        with suppress(Unfit):
-            return FloatTables(self)
-        return None
+    def _tables(self, program: Program) -> FloatTables | None:
+        """Unfit is raised once, and then there are none."""
+        if not self._floats:
+            self._floats.append(None)
+            self._floats[0] = FloatTables(self, np.flatnonzero(program.places >= 0).tolist())
+        return self._floats[0]
 
     def _float_least(self, region: "Region", f: Form, listed: list[Any]) -> float:
         # To replace a node in its own sides changes nothing.
@@ -283,15 +289,17 @@ class FastCurves(Curves):
             raise Unfit
         for y, side in {(item[1], item[2]) for item in listed if type(item) is list}:
             winning_side(region, y, side)
-        floats, ranges, spans = self._floats, region.ranges, self._spans_on(region.box)
-        if not (floats and spans and isinstance(ranges, PassRanges)):
+        ranges, spans = region.ranges, self._spans_on(region.box)
+        if not (
+            spans and isinstance(ranges, PassRanges) and (floats := self._tables(ranges.program))
+        ):
             raise Unfit
         return floats.least(f, flat, ranges, spans)
 
     def closes(self, region: "Region", goal: Constraint, listed: Any) -> bool:
         """Whatever is amiss, or is left open by the floats, goes to the exact rule."""
         if listed and type(listed) is list and min(goal.form.variables, default=0) >= 0:
-            with suppress(Unfit, CheckError):
+            with suppress(Unfit, CheckError, OverflowError):
                 if self._float_least(region, goal.form, listed) > 0:
                     return True
         return super().closes(region, goal, listed)

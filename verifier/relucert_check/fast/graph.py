@@ -6,16 +6,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from relucert_check.errors import CheckError, require
+from relucert_check.errors import CheckError, require, within
 from relucert_check.exact import Q
 from relucert_check.fast.cores import progress
 from relucert_check.fast.memory import forecast, require_room
-from relucert_check.forms import Box, Form, combine, variable
-from relucert_check.graph import Graph, Rewrites
+from relucert_check.forms import Box, Form, combine, from_terms, variable
+from relucert_check.graph import REWRITES, Graph, Rewrites
 from relucert_check.network import Matrix, Network
-from relucert_check.parsing import Array, require_moderate
+from relucert_check.parsing import Array, index, require_moderate, rule_of
 
 SHORT = 4
+MANY_STEPS = 3
 
 
 class Start(NamedTuple):
@@ -88,6 +89,27 @@ class TabledGraph(Graph):
             found = self._lifts[z, shift, k] = super().lifted(z, shift, k, nesting, [], [])
         return found
 
+    def rewritten(self, f: Form, steps: Any, nesting: int = 1) -> Form:
+        """Many steps edit one table of terms. All but `name` replace a node, whatever f is."""
+        if nesting > 1 or type(steps) is not list or len(steps) < MANY_STEPS:
+            return super().rewritten(f, steps, nesting)
+        constant, terms = f.constant, dict(f.terms())
+        for n, step in enumerate(steps):
+            with within(f"step {n}"):
+                rule = rule_of(step, REWRITES)
+                if step[0] == "name":
+                    f = rule(self, from_terms(constant, terms), nesting, step[1])
+                    constant, terms = f.constant, dict(f.terms())
+                    continue
+                z = index(step[1], len(self.nodes), "the node")
+                is_open = step[0] == "open" and self.node(z).is_sum
+                by = self.node(z).a if is_open else rule(self, variable(z), nesting, *step[1:])
+            if c := terms.pop(z, None):
+                constant += c * by.constant
+                for v, w in by.terms():
+                    terms[v] = terms[v] + c * w if v in terms else c * w
+        return from_terms(constant, terms)
+
     def flatten(self, network: Network, rewrites: Rewrites) -> list[Form]:
         return self.go_on(network, rewrites, Start(0, [*map(variable, range(self.inputs))], []))
 
@@ -107,9 +129,11 @@ class TabledGraph(Graph):
             width, first = rows.codes.shape[1], rows.codes[:, 0]
             passes = (rows.lengths == 1) & is_zero[bias] & is_positive[first]
             passes &= hidden and depth > 0
+            told = np.zeros(matrix.height, bool)
             for row in steps:
                 used = row < matrix.height and not passes[row]
                 require(used, f"layer {depth}: row {row} takes no rewrite")
+                told[row] = True
             sources = np.append(ids, np.int32(-1))
             ids = sources[rows.columns[:, 0]]
             rest = np.flatnonzero(~(passes & is_one[first]))
@@ -120,7 +144,7 @@ class TabledGraph(Graph):
             keys[:, :width], keys[:, width:-2] = sources[rows.columns[rest]], rows.codes[rest]
             keys[:, -2], keys[:, -1] = bias[rest], passes[rest]
             tabled = (rows.lengths[rest] <= width) & hidden
-            tabled[np.isin(rest, list(steps))] = False
+            tabled &= ~told[rest]
             keys[~tabled, -1] = -1  # No such key is ever stored.
             texts, done = keys.view(f"V{keys.shape[1] * 4}").ravel().tolist(), 0
             while done < len(rest):

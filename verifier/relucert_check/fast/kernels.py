@@ -26,6 +26,8 @@ NO_NODE, SUM, MAXIMUM, RELU = range(4)  # In a pass, a RELU has its side B as it
 # What a pass learns of a node. A side is "above" if its range lies strictly above the other's.
 UNDECIDED, A_WINS, B_WINS, A_ABOVE, B_ABOVE, LOOSE = range(6)
 ULP, TINY, FAR = 2.0**-52, 2.0**-850, 2.0**400
+# Within these, a product of three numbers neither overflows nor underflows.
+SMALL, LARGE = 2.0**-200, 2.0**100
 
 
 class _Cache(FunctionCache):  # type: ignore[misc]
@@ -71,24 +73,63 @@ def end_of_chain(copies: Array, states: Array, z: int, stop: int, least: int) ->
 
 
 @compiled
-def doubtful_leaves(leaves: Forms, c: float, rest: Array, constant: float, ends: Array) -> Array:
-    """Whether constant + rest + c·leaf may fail to be positive. `rest` is dense."""
+def enclosures(
+    variables: Array,
+    places: Array,
+    scales: Array,
+    ramps: Array,
+    factor: float,
+    exact: Array,
+    ends: Array,
+) -> Array:
+    """The variables' ends in one lane of a pass, without their scales."""
+    found = np.empty((len(variables), 2))
+    for i in range(len(variables)):
+        row, scale = places[variables[i]], scales[variables[i]] * factor
+        for side in range(2):
+            sign, r = 2 * side - 1, row - len(ends)
+            if r < 0:
+                found[i, side] = ends[row, side] / scale if row >= 0 else sign * np.inf
+                continue
+            x = ramps[r, 1] * ends[int(ramps[r, 0]), side ^ int(ramps[r, 1] < 0)]
+            c = ramps[r, 2] * factor
+            error = 0.0 if exact[row] else 4 * ULP * (abs(max(x, -FAR)) + abs(c)) + TINY
+            found[i, side] = max(x + c + sign * error, 0.0) / scale
+    return found
+
+
+@compiled
+def doubtful_leaves(
+    leaves: Forms, read: Array, c: float, constant: float, own: Array, terms: Array, ends: Array
+) -> Array:
+    """The leaves for which constant + Σ terms·own + c·leaf may fail to be positive.
+
+    The leaves' columns are the variables `read`. Both those and `own` rise, and `ends` has a row
+    for each of the first and then of the second.
+    """
     starts, columns, weights, constants = leaves
-    base, size, alone = constant, abs(constant), np.empty(len(rest))
-    reach = np.maximum(np.abs(ends[:, 0]), np.abs(ends[:, 1]))
-    for v in range(len(rest)):
-        alone[v] = min(rest[v] * ends[v, 0], rest[v] * ends[v, 1])
-        base += alone[v]
-        size += abs(rest[v]) * reach[v]
-    doubtful = np.empty(len(constants), np.bool_)
+    rest, alone, reach = np.zeros(len(read)), np.zeros(len(read)), np.empty(len(ends))
+    for v in range(len(ends)):
+        reach[v] = max(abs(ends[v, 0]), abs(ends[v, 1]))
+        reach[v] = reach[v] if reach[v] < LARGE else np.inf
+    base, size, column = constant, abs(constant), 0
+    for i in range(len(own)):
+        least = min(terms[i] * ends[len(read) + i, 0], terms[i] * ends[len(read) + i, 1])
+        base, size = base + least, size + abs(terms[i]) * reach[len(read) + i]
+        while column < len(read) and read[column] <= own[i]:
+            if read[column] == own[i]:
+                rest[column], alone[column] = terms[i], least
+            column += 1
+    doubtful, count = np.empty(len(constants), np.int64), 0
     for f in range(len(constants)):
-        total, own = base + c * constants[f], size + abs(c * constants[f])
-        for t in range(starts[f], starts[f + 1]):
+        total, magnitude = base + c * constants[f], size + abs(c * constants[f])
+        for t in range(np.uint64(starts[f]), np.uint64(starts[f + 1])):
             v, w = columns[t], c * weights[t]
             total += min((w + rest[v]) * ends[v, 0], (w + rest[v]) * ends[v, 1]) - alone[v]
-            own += abs(w) * reach[v]
-        doubtful[f] = not total > (len(rest) + 8) * 8 * ULP * own + TINY
-    return doubtful
+            magnitude += abs(w) * reach[v]
+        doubtful[count] = f
+        count += not total > (len(ends) + 8) * 8 * ULP * magnitude + TINY
+    return doubtful[:count]
 
 
 @compiled

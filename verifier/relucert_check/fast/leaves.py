@@ -9,7 +9,7 @@ import numpy as np
 from relucert_check.exact import ZERO, Q
 from relucert_check.fast import kernels
 from relucert_check.fast.ranges import PassRanges
-from relucert_check.fast.tables import LARGE, Unfit, approximate
+from relucert_check.fast.tables import approximate
 from relucert_check.forms import NOTHING, Form
 from relucert_check.graph import Graph
 from relucert_check.parsing import Array
@@ -57,15 +57,5 @@ class LeafTables:
         """The leaves that may leave f, opened, without a positive floor. May raise Unfit."""
         constant, own, weights = self._opened(f.replaced(z, NOTHING))
         read, forms = self._table(z, leaves)
-        columns = np.searchsorted(read, own)
-        extra = np.append(read, -1)[columns] != own
-        variables = np.concatenate([read, own[extra]])
-        columns[extra] = np.arange(len(read), len(variables))
-        if (ranges.program.places[variables] < 0).any():
-            raise Unfit
-        rest, ends = np.zeros(len(variables)), ranges.enclosures(variables)
-        rest[columns] = weights
-        if not np.abs(ends).max(initial=0) < float(LARGE):
-            raise Unfit
-        doubtful = kernels.doubtful_leaves(forms, approximate(f.weight(z)), rest, constant, ends)
-        return np.flatnonzero(doubtful).tolist()
+        ends, c = ranges.enclosures(np.concatenate([read, own])), approximate(f.weight(z))
+        return [*kernels.doubtful_leaves(forms, read, c, constant, own, weights, ends).tolist()]

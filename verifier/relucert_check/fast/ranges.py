@@ -15,7 +15,7 @@ from relucert_check.engine import Flat
 from relucert_check.exact import INF, End, Q, Range, is_finite
 from relucert_check.fast import kernels
 from relucert_check.fast.bounding import bound_ranges
-from relucert_check.fast.kernels import A_ABOVE, B_ABOVE, LOOSE, TINY, ULP, UNDECIDED
+from relucert_check.fast.kernels import A_ABOVE, B_ABOVE, LOOSE, UNDECIDED
 from relucert_check.fast.lanes import WIDTH
 from relucert_check.fast.on_demand import LazyRanges
 from relucert_check.fast.program import Program
@@ -91,16 +91,10 @@ class PassRanges(LazyRanges):
         return bool(total > 0)
 
     def enclosures(self, variables: Array) -> Array:
-        """Each end is within a few roundings of a bound."""
-        places, stored = self.program.places[variables], len(self.ends)
-        ends: Array = self.ends[places.clip(max=stored - 1)]
-        if (inline := places >= stored).any():
-            j, w, c = self.program.ramps[places[inline] - stored].T[:, :, None]
-            x, c = np.sort(w * self.ends[j[:, 0].astype(int)]), c * self.factor
-            error = 4 * ULP * (np.abs(np.nan_to_num(x)) + np.abs(c)) + TINY
-            ends[inline] = (x + c + error * [-1, 1] * ~self.exact[places[inline], None]).clip(0)
-        ends /= self.program.scales[variables, None] * float(self.factor)
-        return ends
+        """Each end is within a few roundings of a bound. A variable with no place has none."""
+        program = self.program
+        given = program.places, program.scales, program.ramps, float(self.factor), self.exact
+        return kernels.enclosures(variables, *given, self.ends)
 
 
 @lru_cache(maxsize=2**14)

@@ -1,5 +1,6 @@
 """A region that asks the floats first."""
 
+from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -59,13 +60,13 @@ class FastRegion(Region):
 
     def side(self, z: int, weight: object) -> Form | None:
         side = super().side(z, weight)
-        if side and z not in self.fixed and (ranges := self._pass_over([z])):
+        if side and len(side.variables) == 1 and isinstance(ranges := self.ranges, PassRanges):
             program = ranges.program
-            facts = [program.rows.get(v, 0) for v in (*self.fixed, *self.units) if v < z]
-            row = program.rows[z]
-            stop = max(facts, default=0)
-            end = kernels.end_of_chain(program.copies, ranges.states, row, stop, kernels.A_WINS)
-            return variable(program.variables[end]) if end < row else side
+            if z not in self.fixed and (row := program.rows.get(z)):
+                stop = max([v for v in (*self.fixed, *self.units) if v < z], default=0)
+                stop = bisect_left(program.variables, stop)
+                end = kernels.end_of_chain(program.copies, ranges.states, row, stop, kernels.A_WINS)
+                return variable(program.variables[end]) if end < row else side
         return side
 
     def undecided(self, goal: Constraint, z: int, leaves: Sequence[Form]) -> Iterable[int]:

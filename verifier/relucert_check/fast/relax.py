@@ -8,7 +8,8 @@ import numpy as np
 
 from relucert_check.exact import ONE, ZERO, Q, Range
 from relucert_check.fast import kernels
-from relucert_check.fast.tables import LARGE, Packer, Unfit, approximate, enclose, kinds_of
+from relucert_check.fast.kernels import LARGE
+from relucert_check.fast.tables import Packer, Unfit, approximate, enclose, kinds_of
 from relucert_check.forms import NOTHING, Box, Case, Constraint, combine, variable
 from relucert_check.graph import Graph
 from relucert_check.parsing import Array
@@ -65,7 +66,7 @@ class FloatRelaxation:
             by_depth.forms, by_depth.kinds, by_depth.groups, theta, ends
         )
         # No product has overflowed, and what underflow lost is below TINY. NaN fails here too.
-        if not (np.abs(ends).max() < float(LARGE) and sizes.max() < float(LARGE)):
+        if not (np.abs(ends).max() < LARGE and sizes.max() < LARGE):
             raise Unfit
         return ends, gaps, sizes, slopes
 

@@ -104,7 +104,9 @@ class IntegerReplay:
             np.concatenate([m.codes for m in distinct], dtype=np.uint32, casting="unsafe"),
         )
         values = np.array([_ratio(x, []) for x in network.values])
-        self.arrays = self.layers, matrices, values, network.bias.astype(np.uint32)
+        bias = network.bias.astype(network.bias.dtype.newbyteorder("="), copy=False)
+        self.arrays = self.layers, matrices, values, bias
+        self.budgets = np.cumsum([len(m.codes) for m in network.matrices]) + 64 * LONG_ROW_COST
         self.signals = np.empty((2, max(network.inputs, heights.max()), 2), np.int64)
 
     def at(self, point: Sequence[Q]) -> list[Q] | None:
@@ -113,7 +115,7 @@ class IntegerReplay:
         long: list[Q] = []
         signals[0, : len(point)] = [_ratio(x, long) for x in point]
         depth, row = _advance(*self.arrays, signals, 0, 0)
-        budget = network.sizes["parameters"] // 2 + 64 * LONG_ROW_COST
+        spent = 0
         while depth < len(self.layers):
             matrix, total = (
                 network.matrices[depth],
@@ -124,8 +126,8 @@ class IntegerReplay:
             for code, x in zip(matrix.codes[part].tolist(), sources, strict=True):
                 total += values[code] * x
             bits = total.numerator.bit_length() + total.denominator.bit_length()
-            budget -= LONG_ROW_COST + len(sources) + bits // 256  # `long` keeps every number.
-            if budget < 0 or bits > MAX_BITS:
+            spent += LONG_ROW_COST + len(sources) + bits // 256  # `long` keeps every number.
+            if spent > self.budgets[depth] or bits > MAX_BITS:
                 return None
             total = max(total, ZERO) if depth + 1 < len(self.layers) else total
             signals[~depth % 2, row] = _ratio(total, long)

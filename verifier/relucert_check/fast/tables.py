@@ -7,39 +7,42 @@ from functools import lru_cache
 import numpy as np
 
 from relucert_check.exact import INF, End, Q, is_finite
-from relucert_check.fast.kernels import MAXIMUM, NO_NODE, SUM, TINY, Forms
+from relucert_check.fast.kernels import LARGE, MAXIMUM, NO_NODE, SMALL, SUM, TINY, Forms
 from relucert_check.forms import NOTHING, Form
 from relucert_check.graph import Node
 from relucert_check.parsing import Array
 
-# Within these, a product of three numbers neither overflows nor underflows.
-SMALL, LARGE = Q(1, 2**200), Q(2**100)
-WIDE = Q(1, 2**500), Q(2**500)
+WIDE = 2.0**-500, 2.0**500
 
 
 class Unfit(Exception):
     """The numbers do not suit this fast path."""
 
 
-def approximate(x: Q, small: Q = SMALL, large: Q = LARGE) -> float:
-    """With a relative error of at most 2⁻⁵³."""
-    if x and not small < abs(x) < large:
-        raise Unfit
-    return int(x.numerator) / int(x.denominator)  # Before gmpy2 2.3, float() truncates.
-
-
-@lru_cache(maxsize=2**14)
-def _near(x: End) -> float:
-    """Infinite if it is very large."""
-    if not -LARGE < x < LARGE:
+def _nearest(x: End) -> float:
+    """Infinite if it is too large."""
+    try:
+        return int(x.numerator) / int(x.denominator)  # Before gmpy2 2.3, float() truncates.
+    except (OverflowError, AttributeError):
         return np.inf if x > 0 else -np.inf
-    return int(x.numerator) / int(x.denominator)
+
+
+_nearest_end = lru_cache(maxsize=2**14)(_nearest)
+
+
+def approximate(x: Q, small: float = SMALL, large: float = LARGE) -> float:
+    """With a relative error of at most 2⁻⁵³."""
+    near = _nearest(x)
+    if x and not small < abs(near) < large:
+        raise Unfit
+    return near
 
 
 def enclose(lower: Sequence[End], upper: Sequence[End]) -> Array:
     """A row of two floats around each range. An end that is very large becomes infinite."""
-    lows = np.fromiter(map(_near, lower), float).clip(max=float(LARGE))
-    highs = np.fromiter(map(_near, upper), float).clip(min=-float(LARGE))
+    lows, highs = (np.fromiter(map(_nearest_end, ends), float) for ends in (lower, upper))
+    lows = np.where(lows > -LARGE, lows.clip(max=LARGE), -np.inf)
+    highs = np.where(highs < LARGE, highs.clip(min=-LARGE), np.inf)
     # Not the floats next to 0: arithmetic on subnormals is slow.
     ends: Array = np.nextafter(np.add(np.array([lows, highs]).T, [-TINY, TINY]), [-np.inf, np.inf])
     return np.ascontiguousarray(ends)
