@@ -39,7 +39,32 @@ def remainder(net):
     return net["x"] - 2 * (net["begun"] - net["over"])
 
 
-@pytest.mark.parametrize("spelling", [running_norm, soft_minimum, remainder])
+def squares(net, signal):
+    """A polyline through t² at t = 0, 4, 8, 12 and 16, for t ≥ 0."""
+    net.layer(**{f"from {k}": signal - k for k in (0, 4, 8, 12)})
+    return 4 * net["from 0"] + 8 * (net["from 4"] + net["from 8"] + net["from 12"])
+
+
+def quarter_squares(net):
+    """A product of products, as ((a + b)² − (a − b)²)/4."""
+    d = net.inputs + 9
+    for _ in range(2):
+        a, b = d[::2], d[1::2]
+        q = squares(net, net.constant([a + b, a - b, b - a]) / 2)
+        d = (q[: len(a)] - q[len(a) : 2 * len(a)] - q[2 * len(a) :]) / 16
+    return d + 1
+
+
+def polarised(net):
+    """Two products in one sum, each as (a + b)² − a² − b²."""
+    a, b = net.inputs[:2] + 9, net.inputs[2:] + 9
+    q = squares(net, net.constant([a + b, a, b]) / 2)
+    return q[:2].sum() - q[2:].sum() + 1
+
+
+@pytest.mark.parametrize(
+    "spelling", [running_norm, soft_minimum, remainder, quarter_squares, polarised]
+)
 def test_the_output_range_is_the_true_one(spelling, tmp_path):
     """Each function is monotone in each input on the box, so its corners have both ends."""
     net = Builder(4)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from relucert_check.errors import CheckError, require, within
 from relucert_check.exact import HALF, ONE, End, Q
 from relucert_check.forms import NOTHING, Box, Form, combine, from_terms, substituted, variable
+from relucert_check.lattices import lattice
 from relucert_check.network import Network
 from relucert_check.parsing import index, items, number, require_moderate, rule_of
 
@@ -226,4 +227,5 @@ REWRITES: dict[str, tuple[Callable[..., Form], int]] = {
     "raise": (_raise, 3),
     "name": (_name, 1),
     "open": (_open, 1),
+    "lattice": (lattice, 4),
 }

@@ -5,6 +5,7 @@ from benchmarks.zoo.held_out.distances import Experts, LeakyPrototypes, NearestL
 from benchmarks.zoo.held_out.features import Landmarks, RandomFeatures
 from benchmarks.zoo.held_out.halfspaces import Polytopes, ResidualPeeling
 from benchmarks.zoo.held_out.lookups import BitExtraction, GridHash
+from benchmarks.zoo.held_out.products import TensorSplines
 from benchmarks.zoo.member import Member
 
 HELD_OUT: dict[str, Member] = {
@@ -21,4 +22,5 @@ HELD_OUT: dict[str, Member] = {
     "convex_difference": ConvexDifference(),
     "landmarks": Landmarks(),
     "random_features": RandomFeatures(),
+    "tensor_splines": TensorSplines(),
 }

@@ -3,10 +3,14 @@
 from benchmarks.zoo.member import Member
 from benchmarks.zoo.unseen.learned import Multiplexers, Patched
 from benchmarks.zoo.unseen.norms import Duels, FiniteElements
+from benchmarks.zoo.unseen.theorems import Kolmogorov, Sparsemax, Whitney
 
 UNSEEN: dict[str, Member] = {
     "finite_elements": FiniteElements(),
     "duels": Duels(),
     "multiplexers": Multiplexers(),
     "patched": Patched(),
+    "whitney": Whitney(),
+    "kolmogorov": Kolmogorov(),
+    "sparsemax": Sparsemax(),
 }

@@ -6,6 +6,7 @@ import re
 import sys
 from collections.abc import Sequence
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -64,6 +65,12 @@ def from_double(value: "float | np.floating[Any]") -> mpq:
 def negated(value: mpq) -> mpq:
     """±1 stay the shared objects. Hashing a new rational takes as long as ten products."""
     return MINUS_ONE if value == ONE else ONE if value == MINUS_ONE else -value
+
+
+@lru_cache(4096)
+def ratios(weights: tuple[mpq, ...]) -> tuple[mpq, ...]:
+    """The weights over the last. The same few recur, and a rational that is kept keeps its hash."""
+    return tuple(ONE if weight == weights[-1] else weight / weights[-1] for weight in weights)
 
 
 def nearest_float(value: mpq) -> float:

@@ -21,11 +21,11 @@ from relucert.model.memory import MemoryWatch, release_free_memory
 from relucert.model.network import Layer, Network
 from relucert.model.outcome import Step
 from relucert.model.query import Box
-from relucert.model.rationals import ONE, ZERO, nearest_float
+from relucert.model.rationals import ONE, ZERO, nearest_float, ratios
 from relucert.model.values import Codes, Indices
 from relucert.presolve.graph import Graph
 from relucert.presolve.nodes import Nodes
-from relucert.presolve.rewriting import SHORT_FORM, Rewriter, Signal, ratios
+from relucert.presolve.rewriting import SHORT_FORM, Rewriter, Signal
 from relucert.presolve.rounding import Rounding
 from relucert.presolve.rows import SHORT_ROW, UNKNOWN, Pattern, RowMemory, as_bytes
 from relucert.presolve.signals import Signals

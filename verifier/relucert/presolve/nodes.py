@@ -74,6 +74,8 @@ class Nodes:
         #: For relu(Q), the form Q, and the node relu(−Q) where that exists.
         self.relus: dict[int, Form] = {}
         self.twins: dict[int, int] = {}
+        #: The neurons' ReLUs whose sides have two variables.
+        self.planar: set[int] = set()
         #: The ReLUs, and the nodes whose sides have the same variables, as those of |Q| do.
         self.kinked: set[int] = set()
         self._numbers: dict[object, int] = {}
@@ -144,6 +146,8 @@ class Nodes:
             weights = weights if side is line else self._shared(side.weights)
             side = self.relus[number] = Form(side.constant, variables, weights)
             self._append((NOTHING, side, side), ZERO, high)
+            if len(variables) == 2:
+                self.planar.add(number)
         return Form.of(number, size)
 
     def sum(self, form: Form) -> int:

@@ -7,7 +7,6 @@ No choice here can make a proof wrong, and a checker knows none of them.
 # ruff: noqa: B905
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import lru_cache
 from itertools import accumulate, groupby, pairwise
 
 import numpy as np
@@ -15,8 +14,9 @@ from gmpy2 import mpq
 
 from relucert.model.form import NOTHING, Form
 from relucert.model.outcome import Step
-from relucert.model.rationals import ONE, ZERO, negated
+from relucert.model.rationals import ONE, ZERO, negated, ratios
 from relucert.presolve.nodes import Nodes
+from relucert.presolve.surfaces import LEAST_HINGES, surfaces
 
 # A longer form gets a name, or running sums would grow quadratically.
 SHORT_FORM = 8
@@ -30,12 +30,6 @@ _MINUS_HALF = mpq(-1, 2)
 Signal = tuple[tuple[mpq, ...], tuple[Form, ...]]
 #: A step, the variable that it replaces, and the constant and the terms that take its place.
 Change = tuple[Step, int, mpq, Iterable[tuple[int, mpq]]]
-
-
-@lru_cache(4096)
-def ratios(weights: tuple[mpq, ...]) -> tuple[mpq, ...]:
-    """The weights over the last. The same few recur, and a rational that is kept keeps its hash."""
-    return tuple(ONE if weight == weights[-1] else weight / weights[-1] for weight in weights)
 
 
 class Draft:
@@ -96,6 +90,8 @@ class Rewriter:
         if len(form.weights) <= SHORT_FORM and not self._may_change(form.variables):
             return form, []
         draft = Draft(form)
+        if len(form.weights) >= LEAST_HINGES and self._make_lattices(draft):
+            signals = ()
         for weights, neurons in signals:
             draft.apply(*self._signal_changes((ratios(weights), neurons)))
         if len(draft.terms) > 1 and self._may_change(draft.terms):
@@ -112,6 +108,11 @@ class Rewriter:
     def _may_change(self, variables: Iterable[int]) -> bool:
         nodes = self._nodes
         return not (nodes.kinked.isdisjoint(variables) and nodes.sums.keys().isdisjoint(variables))
+
+    def _make_lattices(self, draft: Draft) -> bool:
+        for step, node, new in surfaces(self._nodes, draft.terms):
+            draft.apply((step, node, new.constant, new.terms()))
+        return bool(draft.changes)
 
     def _signal_changes(self, signal: Signal) -> list[Change]:
         """They are found once for all the rows that read the signal."""

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from relucert.model.deadline import watched
 from relucert.model.form import Form
 from relucert.model.rationals import ONE, ZERO, doubles, float_above, float_below
 from relucert.model.values import Floats, Indices
@@ -52,7 +53,7 @@ class Shape:
         """For the nodes of the rest: both ends of a constant side, and the other sides."""
         ends = np.full((2, len(self.slots)), -np.inf)
         groups = defaultdict[tuple[Shape, int | None], list[tuple[int, Floats]]](list)
-        for place, node in enumerate(self.rest.variables):
+        for place, node in enumerate(watched(self.rest.variables)):
             ends[:, place], sides = self._shapes.sides(node)
             for row, shape, carrier in sides:
                 groups[shape, carrier].append((place, row))

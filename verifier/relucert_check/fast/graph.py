@@ -90,15 +90,15 @@ class TabledGraph(Graph):
         return found
 
     def rewritten(self, f: Form, steps: Any, nesting: int = 1) -> Form:
-        """Many steps edit one table of terms. All but `name` replace a node, whatever f is."""
+        """Many steps edit one table of terms. Three of the rules replace a node, whatever f is."""
         if nesting > 1 or type(steps) is not list or len(steps) < MANY_STEPS:
             return super().rewritten(f, steps, nesting)
         constant, terms = f.constant, dict(f.terms())
         for n, step in enumerate(steps):
             with within(f"step {n}"):
                 rule = rule_of(step, REWRITES)
-                if step[0] == "name":
-                    f = rule(self, from_terms(constant, terms), nesting, step[1])
+                if step[0] not in ("lift", "raise", "open"):
+                    f = rule(self, from_terms(constant, terms), nesting, *step[1:])
                     constant, terms = f.constant, dict(f.terms())
                     continue
                 z = index(step[1], len(self.nodes), "the node")
