@@ -93,9 +93,8 @@ class Run:
             self.engine.confirm(self.flat(graph, hull), jobs)
 
     def established(self, total: int, proved: int, refuted: int, **more: Any) -> Established:
-        claim = self.proof.header["claim"]
         more |= self.network.sizes
-        return Established(claim, total, proved, refuted, {}, **more)
+        return Established(self.proof.header["claim"], total, proved, refuted, {}, **more)
 
 
 def read_samples(run: Run) -> tuple[Metric, dict[str, Any]]:

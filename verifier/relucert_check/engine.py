@@ -1,4 +1,4 @@
-"""The heavy work, done by the plain rules. `fast` overrides these methods and nothing else."""
+"""The heavy work, done by the plain rules. `fast` overrides these methods."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple

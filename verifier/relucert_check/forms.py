@@ -45,16 +45,14 @@ class Form(NamedTuple):
             i = bisect_left(variables, v)
             if i == len(variables) or variables[i] != v:
                 variables.insert(i, v)
-                weights.insert(i, k * w)
-            else:
-                weights[i] += k * w
+                weights.insert(i, ZERO)
+            weights[i] += k * w
             if not weights[i]:
                 del variables[i], weights[i]
         return Form(self.constant + k * other.constant, tuple(variables), tuple(weights))
 
     def replaced(self, z: int, by: "Form") -> "Form":
-        c = self.weight(z)
-        return self.plus(variable(z), -c).plus(by, c) if c else self
+        return self.plus(by.plus(variable(z), -ONE), self.weight(z))
 
     def lo(self, lower: Ends, upper: Ends) -> End:
         total = self.constant

@@ -88,11 +88,9 @@ class Region:
     def end(self, v: int, upper: bool) -> End:
         if v < 0:
             return self.taken.get(delta(v), int(upper))
-        if upper:
-            high = self.ranges.upper[v]
-            return min(high, self.units[v].told[1]) if v in self.units else high
-        low = self.ranges.lower[v]
-        return max(low, self.units[v].told[0]) if v in self.units else low
+        own = (self.ranges.upper if upper else self.ranges.lower)[v]
+        tighter = min if upper else max
+        return tighter(own, self.units[v].told[upper]) if v in self.units else own
 
     def floor(self, f: Form) -> End:
         return sum([w * self.end(v, w < 0) for v, w in f.terms()], f.constant)

@@ -51,8 +51,8 @@ class LazyRanges(Ranges):
         return self._of(form)
 
     def _of(self, form: Form) -> Range:
-        fixed, low, high, known = form.constant, ZERO, ZERO, self.known
-        for v, w in form.terms():
+        (fixed, variables, weights), low, high, known = form, ZERO, ZERO, self.known
+        for v, w in zip(variables, weights):  # noqa: B905
             least, most = known[v]
             if least is not most:
                 low += w * (least if w > 0 else most)

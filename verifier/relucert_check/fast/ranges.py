@@ -73,11 +73,9 @@ class PassRanges(LazyRanges):
 
     def _read(self, z: int) -> Range:
         scale = self.factor * self.program.scales.item(z)
-        low, high = (
-            Q(int(x), scale) if abs(x) < np.inf else INF if x > 0 else -INF
-            for x in self.ends[self.program.rows[z]].tolist()
-        )
-        return low, high
+        low, high = self.ends[self.program.rows[z]].tolist()
+        least = Q(int(low), scale) if low > -np.inf else -INF
+        return least, least if low == high else Q(int(high), scale) if high < np.inf else INF
 
     def is_surely_positive(self, f: Form) -> bool:
         """By the enclosures, where they spare the search for exact ranges."""

@@ -126,7 +126,7 @@ def fill(
     """Fills the arrays after `places`. Returns the largest Σ|weight| of a form's unbounded terms.
 
     A row's size bounds each sum in it and in the rows that it reaches, if an unbounded variable
-    counts as 1. It is infinite unless all their numbers are integers.
+    counts as 1 or as its finite end. It is infinite unless all their numbers are integers.
     """
     starts, rows, weights, constants = forms
     growth, stored, n = 0.0, len(copies), 0
@@ -156,10 +156,11 @@ def fill(
                     divisor, multiple = scale // common, factor // common
                 w = float(pool[t + 1] // divisor) * multiple
                 w = w if factor else pool[t + 1] / denominator / scale
-                reach = max(abs(hull[place, 0]), abs(hull[place, 1]), 1.0)
-                if reach == np.inf:  # The pass measures only the rows that it stores.
-                    reach = 1.0 if place < stored else sizes[place]
-                    unbounded += abs(w) * reach
+                low, high = abs(hull[place, 0]), abs(hull[place, 1])
+                reach = max(low if low < np.inf else 0.0, high if high < np.inf else 0.0, 1.0)
+                if low + high == np.inf:  # The pass measures only the rows that it stores.
+                    reach = reach if place < stored else sizes[place]
+                    unbounded += abs(w) * (1.0 if place < stored else reach)
                 total, size = total + abs(w) * reach, max(size, sizes[place])
                 if row >= stored:
                     ramps[row - stored, 0], ramps[row - stored, 1], ramps[row - stored, 2] = v, w, c
