@@ -350,7 +350,7 @@ class Rewriter:
                 return
         if _OVERLAP * (len(seen) - len(pending)) <= total:
             self._unmixed.remove(names)
-            self._mixed.update(names)
+            self._mixed.update(name for name in names if not sums[name].is_long)
             for name in sorted(pending, reverse=True):
                 if name in draft.terms:
                     draft.apply(self._opening(name))
@@ -392,7 +392,7 @@ class Rewriter:
         if not places and not wants_name(form):
             return form
         state, rest = form.parted(places)
-        # What a mixture opened will be opened again, and one step is cheaper than a chain of them.
+        # What a mixture opened will be opened again, and short links would each cost a step.
         if self._mixed and (mixed := self._mixed.intersection(rest.variables)):
             flat = Draft(rest)
             flat.apply(*map(self._opening, sorted(mixed, reverse=True)))
