@@ -105,8 +105,6 @@ def step_for(random, task, values):
     rows = [["case", 0, "1"], *([random.choice("abAB"), v, near(ONE)] for v in (y, z)[: j + 1])]
     listed = [i for i in range(len(graph.leaves(y))) if random.random() < 0.6]
     moves = [["pick", y, random.randrange(3)], ["each", y, listed], ["branch", y], ["settle"]]
-    part = [v for v in task.goal.form.variables if v >= 0 and random.random() < 0.6]
-    moves.append(["bound", part, near(sum(task.goal.form.weight(v) * values[v] for v in part))])
     return random.choice([*facts, *moves, ["sum", rows], ["leaf", rows], ["close"]])
 
 

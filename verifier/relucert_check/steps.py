@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from relucert_check.errors import CheckError, require, show
 from relucert_check.exact import ONE, ZERO, is_finite
-from relucert_check.forms import NOTHING, Case, Constraint, Form, combine, from_terms, variable
+from relucert_check.forms import NOTHING, Case, Constraint, Form, combine, variable
 from relucert_check.parsing import end, index, items, number, point, rule_of
 from relucert_check.region import Region, Unit, delta
 from relucert_check.relax import Closing
@@ -52,7 +52,7 @@ def walk(roots: list[Any], steps: Any, apply: Callable[[Any, Any], list[Any]]) -
             require(waiting, "is left over")
             task, depth = waiting.pop()
             left = apply(task, step)
-            depth += step[0] in ("split", "each", "branch", "bound", "cut")
+            depth += step[0] in ("split", "each", "branch", "cut")
             require(depth <= MAX_DEPTH, "the tree is over 5,000 deep")
         except CheckError as error:
             raise CheckError(f"step {n} {show(step)}: {error}") from None
@@ -184,15 +184,6 @@ def _branch(task: Goal, z: Any) -> Tasks:
     ]
 
 
-def _bound(task: Goal, listed: Any, t: Any) -> Tasks:
-    """A point has N < t, or else the goal can only fall when N is replaced by t."""
-    f, size = task.goal.form, len(task.region.graph.nodes)
-    listed = [index(v, size, "the variable") for v in items(listed, "the variables")]
-    require(all(u < v for u, v in pairwise(listed)), "the variables must rise")
-    excess = from_terms(-number(t), {v: f.weight(v) for v in listed})
-    return [task._replace(goal=Constraint(excess, True)), task.to(f.plus(excess, -ONE))]
-
-
 def _row(task: Goal, name: Any, i: Any) -> Constraint:
     if name == "case":
         return task.case[index(i, len(task.case), "the constraint")]
@@ -240,7 +231,6 @@ CASE_RULES: Rules = {
     "each": (_each, 3),
     "curves": (_curves, 1),
     "branch": (_branch, 1),
-    "bound": (_bound, 2),
     "sum": (_sum, 1),
     "leaf": (_leaf, 1),
     **_FACTS,
