@@ -5,12 +5,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from gmpy2 import mpq
 
 from benchmarks.zoo import construction
-from relucert import Network, certify, check, load_data, robust_radii
+from relucert import Box, Network, certify, check, load_data, robust_radii
 from relucert.prover.cuts import Cuts
+from relucert.prover.polarity import Polarity, StuckError
+from relucert.prover.separable import Separable
 from relucert.prover.shapes import Shape
 from relucert.reports.summary import summary_text
+from support.boxes import prover_for
 
 
 def first_ball(layers, **options):
@@ -140,3 +144,15 @@ def test_curves_that_cancel_against_a_line_need_no_search(tmp_path):
         ("close", 1),
         ("curves", 2),
     }
+
+
+def test_forks_in_a_wide_sum_stop_before_the_stack_does():
+    count = 500
+    layers = [(np.eye(count, dtype=int), [0] * count), ([[-1] * count], [mpq(1, 2)])]
+    box = Box.ball([mpq(0)] * count, mpq(1))
+    prover = prover_for(Network.from_dense(layers), [box])
+    (ranges,) = prover.ranges([box], "queries")
+    polarity = Polarity(ranges, prover, Separable(ranges, prover.shapes), strict=False)
+    with pytest.raises(StuckError):
+        polarity.close(prover.graph.outputs[0])
+    assert 100 < sum(step[0] == "each" for step in polarity.steps) < 300

@@ -102,6 +102,10 @@ class Graph:
     def terms(self) -> int:
         return len(self.variables)
 
+    @cached_property
+    def depth(self) -> int:
+        return int(self.depths.max())
+
     def range(self, variable: int) -> Interval:
         """On the hull."""
         low, high = self.ranges[self.slots.item(variable)].tolist()

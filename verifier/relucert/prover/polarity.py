@@ -25,6 +25,8 @@ _FLAT = 1e-9
 # In a sum of many maxima, forks multiply. A relaxation does better on those.
 _FEW_MAXIMA = 8
 _MOST_FORKS = 8
+# Beyond the graph's depth. The stack has room for these, but not for one in each term of a sum.
+_MOST_NESTED_FORKS = 200
 _MOST_SUSPECTS = 2
 _MOST_WAITING_TERMS = 5000
 _STEEPER = 1000
@@ -164,7 +166,7 @@ class Polarity:
             goal = replaced(form, node, leaves.forms[leaf])
             if (found := self._room(goal)) is None:
                 self._forks += is_wide and bool(listed)
-                if self._forks > _MOST_FORKS:
+                if self._forks > _MOST_FORKS or len(self._suspects) >= self._most_nested:
                     raise StuckError(goal)
                 listed.append(leaf)
                 self._suspects.append(goal)
@@ -205,6 +207,10 @@ class Polarity:
     def _spread(self, variable: int, weight: mpq) -> float:
         low, high = self._ranges.float_range(variable)
         return (high - low) * abs(nearest_float(weight)) if high > low else 0.0
+
+    @property
+    def _most_nested(self) -> int:
+        return _MOST_NESTED_FORKS + self._ranges.graph.depth
 
     @cached_property
     def _centre(self) -> Ranges:

@@ -106,7 +106,7 @@ class Prover:
 
     @cached_property
     def _encloser(self) -> Encloser:
-        frames = 1000 + _FRAMES_FOR_EACH_NODE * int(self.graph.depths.max())
+        frames = 1000 + _FRAMES_FOR_EACH_NODE * self.graph.depth
         sys.setrecursionlimit(max(sys.getrecursionlimit(), frames))
         encloser = Encloser(self.graph)
         release_free_memory()
