@@ -1,4 +1,4 @@
-"""Each lane computes what NumPy does, to the bit."""
+"""Each lane computes the same number as NumPy, or NaN where it does."""
 
 import numba
 import numpy as np

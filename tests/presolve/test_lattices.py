@@ -11,6 +11,7 @@ from relucert.presolve.lattices import Plane, monotone_lattice
 from support.boxes import prover_for
 
 DIRECTIONS = [(1, 1), (1, -1), (-1, 1), (2, 1), (1, 0), (0, 1)]
+SEEDS_WITH_A_LATTICE = 2, 3, 4, 5, 7
 
 
 def hinge_sums(chance):
@@ -51,6 +52,8 @@ def test_the_checker_makes_the_same_graph(seed, tmp_path):
     labels = [network.classify(point) or "a" for point in points]
     run = relucert.certify((points, labels), network=network, radius="1/9", jobs=1, out=tmp_path)
     assert relucert.check(tmp_path).verdict == run.verdict != "unknown"
+    has_lattice = '"lattice"' in (tmp_path / "proof.jsonl").read_text()
+    assert has_lattice == (seed in SEEDS_WITH_A_LATTICE)
 
 
 def test_a_sum_that_rises_and_falls_is_left_alone():
