@@ -19,8 +19,8 @@ def test_integers_give_the_exact_outputs_or_nothing(bits):
     answered = Counter()
 
     def number():
-        size = coin.choice([1, 1, 1, 2 ** coin.randint(0, bits)])
-        return mpq(size * coin.randint(-3, 3), coin.choice([1, 1, 1, 2, 3]))
+        size, parts = (coin.choice([1, 1, 2 ** coin.randint(0, bits) + 1]) for _ in range(2))
+        return mpq(size * coin.randint(-3, 3), coin.choice([1, 1, 2, parts, parts]))
 
     for _ in range(300):
         widths = [2, *(coin.randint(1, 3) for _ in range(coin.randint(1, 4)))]
@@ -33,7 +33,7 @@ def test_integers_give_the_exact_outputs_or_nothing(bits):
         assert outputs in (None, in_rationals(network, point))
         answered[outputs is not None] += 1
     assert answered[True] > 100
-    assert answered[False] > 0
+    assert (answered[False] > 0) == (bits > 3)
 
 
 def test_a_large_network_takes_any_point():

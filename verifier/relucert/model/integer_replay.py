@@ -1,8 +1,8 @@
-"""A large network's exact outputs in machine integers, where its numbers allow that."""
+"""A large network's exact outputs in ratios of machine integers, where its numbers allow that."""
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from gmpy2 import mpq
@@ -10,82 +10,70 @@ from numpy.typing import NDArray
 
 from relucert.model.compiled import compiled
 from relucert.model.query import Point
-from relucert.model.values import Codes
 
 if TYPE_CHECKING:
     from relucert.model.network import Layer
 
-Integers = NDArray[np.int64]
+#: A numerator and a positive denominator in each row.
+Ratios = NDArray[np.int64]
 
 # A quarter of the range of int64, which leaves room for the doubles that measure magnitudes.
 _LIMIT = 2**61
+# A shorter denominator is not worth a division.
+_WORTH_REDUCING = 2**16
 
 
 class IntegerReplay:
-    """Every signal is held as a multiple of 1/scale. No step rounds: it is exact, or gives up."""
+    """No step rounds: it is exact, or gives up."""
 
     def __init__(self, values: Sequence[mpq], layers: Sequence["Layer"]) -> None:
-        self._layers = layers
-        self._denominator = _common_denominator(values)
-        fits = self._denominator and all(abs(value.numerator) < _LIMIT for value in values)
-        self._fractions = None
-        if fits:
-            pairs = [(int(value.numerator), int(value.denominator)) for value in values]
-            self._fractions = np.array(pairs, dtype=np.int64)
+        self._layers, self._values = layers, _ratios(values)
 
     def outputs(self, point: Point) -> Point | None:
-        """None if a number overflows, or is no multiple of 1/scale."""
-        # The second factor leaves room for a weight's denominator.
-        scale = math.lcm(_common_denominator(point), self._denominator) * self._denominator
-        if self._fractions is None or not 0 < scale * max(1, *map(abs, point)) < _LIMIT:
+        """None if a number overflows."""
+        if self._values is None or (signal := _ratios(point)) is None:
             return None
-        signal = np.array([int(x * scale) for x in point], dtype=np.int64)
         for depth, layer in enumerate(self._layers, start=1):
-            matrix, sums = layer.matrix, np.empty(len(layer.bias), dtype=np.int64)
-            parts = matrix.indptr, matrix.indices, matrix.entries, layer.bias, self._fractions
-            if not _layer(*parts, scale, signal, depth < len(self._layers), sums):
+            matrix, sums = layer.matrix, np.empty((len(layer.bias), 2), dtype=np.int64)
+            rows = matrix.indptr, matrix.indices, matrix.entries, layer.bias
+            if not _layer(rows, self._values, signal, depth < len(self._layers), sums):
                 return None
             signal = sums
-        return tuple(mpq(total, scale) for total in signal.tolist())
+        return tuple(mpq(*ratio) for ratio in signal.tolist())
 
 
-def _common_denominator(numbers: Sequence[mpq]) -> int:
-    """0 if it is too large."""
-    common = 1
-    for number in numbers:
-        common = math.lcm(common, int(number.denominator))
-        if common >= _LIMIT:
-            return 0
-    return common
+def _ratios(numbers: Sequence[mpq]) -> Ratios | None:
+    if any(max(abs(number.numerator), number.denominator) >= _LIMIT for number in numbers):
+        return None
+    return np.array([(int(x.numerator), int(x.denominator)) for x in numbers], dtype=np.int64)
 
 
 @compiled
-def _layer(
-    indptr: Codes,
-    indices: Codes,
-    entries: Codes,
-    bias: Codes,
-    fractions: Integers,
-    scale: int,
-    signal: Integers,
-    is_hidden: bool,
-    sums: Integers,
-) -> bool:
+def _layer(rows: Any, values: Ratios, signal: Ratios, is_hidden: bool, sums: Ratios) -> bool:
+    indptr, indices, entries, bias = rows
     for row in range(len(bias)):
-        total, magnitude = 0, 0.0
-        # The last operand is the bias, as a weight on the constant 1.
-        for term in range(indptr[row], indptr[row + 1] + 1):
-            is_bias = term == indptr[row + 1]
-            code = bias[row] if is_bias else entries[term]
-            source = scale if is_bias else signal[indices[term]]
-            numerator, denominator = fractions[code, 0], fractions[code, 1]
-            if denominator != 1:
-                if source % denominator:
-                    return False
-                source //= denominator
-            magnitude += abs(float(source) * float(numerator))
-            if magnitude > _LIMIT:
+        total, common = values[bias[row], 0], values[bias[row], 1]
+        for term in range(indptr[row], indptr[row + 1]):
+            source, weight = indices[term], entries[term]
+            if not signal[source, 0]:
+                continue
+            if float(signal[source, 1]) * values[weight, 1] > _LIMIT:
                 return False
-            total += source * numerator
-        sums[row] = max(total, 0) if is_hidden else total
+            denominator, own, others = signal[source, 1] * values[weight, 1], 1, 1
+            if not total:
+                common = denominator
+            elif denominator != common:
+                shared = math.gcd(denominator, common)
+                own, others = common // shared, denominator // shared
+            size = abs(float(signal[source, 0]) * values[weight, 0] * own)
+            if max(size + abs(float(total) * others), float(common) * others) > _LIMIT:
+                return False
+            total = total * others + signal[source, 0] * values[weight, 0] * own
+            common *= others
+        if is_hidden and total <= 0:
+            total, common = 0, 1
+        elif common >= _WORTH_REDUCING:
+            shared = math.gcd(total, common)
+            total, common = total // shared, common // shared
+        sums[row, 0], sums[row, 1] = total, common
     return True

@@ -59,6 +59,8 @@ class Encloser:
         forms = (*map(_frozen, table), _frozen(_links(graph)))
         hinges = _dormant_hinges(graph, enough, constants)
         nodes = _frozen(graph.forms), self.hull, enough
+        #: Each slot's forms, and their terms in floats.
+        self.sides = nodes[0], forms
         readers = np.flatnonzero((graph.forms[:, 1] >= 0) & (hinges["input"] < 0))
         self._arrays = *nodes, readers, forms, hinges, rarest_terms(*nodes, forms, hinges, reads)
 
@@ -70,19 +72,20 @@ class Encloser:
 
     def run(self, boxes: Sequence[Box], into: Buffers) -> list[Enclosure]:
         """At most LANES boxes. Spare lanes repeat the last one."""
+        exact, near = map(np.array, zip(*(box.arrays for box in boxes), strict=True))
+        is_zero, lanes = near == 0, np.minimum(np.arange(LANES), len(boxes) - 1)
+        is_zero[is_zero] = exact[is_zero] == 0
+        ends = [outward(near[:, top], is_zero[:, top], top)[lanes].T for top in (0, 1)]
+        self.run_on(np.stack(ends), into)
+        parts = *into.ends, into.states, into.aliases
+        return [Enclosure(*(part[:, lane] for part in parts)) for lane in range(len(boxes))]
+
+    def run_on(self, ends: Floats, into: Buffers) -> None:
+        """The inputs' ends are 2 × inputs × LANES."""
         from relucert.presolve.enclosure_loop import enclose
 
-        inputs = self.graph.inputs
-        spare = [len(boxes) - 1] * (LANES - len(boxes))
-        exact, near = map(np.array, zip(*(box.arrays for box in boxes), strict=True))
-        is_zero = near == 0
-        is_zero[is_zero] = exact[is_zero] == 0
-        for top in (0, 1):
-            ends = outward(near[:, top], is_zero[:, top], top)
-            into.ends[top, :inputs] = np.vstack([ends, ends[spare]]).T
-        parts = *into.ends, into.states, into.aliases
+        into.ends[:, : self.graph.inputs] = ends
         enclose(self._arrays, *into)
-        return [Enclosure(*(part[:, lane] for part in parts)) for lane in range(len(boxes))]
 
 
 @np.errstate(all="ignore")

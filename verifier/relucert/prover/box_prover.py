@@ -5,7 +5,10 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, lru_cache, partial
 from math import inf
+from operator import le, lt
 from typing import NamedTuple
+
+from gmpy2 import mpq
 
 from relucert.model.deadline import Deadline
 from relucert.model.errors import InternalError
@@ -28,6 +31,7 @@ ROUNDING_TOO_LARGE = (
     "the bounds on float32 rounding allow a wrong label, and no input was found that shows one"
 )
 _SWAMPED = 1000
+_GRIDS = 2, 2**5, 2**12
 
 
 class Centre(NamedTuple):
@@ -153,6 +157,16 @@ class BoxProver:
     def point(self, values: Assignment) -> Point:
         return tuple(values.get(j, x) for j, x in enumerate(self.box.centre))
 
+    def shortened(self, query: Query, values: Assignment) -> Assignment:
+        """The nearest point of a coarse grid, if that is a witness. It is quicker to replay."""
+        sides = list(zip(self.box.lower, self.point(values), self.box.upper, strict=True))
+        for parts in _GRIDS:
+            point = tuple(_on_grid(*side, parts) for side in sides)
+            (ranges,) = self.prover.ranges([Box(point, point)], "points")
+            if self._meets(query, ranges, surely=True):
+                return dict(enumerate(point))
+        return values
+
     def simplified(self, query: Query, budget: float = inf) -> Slice | None:
         """The slice after exact bounds, or None if it takes more work than this."""
         with suppress(OutOfWorkError), self.ranges.work.at_most(budget):
@@ -181,9 +195,21 @@ class BoxProver:
         )
 
     def _is_witness(self, query: Query, point: Point) -> bool:
-        """A replay is slow on a large network, so intervals at the point go first."""
+        """A replay is slow on a large network, so it decides only what intervals leave open."""
         (ranges,) = self.prover.ranges([Box(point, point)], "points")
+        if self._meets(query, ranges, surely=True):
+            return True
+        may_meet = self._meets(query, ranges, surely=False)
+        return may_meet and query.is_met(point, self.outputs_at(point))
+
+    def _meets(self, query: Query, at: Ranges, *, surely: bool) -> bool:
+        """Whether the point that is this box meets a case, surely or perhaps."""
+        admits = lt if surely else le
         cases = map(self.prover.graph.conjunction, query.cases)
-        if not any(all(ranges.float_end(form) <= 0 for form, _ in case) for case in cases):
-            return False
-        return query.is_met(point, self.outputs_at(point))
+        meets = (all(admits(at.float_end(form, surely), 0) for form, _ in case) for case in cases)
+        return any(meets) and at.box.lower in query.box
+
+
+def _on_grid(low: mpq, x: mpq, high: mpq, parts: int) -> mpq:
+    step = (high - low) / parts
+    return low + step * round((x - low) / step) if step else low

@@ -14,7 +14,7 @@ from relucert.model.outcome import Answer, Met, Step
 from relucert.model.query import Box, Point
 from relucert.model.values import Floats, Indices
 from relucert.model.work import Work
-from relucert.prover.attack import Objective
+from relucert.prover.attack import Attack, Objective, inside
 from relucert.prover.case_bounds import SLOPE_PARTS, CaseBounds, bound_cases
 from relucert.prover.costs import relaxation_cost
 from relucert.prover.graph_matrices import GraphMatrices, outward
@@ -25,7 +25,7 @@ _MOST_INPUTS_TO_SPLIT = 16
 # A box that is still open after this many halvings per input has a tie, which floats cannot close.
 _HALVINGS_PER_INPUT = 14
 _VARIABLES_AT_ONCE = 40_000
-_BATCHES_BETWEEN_ATTACKS, _STEPS_OF_DESCENT = 8, 40
+_BATCHES_BETWEEN_ATTACKS = 8
 # A cut is rounded to this many bits of the width, which keeps certificates short.
 _BITS_OF_A_CUT = 6
 
@@ -65,7 +65,7 @@ class BoxSearch:
         work: Work,
     ) -> None:
         self._matrices, self._box, self._cases = matrices, box, cases
-        self._is_witness, self._work, self._deadline = is_witness, work, work.deadline
+        self._work, self._deadline = work, work.deadline
         self._objective = Objective(matrices, [cases[number] for number in numbers])
         self._places = {number: place for place, number in enumerate(numbers)}
         self._root = Part("", *outward(box), tuple(numbers))
@@ -73,7 +73,7 @@ class BoxSearch:
         self.tree: Tree = {}
         self._wide = np.array([a < b for a, b in zip(box.lower, box.upper, strict=True)])
         self._batch = max(1, _VARIABLES_AT_ONCE // len(matrices.variables))
-        self._batches, self._random, self._best_score = 0, np.random.default_rng(0), np.inf
+        self._batches, self._attack = 0, Attack(self._objective, box, is_witness)
 
     @property
     def can_split(self) -> bool:
@@ -85,17 +85,11 @@ class BoxSearch:
         if not self.pending:
             return None
         effort = self._batch * (1 if self.can_split else 4)
-        chosen = self._random.integers(len(self.pending), size=16 * effort)
+        chosen = self._attack.random.integers(len(self.pending), size=16 * effort)
         lower, upper = (ends[:, chosen] for ends in _ends(self.pending))
-        shares = self._random.random(lower.shape)
-        # Counterexamples often lie on a face of the box.
-        shares[:, ::2] = np.clip(3 * shares[:, ::2] - 1, 0, 1)
-        shares[:, 0] = 0.5
-        points = lower + shares * (upper - lower)
-        best = np.argsort(self._objective.scores(points))[: max(16, effort // 2)]
-        starts = points[:, best], lower[:, best], upper[:, best]
         with self._deadline.in_force():
-            return self._confirm(*self._objective.descend(*starts, _STEPS_OF_DESCENT))
+            *_, last = self._attack.descent(lower, upper, max(16, effort // 2))
+            return self._attack.confirm(*last)
 
     @np.errstate(all="ignore")
     def bound_root(self) -> tuple[Step, dict[int, float], Gaps]:
@@ -140,7 +134,7 @@ class BoxSearch:
         floors = bounds.floors.tolist()
         weakest = [min(range(a, b), key=floors.__getitem__) for a, b in pairwise(starts)]
         scores = self._objective.scores(corners := bounds.corners[:, weakest])
-        if met := self._confirm(corners, scores):
+        if met := self._attack.confirm(corners, scores):
             return met
         blame, halves = relaxed.blame_inputs(bounds.costs[:, weakest]), list[Part]()
         cuts, inputs = self._cuts(*_ends(parts), blame)
@@ -200,22 +194,10 @@ class BoxSearch:
         return {self._matrices.variables[k]: (mpq(ends[0][k]), mpq(ends[1][k])) for k in useful}
 
     def _exact_box(self, part: Part) -> Box:
-        own = [self._exact_point(ends) for ends in (part.lower, part.upper)]
+        own = [inside(self._box, ends) for ends in (part.lower, part.upper)]
         whole = self._box.lower, self._box.upper
         faces = frozenset((j, t) for j, t in self._box.open_faces if own[t][j] == whole[t][j])
         return Box(own[0], own[1], faces) if part.path else self._box
-
-    def _exact_point(self, point: Floats) -> Point:
-        return self._box.clamp([mpq(x) for x in np.nan_to_num(point)])
-
-    def _confirm(self, points: Floats, scores: Floats) -> Met | None:
-        best = int(np.argmin(np.nan_to_num(scores, nan=np.inf)))
-        # A candidate that failed once would fail again, so only a new record is replayed.
-        if scores[best] < self._best_score:
-            self._best_score = scores[best]
-            if scores[best] <= 0 and self._is_witness(point := self._exact_point(points[:, best])):
-                return Met(dict(enumerate(point)))
-        return None
 
 
 def _ends(parts: Sequence[Part]) -> tuple[Floats, Floats]:

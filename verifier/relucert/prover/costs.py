@@ -1,10 +1,11 @@
-"""What a float relaxation costs, in the units of `Work`, before anything is loaded for it."""
+"""What the routes in floats cost, in the units of `Work`, before anything is loaded for it."""
 
 from relucert.presolve.graph import Graph
 
 _PRODUCTS_IN_A_UNIT = 20_000
 _ENTRIES_IN_A_UNIT = 300
 _UNITS_IN_A_CALL = 20
+_TERMS_IN_A_UNIT, _CALLS_IN_A_STEP = 100, 10
 
 
 def relaxation_cost(graph: Graph, boxes: int) -> float:
@@ -13,3 +14,9 @@ def relaxation_cost(graph: Graph, boxes: int) -> float:
     each = graph.terms / _PRODUCTS_IN_A_UNIT + variables / _ENTRIES_IN_A_UNIT
     calls = int(graph.depths.max() + 4) ** 2
     return boxes * (variables - graph.inputs + 1) * each + _UNITS_IN_A_CALL * calls
+
+
+def descent_cost(graph: Graph) -> float:
+    """Of one step: a compiled pass forward, and one back."""
+    terms = graph.terms + 4 * len(graph.reached)
+    return terms / _TERMS_IN_A_UNIT + _UNITS_IN_A_CALL * _CALLS_IN_A_STEP

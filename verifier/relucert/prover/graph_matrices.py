@@ -119,6 +119,27 @@ class GraphMatrices:
             gap = Affine([b if a is b else b - a for a, b in sides], self.position)
         return Level(span, first, second, gap, np.array([[a is b] for a, b in sides]))
 
+    def forward(self, points: Floats) -> tuple[Floats, Any]:
+        variables = np.zeros((len(self.variables), points.shape[1]))
+        active = np.zeros(variables.shape, dtype=bool)
+        variables[: len(points)] = points
+        for level in self.levels:
+            gap = level.gap.values(variables)
+            active[level.span] = (gap > 0) | level.is_sum
+            variables[level.span] = level.rectified(gap)
+            if not level.first.is_zero:
+                variables[level.span] += level.first.values(variables)
+        return variables, active
+
+    def gradient(self, span: slice, weights: Floats, winners: Any) -> Floats:
+        gradient = np.zeros(winners.shape)
+        gradient[span] = weights
+        for level in reversed(self.levels):
+            own = gradient[level.span]
+            for side, factors in ((level.first, own), (level.gap, own * winners[level.span])):
+                gradient[side.span] += side.matrix.T @ factors
+        return gradient[: self.inputs]
+
     def maxima_under(self, forms: Iterable[Form]) -> Indices:
         """The positions of the nodes that the forms reach and that are no sums, oldest first."""
         seen, found = {v for form in forms for v in form.variables}, []

@@ -109,9 +109,13 @@ def _descend(box: BoxProver, query: Query, goal: Goal) -> Outcome:
         answer = box.decide(query if asks_verdict else query.below(level))
         tries += 1
         if isinstance(answer, Met):
-            found, best = answer, _improved(box, query, None, answer.point)
-            part = part or box.simplified(query, _WORK_FOR_A_SLICE)
+            is_large = not is_needed and box.prover.graph.terms > _SMALL_GRAPH
+            point = box.shortened(query, answer.point) if is_large else answer.point
+            found, best = answer, _improved(box, query, None, point)
             # Any failing point will do, so a worse one is sought only where that is cheap.
+            if is_large and not goal.is_enough(best.value):
+                break
+            part = part or box.simplified(query, _WORK_FOR_A_SLICE)
             if part and (goal.exact or goal.is_enough(best.value) or part.open_units <= FEW_UNITS):
                 best = _improved(box, query, part, answer.point)
         elif goal.exact:

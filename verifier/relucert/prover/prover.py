@@ -1,7 +1,7 @@
 """What all queries on one network share."""
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property, lru_cache, partial
 from typing import Any, Protocol
@@ -9,6 +9,7 @@ from typing import Any, Protocol
 from gmpy2 import mpq
 
 from relucert.model.deadline import Deadline
+from relucert.model.form import Form
 from relucert.model.memory import release_free_memory
 from relucert.model.network import Network
 from relucert.model.outcome import Outcome
@@ -19,6 +20,7 @@ from relucert.presolve.enclosure_constants import LANES
 from relucert.presolve.enclosures import Buffers, Encloser
 from relucert.presolve.graph import Graph
 from relucert.presolve.ranges import Ranges
+from relucert.prover.graph_lanes import GraphLanes
 from relucert.prover.graph_matrices import GraphMatrices
 from relucert.prover.leaves import FloatForms, Leaves
 from relucert.prover.protocols import FloatSolver
@@ -83,13 +85,14 @@ class Prover:
 
     def ranges(self, boxes: Sequence[Box], purpose: str) -> Iterator[Ranges]:
         """Each must be done with before the next call for the same purpose, which reuses memory."""
-        encloser = self._encloser
-        if purpose not in self._buffers:
-            self._buffers[purpose] = encloser.buffers()
+        encloser, buffers = self._encloser, self._buffers_for(purpose)
         for start in range(0, len(boxes), LANES):
             some = boxes[start : start + LANES]
-            for box, floats in zip(some, encloser.run(some, self._buffers[purpose]), strict=True):
+            for box, floats in zip(some, encloser.run(some, buffers), strict=True):
                 yield Ranges(encloser, box, floats, Work(Deadline(self.settings.timeout)))
+
+    def lanes(self, ranges: Ranges, forms: Iterable[Form]) -> GraphLanes:
+        return GraphLanes(self._encloser, self._buffers_for("points"), ranges.floats, forms)
 
     def load(self) -> None:
         """Do what no query should be charged for."""
@@ -111,6 +114,11 @@ class Prover:
         encloser = Encloser(self.graph)
         release_free_memory()
         return encloser
+
+    def _buffers_for(self, purpose: str) -> Buffers:
+        if purpose not in self._buffers:
+            self._buffers[purpose] = self._encloser.buffers()
+        return self._buffers[purpose]
 
     @cached_property
     def _buffers(self) -> dict[str, Buffers]:

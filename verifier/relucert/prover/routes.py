@@ -4,23 +4,28 @@ So a bad first guess costs a constant factor. The route that closed the last que
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
+import numpy as np
 from gmpy2 import mpq
 
 from relucert.model.form import Conjunction, Form, Inequality
 from relucert.model.outcome import Answer, Closed, Met, Step
 from relucert.model.query import Box, Point, Query
 from relucert.model.rationals import ONE, ZERO
+from relucert.model.values import Floats
 from relucert.model.work import OutOfWorkError
+from relucert.presolve.enclosure_constants import LANES
 from relucert.presolve.ranges import Ranges
 from relucert.presolve.slice import Slice
 from relucert.presolve.slicing import Gaps, Slicer
+from relucert.prover.attack import Attack, Objective
 from relucert.prover.box_search import BoxSearch, preorder
-from relucert.prover.costs import relaxation_cost
+from relucert.prover.costs import descent_cost, relaxation_cost
 from relucert.prover.cuts import Cuts
+from relucert.prover.graph_matrices import outward
 from relucert.prover.polarity import Polarity, StuckError
 from relucert.prover.prover import Prover
 from relucert.prover.separable import Separable
@@ -95,7 +100,8 @@ class Routes:
         """
         routes: dict[str, Callable[[], Answer | None]] = {"polarity": self._by_polarity}
         if self._ranges.box.is_bounded:
-            routes |= {"relaxation": self._by_relaxation, "halving": self._by_halving}
+            routes |= {"attack": self._by_attack, "relaxation": self._by_relaxation}
+            routes["halving"] = self._by_halving
         routes["units"] = partial(self._by_units, solve)
         if most < math.inf or not self._habit.halves:
             routes.pop("halving", None)
@@ -103,7 +109,8 @@ class Routes:
         try:
             while self.open:
                 for name in sorted(routes, key=self._habit.favourite.__ne__):
-                    share = _FAVOURITE_SHARE if name == self._habit.favourite else 1
+                    # The attack soon ends, and a box that fails would hold up every proof.
+                    share = _FAVOURITE_SHARE if name in (self._habit.favourite, "attack") else 1
                     self._work.left = min(budget * share if len(routes) > 1 else math.inf, most)
                     try:
                         answer = routes[name]()
@@ -172,6 +179,24 @@ class Routes:
             return None
         point = box.clamp([values.get(j, x) for j, x in enumerate(box.centre)])
         return Met(dict(enumerate(point))) if self._is_witness(point) else None
+
+    @np.errstate(all="ignore")
+    def _by_attack(self) -> Met | None:
+        while True:
+            self._work.spend(descent_cost(self._prover.graph))
+            attack, descent = self._attack
+            if (best := next(descent, None)) is None:
+                return None
+            if met := attack.confirm(*best):
+                return met
+
+    @cached_property
+    def _attack(self) -> tuple[Attack, Iterator[tuple[Floats, Floats]]]:
+        box, cases = self._ranges.box, list(self.open.values())
+        lanes = self._prover.lanes(self._ranges, (form for case in cases for form, _ in case))
+        attack = Attack(Objective(lanes, cases), box, self._is_witness)
+        lower, upper = (np.repeat(ends[:, None], LANES, axis=1) for ends in outward(box))
+        return attack, attack.descent(lower, upper, LANES)
 
     def _by_relaxation(self) -> Met | None:
         prover, box = self._prover, self._ranges.box
