@@ -23,9 +23,10 @@ from relucert.model.outcome import Step
 from relucert.model.query import Box
 from relucert.model.rationals import ONE, ZERO, nearest_float, ratios
 from relucert.model.values import Codes, Indices
+from relucert.presolve.drafts import SHORT_FORM
 from relucert.presolve.graph import Graph
 from relucert.presolve.nodes import Nodes
-from relucert.presolve.rewriting import SHORT_FORM, Rewriter, Signal
+from relucert.presolve.rewriting import Rewriter, Row, Signal
 from relucert.presolve.rounding import Rounding
 from relucert.presolve.rows import SHORT_ROW, UNKNOWN, Pattern, RowMemory, as_bytes
 from relucert.presolve.signals import Signals
@@ -105,7 +106,7 @@ class _Flattener:
         self.memory, self._rows = MemoryWatch("flattening this network"), RowMemory()
         self._kept: dict[object, Form] = {}
         #: How many of this layer's new rows read each long sum.
-        self._uses = Counter[object]()
+        self._uses = Counter[Any]()
         #: The lines of this layer's short rows.
         self._lines: dict[Signal, _Line] = {}
         self._objects = np.array(self._values, dtype=object)
@@ -216,7 +217,8 @@ class _Flattener:
     def _start_layer(self, sums: Iterable[_Sum], dead: int) -> None:
         long = [line.terms for _, line, _ in sums if len(line.terms.weights) > SHORT_FORM]
         self._uses = Counter(terms.key for terms in long) if len(long) > 1 else Counter()
-        self._rewriter.start_layer(dead + sum(len(t.weights) >= 2 * SHORT_FORM for t in long))
+        mixing = self._uses or [terms.key for terms in long]
+        self._rewriter.start_layer(dead + sum(len(key[1]) >= 2 * SHORT_FORM for key in mixing))
         self._lines.clear()
 
     def _sum(self, layer: Layer, row: int, key: list[int], signals: Codes) -> _Sum:
@@ -271,14 +273,14 @@ class _Flattener:
         return form, repeats
 
     def _rewritten(self, layer: Layer, line: _Line, scale: mpq, shift: mpq) -> Form:
-        def wants_name(form: Form) -> bool:
-            """A ReLU that is the only reader of a sum is name enough."""
-            if depth == self._last or self._uses[line.terms.key] > 1:
-                return True
-            return all(scale * end + shift >= ZERO for end in self.nodes.recent_interval(form))
+        def is_on(form: Form) -> bool:
+            ends = self.nodes.recent_interval(form)
+            return depth < self._last and all(scale * end + shift >= ZERO for end in ends)
 
-        depth, row = self.nodes.neuron
-        form, steps = self._rewriter.rewrite(line.terms, self._parts(layer, row, line), wants_name)
+        (depth, row), terms = self.nodes.neuron, line.terms
+        is_shared = depth == self._last or self._uses.get(terms.key, 0) > 1
+        known = Row(len(line.neurons), self._parts(layer, row, line), is_shared, is_on)
+        form, steps = self._rewriter.rewrite(terms, known)
         if len(line.terms.weights) <= _LONGEST_KEPT:
             self._kept[line.terms.key] = form
             steps = steps and [*steps, ("keep",)]

@@ -7,7 +7,9 @@ No choice here can make a proof wrong, and a checker knows none of them.
 # ruff: noqa: B905
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from itertools import accumulate, groupby, pairwise
+from typing import NamedTuple
 
 import numpy as np
 from gmpy2 import mpq
@@ -15,60 +17,38 @@ from gmpy2 import mpq
 from relucert.model.form import NOTHING, Form
 from relucert.model.outcome import Step
 from relucert.model.rationals import ONE, ZERO, negated, ratios
+from relucert.presolve.drafts import SHORT_FORM, Change, Draft, opening, substitution
+from relucert.presolve.mixtures import Mixtures
 from relucert.presolve.nodes import Nodes
 from relucert.presolve.surfaces import LEAST_HINGES, surfaces
 
-# A longer form gets a name, or running sums would grow quadratically.
-SHORT_FORM = 8
 _FEW_TERMS_TO_OPEN, _MOST_TERMS_TO_OPEN = 100, 20_000
 _MOST_TERMS_IN_A_MIXTURE, _OVERLAP = 50_000, 4
-_LONGEST_GAP_TO_LIFT = 64
+_LONGEST_GAP_TO_LIFT, _MOST_TERMS_TO_SEARCH = 64, 32
 _FEW_TERMS, _SIMPLE_RATIO = 3, 100
 _MINUS_HALF = mpq(-1, 2)
 
 #: A weighted sum of neurons: the weights, and the neurons' forms.
 Signal = tuple[tuple[mpq, ...], tuple[Form, ...]]
-#: A step, the variable that it replaces, and the constant and the terms that take its place.
-Change = tuple[Step, int, mpq, Iterable[tuple[int, mpq]]]
 
 
-class Draft:
-    """A form that changes in place, with the changes so far."""
+class Row(NamedTuple):
+    """What is known of the row whose sum is rewritten."""
 
-    __slots__ = ("changes", "constant", "start", "terms")
-
-    def __init__(self, form: Form) -> None:
-        self.constant, self.terms = form.constant, dict(zip(form.variables, form.weights))
-        self.changes: list[Change] = []
-        self.start = form
-
-    @property
-    def form(self) -> Form:
-        return Form.from_terms(self.constant, self.terms) if self.changes else self.start
-
-    @property
-    def steps(self) -> list[Step]:
-        return [change[0] for change in self.changes]
-
-    def apply(self, *changes: Change) -> None:
-        terms = self.terms
-        self.changes += changes
-        for _, variable, constant, replacement in changes:
-            if (factor := terms.pop(variable, None)) is None:
-                continue
-            if constant:
-                self.constant += factor * constant
-            for other, weight in replacement:
-                term = weight if factor is ONE else factor if weight is ONE else factor * weight
-                if other not in terms:
-                    terms[other] = term
-                elif total := terms.pop(other) + term:
-                    terms[other] = total
+    #: How many neurons it reads, or 0 if it is long.
+    neurons: int
+    #: Groups of a few of them, which the layer only ever reads together.
+    signals: list[Signal]
+    #: Whether its sum is an output, or also that of other rows.
+    is_shared: bool
+    #: Whether its ReLU would pass this spelling of the sum on.
+    is_on: Callable[[Form], bool]
 
 
 class Rewriter:
     def __init__(self, nodes: Nodes) -> None:
         self._nodes, self._mixing_rows = nodes, 0
+        self._mixtures, self._opening = Mixtures(nodes), partial(opening, nodes)
         self._lifts: dict[object, Change] = {}
         self._joins: dict[object, tuple[Change, ...]] = {}
         self._raises: dict[tuple[int, int], tuple[Change, int]] = {}
@@ -83,26 +63,27 @@ class Rewriter:
         self._signals.clear()
         self._unmixed.clear()
 
-    def rewrite(
-        self, form: Form, signals: Iterable[Signal], wants_name: Callable[[Form], bool]
-    ) -> tuple[Form, list[Step]]:
-        """`signals` are a few neurons each, which the layer only ever reads together."""
+    def rewrite(self, form: Form, row: Row) -> tuple[Form, list[Step]]:
         if len(form.weights) <= SHORT_FORM and not self._may_change(form.variables):
             return form, []
-        draft = Draft(form)
+        draft, signals = Draft(form), row.signals
         if len(form.weights) >= LEAST_HINGES and self._make_lattices(draft):
-            signals = ()
+            signals = []
+        if names := self._nodes.sums and self._names(draft):
+            self._mixtures.take_apart(draft, names)
         for weights, neurons in signals:
             draft.apply(*self._signal_changes((ratios(weights), neurons)))
         if len(draft.terms) > 1 and self._may_change(draft.terms):
-            self._join_twins(draft)
+            self._join_twins(draft, row)
             self._open_sums(draft)
             self._open_mixture(draft)
             self._make_clips(draft)
             self._lift_recurring(draft)
         form, steps = draft.form, draft.steps
-        if len(form.weights) > SHORT_FORM:
-            form = self._named(form, steps, wants_name)
+        # A carried mix of two short forms is left for a later layer to take apart.
+        may_be_mix = 0 < row.neurons <= SHORT_FORM and len(form.weights) <= 2 * SHORT_FORM
+        if len(form.weights) > SHORT_FORM and not (may_be_mix and row.is_on(form)):
+            form = self._named(form, steps, row)
         return form, steps
 
     def _may_change(self, variables: Iterable[int]) -> bool:
@@ -139,7 +120,7 @@ class Rewriter:
             second, more = self._tidied(second) if inner and second.weights[1:] else (second, ())
             step = "lift", node, moved.spelled(), str(scale), steps, more
             new = self._in_place_of(node, first, second, gap)
-            change = self._lifts[key] = _difference(step, node, new, lead, moved)
+            change = self._lifts[key] = substitution(step, node, new, lead, moved)
         return change
 
     def _in_place_of(self, node: int, first: Form, second: Form, gap: Form) -> int:
@@ -154,8 +135,11 @@ class Rewriter:
         self._lift_recurring(draft, inner=False)
         return draft.form, tuple(draft.steps)
 
-    def _join_twins(self, draft: Draft) -> None:
-        """relu(−Q) = relu(Q) − Q. Where nothing else reads Q, what is left is a multiple of |Q|."""
+    def _join_twins(self, draft: Draft, row: Row | None = None) -> None:
+        """relu(−Q) = relu(Q) − Q. Where nothing else reads Q, what is left is a multiple of |Q|.
+
+        A carried row may only mix the two, to be taken apart again.
+        """
         terms, twins, pairs = draft.terms, self._nodes.twins, []
         for older in filter(twins.__contains__, terms) if twins else ():
             if older < (newer := twins[older]) and newer in terms:
@@ -164,7 +148,17 @@ class Rewriter:
         for _, older, newer in sorted(pairs):
             if older in terms and newer in terms:
                 side, kept, share = self._nodes.relus[older], terms[older], terms[newer]
-                is_bent = kept * share > ZERO and terms.keys().isdisjoint(side.variables)
+                if (
+                    row
+                    and len(terms) <= SHORT_FORM
+                    and kept * share > ZERO
+                    and row.is_on(draft.form)
+                ):
+                    self._lift_recurring(draft)
+                    if terms.get(older) != kept or terms.get(newer) != kept or len(terms) == 2:
+                        continue
+                is_alone = len(pairs) > _FEW_TERMS or terms.keys().isdisjoint(side.variables)
+                is_bent = kept * share > ZERO and is_alone
                 tilt = (_MINUS_HALF if kept == share else -share / (kept + share)) if is_bent else 0
                 draft.apply(*self._joins.get((newer, tilt)) or self._join(older, newer, tilt))
 
@@ -173,25 +167,38 @@ class Rewriter:
         side, origins = self._nodes.relus[older], self._nodes.origins
         origins[older] = min(origins[older], origins[newer])
         step = "lift", newer, side.spelled(), "1", (), ()
-        changes: tuple[Change, ...] = (_difference(step, newer, older, ONE, side),)
+        changes: tuple[Change, ...] = (substitution(step, newer, older, ONE, side),)
         if tilt:
             changes += (self._lift(older, side.scaled(tilt), inner=False),)
         self._joins[newer, tilt] = changes
         return changes
 
     def _lift_recurring(self, draft: Draft, inner: bool = True) -> bool:
-        """From the newest node down, move into it the terms that cancel there, until none do."""
-        terms, found = draft.terms, False
-        for node in sorted(terms, reverse=True):
-            if node not in terms or self._nodes.nodes[node] is None:
+        """From the newest node down, move into it the terms that cancel there.
+
+        A long form is left at the first node where none do.
+        """
+        terms, found, nodes = draft.terms, False, self._nodes.nodes
+        order = [node for node in sorted(terms, reverse=True) if nodes[node] is not None]
+        for place, node in enumerate(order):
+            if node not in terms or len(terms) < 2:
                 continue
-            if len(terms) < 2 or not (moved := self._cancelling(node, terms)):
+            moved = self._cancelling(node, terms)
+            if moved and len(terms) > SHORT_FORM and not found and self._is_bend(node):
+                # Among many terms, one that a lone bend cancels was only added.
+                others = filter(terms.__contains__, order[place + 1 : place + SHORT_FORM])
+                moved = moved if any(self._cancelling(other, terms) for other in others) else {}
+            if moved:
+                if inner and len(moved) + 1 < len(terms) <= SHORT_FORM:
+                    moved |= self._rival(node, moved, terms)
+                draft.apply(self._lift(node, Form.from_terms(ZERO, moved), inner))
+                found = True
+            elif not inner or len(terms) > _MOST_TERMS_TO_SEARCH:
                 break
-            if inner and len(moved) + 1 < len(terms) <= SHORT_FORM:
-                moved |= self._rival(node, moved, terms)
-            draft.apply(self._lift(node, Form.from_terms(ZERO, moved), inner))
-            found = True
         return found
+
+    def _is_bend(self, node: int) -> bool:
+        return len(self._nodes[node][2].weights) == 1
 
     def _cancelling(self, node: int, terms: dict[int, mpq]) -> dict[int, mpq]:
         """Trained weights cancel in part, by chance. A lift would copy the node for each row."""
@@ -200,7 +207,7 @@ class Rewriter:
         for variable, weight in self._kinked_terms(node):
             if variable in terms:
                 inside.append((variable, weight))
-            if variable in kinked and variable not in relus:
+            elif variable in kinked and variable not in relus:
                 inside += [(v, weight * w) for v, w in self._kinked_terms(variable) if v in terms]
         for variable, slope in inside:
             if (share := terms[variable] / terms[node]) == (opposite := negated(slope)):
@@ -293,17 +300,13 @@ class Rewriter:
             side = Form.of(lower) + drop
             step = "raise", upper, int(nodes[upper][0].is_zero), drop.spelled()
             new = self._in_place_of(upper, NOTHING, side, side)
-            self._raises[lower, upper] = _difference(step, upper, new, ONE, NOTHING), new
+            self._raises[lower, upper] = substitution(step, upper, new, ONE, NOTHING), new
         return self._raises[lower, upper]
 
     def _names(self, draft: Draft) -> list[int]:
         if len(draft.terms) > _FEW_TERMS_TO_OPEN and not draft.changes:
             return self._nodes.sums_in(draft.start)
         return list(filter(self._nodes.sums.__contains__, draft.terms))
-
-    def _opening(self, name: int) -> Change:
-        side = self._nodes.sums[name]
-        return ("open", name), name, side.constant, list(side.terms())
 
     def _open_sums(self, draft: Draft) -> None:
         """Names are dropped where their terms cancel, as in another basis."""
@@ -314,7 +317,7 @@ class Rewriter:
         lengths = [len(sums[name].weights) for name in names]
         if sum(lengths) > _MOST_TERMS_TO_OPEN:
             return
-        most = max(len(draft.terms), SHORT_FORM)
+        most = max(len(draft.terms) - 1, SHORT_FORM)
         if len(names) == 1 and self._takes_away(draft, names[0]):
             most = lengths[0]
         elif 2 * max(lengths) > sum(lengths) + 2 * len(draft.terms) or (
@@ -383,13 +386,14 @@ class Rewriter:
             (w * part.weight(middle) for w, part in parts), draft.terms.get(middle, ZERO)
         )
 
-    def _named(self, form: Form, steps: list[Step], wants_name: Callable[[Form], bool]) -> Form:
+    def _named(self, form: Form, steps: list[Step], row: Row) -> Form:
         """A few terms that lie deeper than the rest are a running state, and stay in sight."""
         depths = self._nodes.bends_in(form)
         places = np.flatnonzero(depths > np.sort(depths)[(len(depths) - 1) // 2]).tolist()
         if len(places) > SHORT_FORM // 2:
             places = []
-        if not places and not wants_name(form):
+        # A ReLU that is the only reader of a sum is name enough.
+        if not (places or row.is_shared or row.is_on(form)):
             return form
         state, rest = form.parted(places)
         # What a mixture opened will be opened again, and short links would each cost a step.
@@ -401,9 +405,3 @@ class Rewriter:
         steps.append(("name", list(state.variables)))
         lead = rest.weights[-1]
         return state + Form.of(self._nodes.sum(rest.scaled(ONE / lead)), lead)
-
-
-def _difference(step: Step, node: int, new: int, weight: mpq, moved: Form) -> Change:
-    """The node is weight·new − moved."""
-    terms = (new, weight), *zip(moved.variables, map(negated, moved.weights))
-    return step, node, -moved.constant, terms

@@ -8,8 +8,8 @@ from gmpy2 import mpq
 from relucert.model.form import NOTHING, Conjunction, Form, Inequality, Interval
 from relucert.model.outcome import Step
 from relucert.model.rationals import ZERO
+from relucert.presolve.drafts import SHORT_FORM
 from relucert.presolve.ranges import Ranges
-from relucert.presolve.rewriting import SHORT_FORM
 from relucert.presolve.slice import Slice, Unit
 
 #: Proved bounds on second − first, by node.

@@ -1,0 +1,64 @@
+"""A form while it is rewritten, and the changes that it takes."""
+
+# A keyword doubles the cost of a short zip.
+# ruff: noqa: B905
+
+from collections.abc import Iterable
+
+from gmpy2 import mpq
+
+from relucert.model.form import Form
+from relucert.model.outcome import Step
+from relucert.model.rationals import ONE, negated
+from relucert.presolve.nodes import Nodes
+
+# A longer form gets a name, or running sums would grow quadratically.
+SHORT_FORM = 8
+
+#: A step, the variable that it replaces, and the constant and the terms that take its place.
+Change = tuple[Step, int, mpq, Iterable[tuple[int, mpq]]]
+
+
+class Draft:
+    """A form that changes in place, with the changes so far."""
+
+    __slots__ = ("changes", "constant", "start", "terms")
+
+    def __init__(self, form: Form) -> None:
+        self.constant, self.terms = form.constant, dict(zip(form.variables, form.weights))
+        self.changes: list[Change] = []
+        self.start = form
+
+    @property
+    def form(self) -> Form:
+        return Form.from_terms(self.constant, self.terms) if self.changes else self.start
+
+    @property
+    def steps(self) -> list[Step]:
+        return [change[0] for change in self.changes]
+
+    def apply(self, *changes: Change) -> None:
+        terms = self.terms
+        self.changes += changes
+        for _, variable, constant, replacement in changes:
+            if (factor := terms.pop(variable, None)) is None:
+                continue
+            if constant:
+                self.constant += factor * constant
+            for other, weight in replacement:
+                term = weight if factor is ONE else factor if weight is ONE else factor * weight
+                if other not in terms:
+                    terms[other] = term
+                elif total := terms.pop(other) + term:
+                    terms[other] = total
+
+
+def substitution(step: Step, node: int, new: int, weight: mpq, moved: Form) -> Change:
+    """The node is weight·new − moved."""
+    terms = (new, weight), *zip(moved.variables, map(negated, moved.weights))
+    return step, node, -moved.constant, terms
+
+
+def opening(nodes: Nodes, name: int) -> Change:
+    side = nodes.sums[name]
+    return ("open", name), name, side.constant, list(side.terms())
