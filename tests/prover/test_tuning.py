@@ -6,7 +6,8 @@ import pytest
 
 import relucert
 from benchmarks.zoo import construction
-from relucert.presolve.rewriting import Rewriter
+from relucert.presolve.names import Names
+from relucert.presolve.rewriting import Rewriter, Row
 from relucert.prover.routes import Routes
 
 WINE = relucert.load_data("wine")
@@ -17,10 +18,12 @@ NAMES = "robust", "nearest_l2", "trapezoids", "line", "nearest_linf"
 
 def other_order(patch):
     """Clips are made before sums are opened, and signals are not looked at first."""
-    rewrite, opening, clipping = Rewriter.rewrite, Rewriter._open_sums, Rewriter._make_clips
-    patch.setattr(Rewriter, "rewrite", lambda self, form, _, name: rewrite(self, form, [], name))
-    patch.setattr(Rewriter, "_open_sums", clipping)
-    patch.setattr(Rewriter, "_make_clips", opening)
+    rewrite, clipping, opening = Rewriter.rewrite, Rewriter._make_clips, Names.open_cancelling
+    patch.setattr(Rewriter, "rewrite", lambda *a: rewrite(*a[:2], Row([], 0, *a[2][2:])))
+    patch.setattr(Rewriter, "_make_clips", lambda self, draft: opening(self._names, draft))
+    patch.setattr(
+        Names, "open_cancelling", lambda self, draft: clipping(Rewriter(self._nodes), draft)
+    )
 
 
 def thresholds(**values):
@@ -34,8 +37,16 @@ def thresholds(**values):
 
 TUNINGS = {
     "order": other_order,
-    "short": thresholds(presolve_rewriting__SHORT_FORM=4, presolve_flatten___LONGEST_KEPT=0),
-    "long": thresholds(presolve_rewriting__SHORT_FORM=40, presolve_slicing__SHORT_FORM=2),
+    "short": thresholds(
+        presolve_rewriting__SHORT_FORM=4,
+        presolve_names__SHORT_FORM=4,
+        presolve_flatten___LONGEST_KEPT=0,
+    ),
+    "long": thresholds(
+        presolve_rewriting__SHORT_FORM=40,
+        presolve_names__SHORT_FORM=40,
+        presolve_slicing__SHORT_FORM=2,
+    ),
     "routes": lambda patch: patch.setattr(Routes, "_by_polarity", lambda _: None),
 }
 

@@ -14,6 +14,8 @@ from relucert.presolve.nodes import Nodes
 
 # A longer form gets a name, or running sums would grow quadratically.
 SHORT_FORM = 8
+#: Past this length, a form is searched as an array.
+MANY_TERMS = 100
 
 #: A step, the variable that it replaces, and the constant and the terms that take its place.
 Change = tuple[Step, int, mpq, Iterable[tuple[int, mpq]]]

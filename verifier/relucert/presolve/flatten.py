@@ -279,7 +279,9 @@ class _Flattener:
 
         (depth, row), terms = self.nodes.neuron, line.terms
         is_shared = depth == self._last or self._uses.get(terms.key, 0) > 1
-        known = Row(len(line.neurons), self._parts(layer, row, line), is_shared, is_on)
+        is_mixed = depth and self._pattern(layer.matrix).is_mixed[row]
+        longest_mix = (4 if line.neurons else 2) * SHORT_FORM if is_mixed else 0
+        known = Row(self._parts(layer, row, line), longest_mix, is_shared, is_on)
         form, steps = self._rewriter.rewrite(terms, known)
         if len(line.terms.weights) <= _LONGEST_KEPT:
             self._kept[line.terms.key] = form

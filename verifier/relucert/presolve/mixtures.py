@@ -1,6 +1,5 @@
-"""Two long sums that a layer carries in another basis, as a + b and a + 2b, taken apart again."""
+"""Long sums that a layer carries in another basis, such as a + b and a + 2b, taken apart again."""
 
-from collections.abc import Iterator
 from itertools import permutations
 
 from gmpy2 import mpq
@@ -12,53 +11,53 @@ from relucert.presolve.nodes import Nodes
 
 # By chance, the least ratio of two sums' weights is that of far fewer of their terms.
 _ONE_TERM_IN = 8
+_MOST_NAMES = 16
 
 
 class Mixtures:
     def __init__(self, nodes: Nodes) -> None:
         self._nodes = nodes
-        #: For each name that proved to be a mixture, the changes that put its parts in its place.
-        self._changes: dict[int, tuple[Change, ...]] = {}
+        #: For each name that proved to be a mixture, the change that takes a part out of it.
+        self._changes: dict[int, Change] = {}
+        self._parts: set[int] = set()
 
     def take_apart(self, draft: Draft, names: list[int]) -> None:
-        for name, other in permutations(names, 2) if len(names) <= SHORT_FORM else ():
-            if name not in self._changes and (changes := tuple(self._parted(name, other))):
-                self._changes[name] = self._changes[other] = changes
-        for name in filter(self._changes.__contains__, names):
-            if name in draft.terms:
-                draft.apply(*self._changes[name])
+        """As in Euclid's algorithm, one name is taken out of another while any fits."""
+        sums, changes = self._nodes.sums, self._changes
+        while (name := self._mixture_among(names)) is not None:
+            draft.apply(changes[name])
+            names = list(filter(sums.__contains__, draft.terms))
+        for name in self._parts.intersection(names):
+            if len(sums[name].weights) <= SHORT_FORM:
+                draft.apply(opening(self._nodes, name))
 
-    def _parted(self, name: int, other: int) -> Iterator[Change]:
-        nodes = self._nodes
-        if not (nodes.origins[name][0] and nodes.origins[other][0]):
-            return
-        share, count = _held(nodes.sums[name], nodes.sums[other])
-        if count < 2 or _ONE_TERM_IN * count < len(nodes.sums[other].weights):
-            return
-        change, first = self._without(name, other, share)
-        yield change
-        if share := _held(nodes.sums[other], nodes.sums[first])[0]:
-            change, other = self._without(other, first, share)
-            yield change
-        short = (part for part in (first, other) if len(nodes.sums[part].weights) <= SHORT_FORM)
-        yield from (opening(nodes, part) for part in short)
+    def _mixture_among(self, names: list[int]) -> int | None:
+        if known := self._changes.keys() & names:
+            return max(known)
+        sums, origins = self._nodes.sums, self._nodes.origins
+        carried = [name for name in names if origins[name][0]] if len(names) <= _MOST_NAMES else []
+        for name, other in permutations(carried, 2):
+            if share := _share(sums[name], sums[other]):
+                self._changes[name] = self._without(name, other, share)
+                return name
+        return None
 
-    def _without(self, name: int, other: int, share: mpq) -> tuple[Change, int]:
-        """A name for what is left of one sum, once a share of the other is taken out."""
+    def _without(self, name: int, other: int, share: mpq) -> Change:
         sums, moved = self._nodes.sums, Form.of(other, -share)
         rest, inner = sums[name] - sums[other].scaled(share), [("open", other)]
-        lead = rest.weights[-1]
-        new = self._nodes.sum(rest.scaled(ONE / lead))
+        lead = abs(rest.weights[-1])
+        self._parts.add(new := self._nodes.sum(rest.scaled(ONE / lead)))
         step = "lift", name, moved.spelled(), str(ONE / lead), inner, inner
-        return substitution(step, name, new, lead, moved), new
+        return substitution(step, name, new, lead, moved)
 
 
-def _held(whole: Form, part: Form) -> tuple[mpq, int]:
-    """The largest multiple of the part that leaves no weight negative, and the terms it ends."""
+def _share(whole: Form, part: Form) -> mpq:
+    """The largest multiple of the part that leaves no weight negative, if it ends many terms."""
     ratios = []
     for variable, weight in part.terms():
         if weight < ZERO or (own := whole.weight(variable)) <= ZERO:
-            return ZERO, 0
+            return ZERO
         ratios.append(own / weight)
-    count = ratios.count(least := min(ratios))
-    return (least, count) if count < len(whole.weights) else (ZERO, 0)
+    ended = ratios.count(least := min(ratios))
+    is_meant = ended == len(ratios) or ended >= max(2, len(ratios) / _ONE_TERM_IN)
+    return least if is_meant and ended < len(whole.weights) else ZERO

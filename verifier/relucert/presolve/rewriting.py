@@ -7,23 +7,19 @@ No choice here can make a proof wrong, and a checker knows none of them.
 # ruff: noqa: B905
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
 from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple
 
-import numpy as np
 from gmpy2 import mpq
 
 from relucert.model.form import NOTHING, Form
 from relucert.model.outcome import Step
 from relucert.model.rationals import ONE, ZERO, negated, ratios
-from relucert.presolve.drafts import SHORT_FORM, Change, Draft, opening, substitution
-from relucert.presolve.mixtures import Mixtures
+from relucert.presolve.drafts import MANY_TERMS, SHORT_FORM, Change, Draft, substitution
+from relucert.presolve.names import Names
 from relucert.presolve.nodes import Nodes
 from relucert.presolve.surfaces import LEAST_HINGES, surfaces
 
-_FEW_TERMS_TO_OPEN, _MOST_TERMS_TO_OPEN = 100, 20_000
-_MOST_TERMS_IN_A_MIXTURE, _OVERLAP = 50_000, 4
 _LONGEST_GAP_TO_LIFT, _MOST_TERMS_TO_SEARCH = 64, 32
 _FEW_TERMS, _SIMPLE_RATIO = 3, 100
 _MINUS_HALF = mpq(-1, 2)
@@ -35,10 +31,10 @@ Signal = tuple[tuple[mpq, ...], tuple[Form, ...]]
 class Row(NamedTuple):
     """What is known of the row whose sum is rewritten."""
 
-    #: How many neurons it reads, or 0 if it is long.
-    neurons: int
-    #: Groups of a few of them, which the layer only ever reads together.
+    #: Groups of a few of its neurons, which the layer only ever reads together.
     signals: list[Signal]
+    #: How many terms may stay as a mix, if the layer also reads its neurons in other proportions.
+    longest_mix: int
     #: Whether its sum is an output, or also that of other rows.
     is_shared: bool
     #: Whether its ReLU would pass this spelling of the sum on.
@@ -47,21 +43,17 @@ class Row(NamedTuple):
 
 class Rewriter:
     def __init__(self, nodes: Nodes) -> None:
-        self._nodes, self._mixing_rows = nodes, 0
-        self._mixtures, self._opening = Mixtures(nodes), partial(opening, nodes)
+        self._nodes, self._names = nodes, Names(nodes)
         self._lifts: dict[object, Change] = {}
         self._joins: dict[object, tuple[Change, ...]] = {}
         self._raises: dict[tuple[int, int], tuple[Change, int]] = {}
-        #: In this layer: each signal's changes, and the sets of names that proved to be no mixture.
+        #: Each signal's changes in this layer.
         self._signals: dict[Signal, list[Change]] = {}
-        self._unmixed: set[tuple[int, ...]] = set()
-        self._mixed: set[int] = set()
 
     def start_layer(self, mixing_rows: int) -> None:
         """Given the number of its rows that read many variables."""
-        self._mixing_rows = mixing_rows
+        self._names.start_layer(mixing_rows)
         self._signals.clear()
-        self._unmixed.clear()
 
     def rewrite(self, form: Form, row: Row) -> tuple[Form, list[Step]]:
         if len(form.weights) <= SHORT_FORM and not self._may_change(form.variables):
@@ -69,21 +61,23 @@ class Rewriter:
         draft, signals = Draft(form), row.signals
         if len(form.weights) >= LEAST_HINGES and self._make_lattices(draft):
             signals = []
-        if names := self._nodes.sums and self._names(draft):
-            self._mixtures.take_apart(draft, names)
+        self._names.take_apart(draft)
+        is_mix = len(draft.terms) <= row.longest_mix and row.is_on(draft.form)
         for weights, neurons in signals:
             draft.apply(*self._signal_changes((ratios(weights), neurons)))
+        if is_mix:
+            self._lift_covered(draft)
+            return draft.form, draft.steps
         if len(draft.terms) > 1 and self._may_change(draft.terms):
-            self._join_twins(draft, row)
-            self._open_sums(draft)
-            self._open_mixture(draft)
+            self._join_twins(draft)
+            self._names.open_cancelling(draft)
+            self._names.open_dense_basis(draft)
             self._make_clips(draft)
             self._lift_recurring(draft)
         form, steps = draft.form, draft.steps
-        # A carried mix of two short forms is left for a later layer to take apart.
-        may_be_mix = 0 < row.neurons <= SHORT_FORM and len(form.weights) <= 2 * SHORT_FORM
-        if len(form.weights) > SHORT_FORM and not (may_be_mix and row.is_on(form)):
-            form = self._named(form, steps, row)
+        if len(form.weights) > SHORT_FORM:
+            # A ReLU that is the only reader of a sum is name enough.
+            return self._names.named(form, steps, lambda: row.is_shared or row.is_on(form)), steps
         return form, steps
 
     def _may_change(self, variables: Iterable[int]) -> bool:
@@ -131,15 +125,12 @@ class Rewriter:
 
     def _tidied(self, side: Form) -> tuple[Form, Sequence[Step]]:
         draft = Draft(side)
-        self._open_sums(draft)
+        self._names.open_cancelling(draft)
         self._lift_recurring(draft, inner=False)
         return draft.form, tuple(draft.steps)
 
-    def _join_twins(self, draft: Draft, row: Row | None = None) -> None:
-        """relu(−Q) = relu(Q) − Q. Where nothing else reads Q, what is left is a multiple of |Q|.
-
-        A carried row may only mix the two, to be taken apart again.
-        """
+    def _join_twins(self, draft: Draft) -> None:
+        """relu(−Q) = relu(Q) − Q. Where nothing else reads Q, what is left is a multiple of |Q|."""
         terms, twins, pairs = draft.terms, self._nodes.twins, []
         for older in filter(twins.__contains__, terms) if twins else ():
             if older < (newer := twins[older]) and newer in terms:
@@ -148,15 +139,6 @@ class Rewriter:
         for _, older, newer in sorted(pairs):
             if older in terms and newer in terms:
                 side, kept, share = self._nodes.relus[older], terms[older], terms[newer]
-                if (
-                    row
-                    and len(terms) <= SHORT_FORM
-                    and kept * share > ZERO
-                    and row.is_on(draft.form)
-                ):
-                    self._lift_recurring(draft)
-                    if terms.get(older) != kept or terms.get(newer) != kept or len(terms) == 2:
-                        continue
                 is_alone = len(pairs) > _FEW_TERMS or terms.keys().isdisjoint(side.variables)
                 is_bent = kept * share > ZERO and is_alone
                 tilt = (_MINUS_HALF if kept == share else -share / (kept + share)) if is_bent else 0
@@ -176,33 +158,43 @@ class Rewriter:
     def _lift_recurring(self, draft: Draft, inner: bool = True) -> bool:
         """From the newest node down, move into it the terms that cancel there.
 
-        A long form is left at the first node where none do.
+        Past a node where none do, they must cancel exactly, and a long form is left.
         """
-        terms, found, nodes = draft.terms, False, self._nodes.nodes
-        order = [node for node in sorted(terms, reverse=True) if nodes[node] is not None]
+        terms, found, in_part = draft.terms, False, True
+        order = [v for v in sorted(terms, reverse=True) if self._nodes.nodes[v] is not None]
         for place, node in enumerate(order):
             if node not in terms or len(terms) < 2:
                 continue
-            moved = self._cancelling(node, terms)
+            moved = self._cancelling(node, terms, in_part)
             if moved and len(terms) > SHORT_FORM and not found and self._is_bend(node):
                 # Among many terms, one that a lone bend cancels was only added.
                 others = filter(terms.__contains__, order[place + 1 : place + SHORT_FORM])
-                moved = moved if any(self._cancelling(other, terms) for other in others) else {}
+                moved = moved if any(self._cancelling(v, terms, False) for v in others) else {}
             if moved:
                 if inner and len(moved) + 1 < len(terms) <= SHORT_FORM:
                     moved |= self._rival(node, moved, terms)
                 draft.apply(self._lift(node, Form.from_terms(ZERO, moved), inner))
-                found = True
             elif not inner or len(terms) > _MOST_TERMS_TO_SEARCH:
                 break
+            found, in_part = found or bool(moved), in_part and bool(moved)
         return found
+
+    def _lift_covered(self, draft: Draft) -> None:
+        """For a carried mix. A later layer takes it apart, so no part may affect another's lift."""
+        terms = draft.terms
+        for node in sorted(self._nodes.kinked.intersection(terms), reverse=True):
+            if (factor := terms.get(node)) and not self._is_bend(node):
+                inside = self._kinked_terms(node)
+                moved = {v: -w for v, w in inside if terms.get(v, ZERO) / (factor * w) <= -ONE}
+                if moved:
+                    draft.apply(self._lift(node, Form.from_terms(ZERO, moved)))
 
     def _is_bend(self, node: int) -> bool:
         return len(self._nodes[node][2].weights) == 1
 
-    def _cancelling(self, node: int, terms: dict[int, mpq]) -> dict[int, mpq]:
+    def _cancelling(self, node: int, terms: dict[int, mpq], in_part: bool) -> dict[int, mpq]:
         """Trained weights cancel in part, by chance. A lift would copy the node for each row."""
-        moved, is_meant = {}, len(terms) <= _FEW_TERMS
+        moved, is_meant = {}, in_part and len(terms) <= _FEW_TERMS
         kinked, relus, inside = self._nodes.kinked, self._nodes.relus, []
         for variable, weight in self._kinked_terms(node):
             if variable in terms:
@@ -214,7 +206,7 @@ class Rewriter:
                 moved[variable], is_meant = opposite, True
             elif share * slope < ZERO:
                 moved[variable] = share if abs(share) < abs(slope) else opposite
-        if moved and not is_meant and len(terms) <= SHORT_FORM:
+        if moved and in_part and not is_meant and len(terms) <= SHORT_FORM:
             # Nodes that share a form cancel the same simple part of all its terms.
             ratio, *others = {terms[variable] / terms[node] / slope for variable, slope in inside}
             is_meant = not others and -ratio.numerator * ratio.denominator <= _SIMPLE_RATIO
@@ -243,7 +235,8 @@ class Rewriter:
     def _lift_whole(self, part: Draft, neurons: Iterable[Form]) -> None:
         """A signal a + relu(G) is max(a, a + G), even where G does not show a.
 
-        The ReLU is a neuron of its own and the latest. One that is inside a sum was only added.
+        The ReLU is a neuron of its own and the latest. One that is inside a sum was only added,
+        and so is one that shares nothing with a, unless a name may hide that.
         """
         terms = part.terms
         layers = {v: self._nodes.origins[v][0] for v in terms if v in self._nodes.relus}
@@ -252,14 +245,15 @@ class Rewriter:
         if len(latest) == 1 and any(form.variables == (latest[0],) for form in neurons):
             node = latest[0]
             moved = {v: weight / terms[node] for v, weight in terms.items() if v != node}
-            part.apply(self._lift(node, Form.from_terms(ZERO, moved)))
+            read = {*self._nodes.relus[node].variables, *moved}
+            is_apart = len(read) == len(moved) + len(self._nodes.relus[node].weights)
+            if not (is_apart and self._nodes.sums.keys().isdisjoint(read)):
+                part.apply(self._lift(node, Form.from_terms(ZERO, moved)))
 
     def _make_clips(self, draft: Draft) -> None:
         """ReLUs of one form whose slopes add up to a plateau become clips, which are bounded."""
         terms, relus = draft.terms, self._nodes.relus
-        runs = (
-            draft.start.few_runs() if len(terms) > _FEW_TERMS_TO_OPEN and not draft.changes else ()
-        )
+        runs = draft.start.few_runs() if len(terms) > MANY_TERMS and not draft.changes else ()
         weights = [weight for weight, _ in runs] or terms.values()
         if len(terms) < 2 or min(weights) > ZERO or max(weights) < ZERO:
             return
@@ -302,106 +296,3 @@ class Rewriter:
             new = self._in_place_of(upper, NOTHING, side, side)
             self._raises[lower, upper] = substitution(step, upper, new, ONE, NOTHING), new
         return self._raises[lower, upper]
-
-    def _names(self, draft: Draft) -> list[int]:
-        if len(draft.terms) > _FEW_TERMS_TO_OPEN and not draft.changes:
-            return self._nodes.sums_in(draft.start)
-        return list(filter(self._nodes.sums.__contains__, draft.terms))
-
-    def _open_sums(self, draft: Draft) -> None:
-        """Names are dropped where their terms cancel, as in another basis."""
-        sums = self._nodes.sums
-        if len(draft.terms) < 2 or not (names := self._names(draft)):
-            return
-        names.sort(reverse=True)
-        lengths = [len(sums[name].weights) for name in names]
-        if sum(lengths) > _MOST_TERMS_TO_OPEN:
-            return
-        most = max(len(draft.terms) - 1, SHORT_FORM)
-        if len(names) == 1 and self._takes_away(draft, names[0]):
-            most = lengths[0]
-        elif 2 * max(lengths) > sum(lengths) + 2 * len(draft.terms) or (
-            sum(lengths) > _FEW_TERMS_TO_OPEN and not self._may_shrink(draft, names, most)
-        ):
-            return
-        opened = Draft(draft.form)
-        opened.apply(*map(self._opening, names))
-        if len(opened.terms) <= most:
-            draft.constant, draft.terms = opened.constant, opened.terms
-            draft.changes += opened.changes
-
-    def _open_mixture(self, draft: Draft) -> None:
-        """Many names over the same few variables, as in a dense basis, are opened to the bottom.
-
-        Only where few rows mix them: a trained layer would cost its width times more.
-        """
-        sums = self._nodes.sums
-        if not self._mixing_rows:
-            return
-        pending = self._names(draft)
-        if len(pending) <= max(SHORT_FORM, _OVERLAP * self._mixing_rows):
-            return
-        if (names := tuple(pending)) in self._unmixed:
-            return
-        self._unmixed.add(names)
-        seen, total = set(draft.terms), 0
-        for name in pending:
-            new = set(sums[name].variables) - seen
-            seen |= new
-            pending += filter(sums.__contains__, new)
-            if (total := total + len(sums[name].weights)) > _MOST_TERMS_IN_A_MIXTURE:
-                return
-        if _OVERLAP * (len(seen) - len(pending)) <= total:
-            self._unmixed.remove(names)
-            self._mixed.update(name for name in names if not sums[name].is_long)
-            for name in sorted(pending, reverse=True):
-                if name in draft.terms:
-                    draft.apply(self._opening(name))
-
-    def _takes_away(self, draft: Draft, name: int) -> bool:
-        """Whether most of the other terms undo terms of the name, as a does in a + (b − a)."""
-        inside, factor = self._nodes.sums[name], draft.terms[name]
-        others = [(v, weight) for v, weight in draft.terms.items() if v != name]
-        return 2 * sum(weight == -factor * inside.weight(v) for v, weight in others) > len(others)
-
-    def _may_shrink(self, draft: Draft, names: list[int], most: int) -> bool:
-        """Trained weights do not cancel, which a few variables show at a fraction of the cost."""
-        parts = [(draft.terms[name], self._nodes.sums[name]) for name in names]
-        read = set(draft.terms).difference(names)
-        for _, part in parts:
-            read.update(part.variables)
-            if len(read) > most + len(names):
-                break
-        if len(read.difference(names)) <= most and all(len(p.weights) <= most for _, p in parts):
-            return True
-        first = min(part.variables[0] for _, part in parts)
-        last = max(part.variables[-1] for _, part in parts)
-        for at, variable in ((0, first), (-1, last)):
-            shares = (w * part.weights[at] for w, part in parts if part.variables[at] == variable)
-            if not sum(shares, draft.terms.get(variable, ZERO)):
-                return True
-        variables = max((part.variables for _, part in parts), key=len)
-        middle = variables[len(variables) // 2]
-        return not sum(
-            (w * part.weight(middle) for w, part in parts), draft.terms.get(middle, ZERO)
-        )
-
-    def _named(self, form: Form, steps: list[Step], row: Row) -> Form:
-        """A few terms that lie deeper than the rest are a running state, and stay in sight."""
-        depths = self._nodes.bends_in(form)
-        places = np.flatnonzero(depths > np.sort(depths)[(len(depths) - 1) // 2]).tolist()
-        if len(places) > SHORT_FORM // 2:
-            places = []
-        # A ReLU that is the only reader of a sum is name enough.
-        if not (places or row.is_shared or row.is_on(form)):
-            return form
-        state, rest = form.parted(places)
-        # What a mixture opened will be opened again, and short links would each cost a step.
-        if self._mixed and (mixed := self._mixed.intersection(rest.variables)):
-            flat = Draft(rest)
-            flat.apply(*map(self._opening, sorted(mixed, reverse=True)))
-            if flat.terms and flat.terms.keys().isdisjoint(state.variables):
-                rest, steps[len(steps) :] = flat.form, flat.steps
-        steps.append(("name", list(state.variables)))
-        lead = rest.weights[-1]
-        return state + Form.of(self._nodes.sum(rest.scaled(ONE / lead)), lead)

@@ -1,0 +1,75 @@
+"""A network whose carried neurons are mixed or duplicated needs no more than intervals."""
+
+import json
+
+import numpy as np
+import pytest
+from gmpy2 import mpq
+
+import relucert
+from benchmarks.zoo import REWRITES, construction
+from benchmarks.zoo.rewrites import Rewritten
+from relucert.presolve.flatten import flatten
+
+WINE = relucert.load_data("wine")
+ROWS = range(0, len(WINE), 9)
+DATA = relucert.DataSet.from_points([WINE.point(i) for i in ROWS], [WINE.label(i) for i in ROWS])
+
+
+def in_basis(matrix):
+    """Random groups of carried neurons travel as their products with a unimodular matrix."""
+    size, inverse = len(matrix), np.rint(np.linalg.inv(matrix)).astype(int)
+
+    def combined(weights, signals):
+        return sum(w * signal for w, signal in zip(weights.tolist(), signals, strict=True) if w)
+
+    def rewrite(net, sums, carried, random):
+        groups = random.permutation(carried)[: len(carried) // size * size].reshape(size, -1)
+        rest, parts = np.setdiff1d(np.arange(len(sums)), groups), [sums[g] for g in groups]
+        mixes = {f"mix {k}": combined(row, parts) for k, row in enumerate(matrix)}
+        net.layer(rest=sums[rest], **mixes)
+        back = [combined(row, [net[name] for name in mixes]) for row in inverse]
+        return net.constant([net["rest"], *back])[np.argsort(np.concatenate([rest, *groups]))]
+
+    return rewrite
+
+
+TRIANGLE = np.tri(4, dtype=int)
+MIXES = {
+    "pairs": REWRITES["change_basis"],
+    "copies": REWRITES["duplicate"],
+    "one into another": in_basis(np.tri(2, dtype=int)),
+    "dense": in_basis(TRIANGLE @ TRIANGLE.T),
+}
+
+
+def test_an_input_that_travels_with_a_relu_is_not_lifted_into_it():
+    net = relucert.Builder(3)
+    x = net.inputs + 9
+    net.layer(gain=net.inputs[0] - net.inputs[1], x=x[2])
+    net.layer(both=net["gain"] + net["x"])
+    network = net.output(net["both"], "sign", "ab")
+    graph = flatten(network, relucert.Box.ball([mpq(0)] * 3, mpq(1)))
+    assert graph.outputs[0].weight(2) == 1
+
+
+@pytest.mark.usefixtures("no_pages")
+@pytest.mark.parametrize(
+    ("name", "mix"),
+    [
+        ("robust", "one into another"),
+        ("prefix_sums", "pairs"),
+        ("prefix_sums", "dense"),
+        ("nearest_blocks", "pairs"),
+        ("duels", "pairs"),
+        ("duels", "dense"),
+        ("landmarks", "dense"),
+        ("pyramids", "copies"),
+    ],
+)
+def test_a_mix_is_taken_apart(name, mix, tmp_path):
+    mixed = Rewritten(construction(name), MIXES[mix])
+    run = relucert.certify(DATA, construction=mixed, jobs=1, out=tmp_path, timeout=5)
+    assert run.verdict == relucert.check(tmp_path).verdict == "proved"
+    lines = map(json.loads, (tmp_path / "proof.jsonl").read_text().splitlines())
+    assert {step[0] for line in lines for step in line.get("steps", ())} == {"interval"}

@@ -1,0 +1,135 @@
+"""When a long sum gets a name, and when names are opened again."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from relucert.model.form import Form
+from relucert.model.outcome import Step
+from relucert.model.rationals import ONE, ZERO
+from relucert.presolve.drafts import MANY_TERMS, SHORT_FORM, Draft, opening
+from relucert.presolve.mixtures import Mixtures
+from relucert.presolve.nodes import Nodes
+
+_MOST_TERMS_TO_OPEN = 20_000
+_MOST_TERMS_IN_A_MIXTURE, _OVERLAP = 50_000, 4
+
+
+class Names:
+    def __init__(self, nodes: Nodes) -> None:
+        self._nodes, self._mixing_rows = nodes, 0
+        self._mixtures, self._opening = Mixtures(nodes), partial(opening, nodes)
+        #: In this layer, the sets of names that proved to be no dense basis.
+        self._unmixed: set[tuple[int, ...]] = set()
+        self._mixed: set[int] = set()
+
+    def start_layer(self, mixing_rows: int) -> None:
+        self._mixing_rows = mixing_rows
+        self._unmixed.clear()
+
+    def take_apart(self, draft: Draft) -> None:
+        if names := self._nodes.sums and self._names(draft):
+            self._mixtures.take_apart(draft, names)
+
+    def _names(self, draft: Draft) -> list[int]:
+        if len(draft.terms) > MANY_TERMS and not draft.changes:
+            return self._nodes.sums_in(draft.start)
+        return list(filter(self._nodes.sums.__contains__, draft.terms))
+
+    def open_cancelling(self, draft: Draft) -> None:
+        """Names are dropped where their terms cancel, as in another basis."""
+        sums = self._nodes.sums
+        if len(draft.terms) < 2 or not (names := self._names(draft)):
+            return
+        names.sort(reverse=True)
+        lengths = [len(sums[name].weights) for name in names]
+        if sum(lengths) > _MOST_TERMS_TO_OPEN:
+            return
+        most = max(len(draft.terms) - 1, SHORT_FORM)
+        if len(names) == 1 and self._takes_away(draft, names[0]):
+            most = lengths[0]
+        elif 2 * max(lengths) > sum(lengths) + 2 * len(draft.terms) or (
+            sum(lengths) > MANY_TERMS and not self._may_shrink(draft, names, most)
+        ):
+            return
+        opened = Draft(draft.form)
+        opened.apply(*map(self._opening, names))
+        if len(opened.terms) <= most:
+            draft.constant, draft.terms = opened.constant, opened.terms
+            draft.changes += opened.changes
+
+    def open_dense_basis(self, draft: Draft) -> None:
+        """Many names over the same few variables, as in a dense basis, are opened to the bottom.
+
+        Only where few rows mix them: a trained layer would cost its width times more.
+        """
+        sums = self._nodes.sums
+        if not self._mixing_rows:
+            return
+        pending = self._names(draft)
+        if len(pending) <= max(SHORT_FORM, _OVERLAP * self._mixing_rows):
+            return
+        if (names := tuple(pending)) in self._unmixed:
+            return
+        self._unmixed.add(names)
+        seen, total = set(draft.terms), 0
+        for name in pending:
+            new = set(sums[name].variables) - seen
+            seen |= new
+            pending += filter(sums.__contains__, new)
+            if (total := total + len(sums[name].weights)) > _MOST_TERMS_IN_A_MIXTURE:
+                return
+        if _OVERLAP * (len(seen) - len(pending)) <= total:
+            self._unmixed.remove(names)
+            self._mixed.update(name for name in names if not sums[name].is_long)
+            for name in sorted(pending, reverse=True):
+                if name in draft.terms:
+                    draft.apply(self._opening(name))
+
+    def _takes_away(self, draft: Draft, name: int) -> bool:
+        """Whether most of the other terms undo terms of the name, as a does in a + (b − a)."""
+        inside, factor = self._nodes.sums[name], draft.terms[name]
+        others = [(v, weight) for v, weight in draft.terms.items() if v != name]
+        return 2 * sum(weight == -factor * inside.weight(v) for v, weight in others) > len(others)
+
+    def _may_shrink(self, draft: Draft, names: list[int], most: int) -> bool:
+        """Trained weights do not cancel, which a few variables show at a fraction of the cost."""
+        parts = [(draft.terms[name], self._nodes.sums[name]) for name in names]
+        read = set(draft.terms).difference(names)
+        for _, part in parts:
+            read.update(part.variables)
+            if len(read) > most + len(names):
+                break
+        if len(read.difference(names)) <= most and all(len(p.weights) <= most for _, p in parts):
+            return True
+        first = min(part.variables[0] for _, part in parts)
+        last = max(part.variables[-1] for _, part in parts)
+        for at, variable in ((0, first), (-1, last)):
+            shares = (w * part.weights[at] for w, part in parts if part.variables[at] == variable)
+            if not sum(shares, draft.terms.get(variable, ZERO)):
+                return True
+        variables = max((part.variables for _, part in parts), key=len)
+        middle = variables[len(variables) // 2]
+        return not sum(
+            (w * part.weight(middle) for w, part in parts), draft.terms.get(middle, ZERO)
+        )
+
+    def named(self, form: Form, steps: list[Step], is_wanted: Callable[[], bool]) -> Form:
+        """A few terms that lie deeper than the rest are a running state, and stay in sight."""
+        depths = self._nodes.bends_in(form)
+        places = np.flatnonzero(depths > np.sort(depths)[(len(depths) - 1) // 2]).tolist()
+        if len(places) > SHORT_FORM // 2:
+            places = []
+        if not (places or is_wanted()):
+            return form
+        state, rest = form.parted(places)
+        # What a mixture opened will be opened again, and short links would each cost a step.
+        if self._mixed and (mixed := self._mixed.intersection(rest.variables)):
+            flat = Draft(rest)
+            flat.apply(*map(self._opening, sorted(mixed, reverse=True)))
+            if flat.terms and flat.terms.keys().isdisjoint(state.variables):
+                rest, steps[len(steps) :] = flat.form, flat.steps
+        steps.append(("name", list(state.variables)))
+        lead = rest.weights[-1]
+        return state + Form.of(self._nodes.sum(rest.scaled(ONE / lead)), lead)
