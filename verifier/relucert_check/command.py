@@ -1,12 +1,14 @@
 """The command line, shared by `relucert check` and `python -m relucert_check`."""
 
 import argparse
+import gc
 import json
 import sys
 from pathlib import Path
 
 from relucert_check.checking import check
 from relucert_check.errors import CheckError
+from relucert_check.established import Established
 from relucert_check.standalone import add_checker
 
 VALID, FAILED, BAD_FOLDER = 0, 1, 2
@@ -25,9 +27,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def _check(arguments: argparse.Namespace) -> Established:
+    """The process ends soon, so the collector need not walk all that the check has made."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return check(arguments.folder, plain=arguments.plain)
+    finally:
+        gc.freeze()
+        gc.unfreeze()  # It now counts as old.
+        if collecting:
+            gc.enable()
+
+
 def run(arguments: argparse.Namespace) -> int:
     try:
-        established = check(arguments.folder, plain=arguments.plain)
+        established = _check(arguments)
     except CheckError as error:
         print(f"check failed: {error}", file=sys.stderr)
         if arguments.json:
