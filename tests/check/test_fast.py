@@ -14,7 +14,7 @@ from relucert_check import CheckError, check, metric
 from relucert_check.engine import Flat
 from relucert_check.exact import Q
 from relucert_check.fast import cores, memory, pairs
-from relucert_check.fast.graph import TabledGraph
+from relucert_check.fast.graph import FastGraph
 from relucert_check.fast.kernels import LOOSE
 from relucert_check.fast.ranges import Passes
 from relucert_check.fast.replay import IntegerReplay
@@ -65,7 +65,7 @@ def test_ranges_and_winners_with_sums_that_stop_early(tmp_path, seed):
     biases = [Fraction(random.randint(-4, 0), 2) for _ in first]
     net = read(tmp_path, [(first, biases), (weights, [3] * sums), ([[1] * sums], [0])])
     hull = Box([Q(-9)] * n, [Q(9)] * n)
-    graph = TabledGraph(hull)
+    graph = FastGraph(hull)
     outputs = graph.flatten(net, {1: {row: [["name", []]] for row in range(sums)}})
     passes, states = Passes(Flat(graph, hull, outputs)), set()
     for count in [1] * 20 + [3, 40]:

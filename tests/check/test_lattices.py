@@ -7,10 +7,10 @@ import pytest
 
 from relucert_check import CheckError, check
 from relucert_check.exact import INF, ONE, ZERO, Q
-from relucert_check.fast.engine import FastGraph
+from relucert_check.fast.graph import FastGraph
 from relucert_check.forms import NOTHING, Box, Form, from_terms, variable
 from relucert_check.graph import Graph, Node
-from relucert_check.lattices import _confirm
+from relucert_check.lattices import confirm_cells
 from support.certificates import constraint, network, query, write
 
 TINY = Q(1, 10**30)
@@ -185,10 +185,10 @@ def test_a_condition_is_remembered_by_all_that_it_depends_on(new_graph):
         z = maximum(graph, form(a), form(b, x, 1, x + 1, 1))
         graph.rewritten(form(0, x, weight, z, 1), [step([x, z], [[plane]], x, x + 1)])
 
-    _confirm.cache_clear()
+    confirm_cells.cache_clear()
     rewrite()
     rewrite(x=3)
-    assert _confirm.cache_info().hits == 1
+    assert confirm_cells.cache_info().hits == 1
     changes = {"xs": (-1, 1), "ys": (-1, 1), "a": 1, "b": 1, "weight": 2, "plane": (0, 1, 2)}
     for name, value in [*changes.items()] * 2:
         with pytest.raises(CheckError, match="on some cell"):

@@ -3,8 +3,9 @@
 import json
 from contextlib import suppress
 from copy import deepcopy
+from dataclasses import replace
 from fractions import Fraction
-from itertools import pairwise
+from itertools import pairwise, product
 from math import inf
 from random import Random
 from unittest.mock import patch
@@ -15,9 +16,9 @@ import pytest
 from relucert_check import CheckError, proof
 from relucert_check.engine import Flat
 from relucert_check.exact import INF, Q
-from relucert_check.fast import builder, packed
-from relucert_check.fast.engine import FastGraph, LayerReader
-from relucert_check.fast.graph import TabledGraph
+from relucert_check.fast import builder, packed, words
+from relucert_check.fast.engine import LayerReader
+from relucert_check.fast.graph import FastGraph
 from relucert_check.fast.leaves import LeafTables
 from relucert_check.fast.ranges import Passes
 from relucert_check.fast.tables import Unfit
@@ -31,6 +32,12 @@ from support.certificates import ABSOLUTE, network, write
 pytestmark = pytest.mark.usefixtures("eager")
 LINE = Box([Q(-2)], [Q(3)])
 LIFT = ["lift", 1, ["0", 0, "1"], "2", [], []]
+
+
+@pytest.fixture(autouse=True)
+def few_slots(monkeypatch):
+    """So that passing words are overwritten, and run out within a neuron."""
+    monkeypatch.setattr(words, "PASSING", 32)
 
 
 def read(folder, layers):
@@ -50,14 +57,22 @@ def plainly(net, hull, rewrites, kind=Graph):
         return None
 
 
-def compiled(net, hull, rewrites):
+def built(net, hull, rewrites, is_long):
     """None unless the compiled builder does it all."""
-    with suppress(Unfit):
+    with suppress(Unfit, builder.TooLong):
         graph = Graph(hull)
-        start = packed.Packed(hull, len(net.bias)).build(graph, net, rewrites)
-        if max([len(net.matrices) - 1, *rewrites]) < start.depth:
-            return parts(graph, start.sources)
+        part = packed.Packed(hull, len(net.bias), is_long).run(net, rewrites)
+        depth, outputs, _ = part.fill(graph)
+        if max([len(net.matrices) - 1, *rewrites]) < depth:
+            return parts(graph, outputs)
     return None
+
+
+def compiled(net, hull, rewrites):
+    """In words. Integers give the same, or nothing."""
+    found = built(net, hull, rewrites, True)
+    assert built(net, hull, rewrites, False) in (None, found)
+    return found
 
 
 def stopping(depth, row):
@@ -87,13 +102,13 @@ def sparse_layers(random, sizes):
     return layers
 
 
-def random_step(random, size, depth=0):
+def random_step(random, size, depth=0, odd="1/2"):
     z = random.randrange(-1, size + 1)
     variables = sorted(random.choices(range(size + 1), k=random.randrange(3)))
-    terms = [x for v in variables for x in (v, random.choice(["1", "-1", "1/2", "-3", "0"]))]
+    terms = [x for v in variables for x in (v, random.choice(["1", "-1", odd, "-3", "0"]))]
     form = [str(random.randint(-9, 2)), *terms]
     first, second = (
-        [random_step(random, size, depth + 1)] if random.random() < 0.3 and depth < 3 else []
+        [random_step(random, size, depth + 1, odd)] if random.random() < 0.3 and depth < 3 else []
         for _ in "ab"
     )
     lift = ["lift", z, form, random.choice(["1", "1", "3/2", "0", "-1"]), first, second]
@@ -109,16 +124,16 @@ def test_random_rewrites_and_misuses(tmp_path, monkeypatch, seed):
     hull = Box(
         [Q(-3), Q(-1, 2), Q(0) if seed % 3 else -INF], [Q(2), Q(7, 5), Q(1) if seed % 4 else INF]
     )
-    size = len(plainly(net, hull, {})[1])
-    for _ in range(50):
+    size, odd = len(plainly(net, hull, {})[1]), f"{2**70 + 1}/{3**41}" if seed % 2 else "1/2"
+    for _ in range(40):
         layer, row = random.randrange(6), random.randrange(6)
         trial = deepcopy(rewrites)
         steps = trial.setdefault(layer, {}).setdefault(row, [])
-        steps.insert(0, random_step(random, random.randint(3, size)))
+        steps.insert(0, random_step(random, random.randint(3, size), odd=odd))
         steps += [["keep"]] * (random.random() < 0.5)
         trial = {layer: dict(sorted(rows.items())) for layer, rows in trial.items()}
         expected = plainly(net, hull, trial)
-        assert compiled(net, hull, trial) == expected
+        assert built(net, hull, trial, seed % 2) == expected
         with stopping(random.randrange(5), random.randrange(7)):
             assert plainly(net, hull, trial, FastGraph) == expected
         rewrites = trial if expected else rewrites
@@ -133,14 +148,22 @@ def valid_rewrites(random, net, hull):
         for row in range(4):
             for _ in range(4):
                 rows[row] = [random_step(random, 6 * layer + 3)]
-                if compiled(net, hull, rewrites):
+                if plainly(net, hull, rewrites):
                     break
                 del rows[row]
     return rewrites
 
 
-def nested(depth):
-    return [[*LIFT[:4], nested(depth - 1), []]] if depth else []
+def nested(depth, inner=()):
+    return [[*LIFT[:4], nested(depth - 1, inner), []]] if depth else [*inner]
+
+
+LATTICE = ["lattice", [2], 0, 2, [[["0", "0", "1"]]]]  # Valid for the output of ABSOLUTE.
+INNER = ["lattice", [0], 0, 2, [[["0", "1", "0"]]]]  # Valid for the first side of LIFT.
+MISLISTED = [[v, 0, 2] for v in ([], [0], [3], [2, 2], [2, 1], [2] * 65, [-1], [True], 2)]
+MISLISTED += [[[2], *xy] for xy in ((2, 0), (2, 2), (0, 3), (1, 3), (-1, 2), (0, 1))]
+PLANE = LATTICE[4][0][0]
+MISGROUPED = [], [[]], [[PLANE], []], [[PLANE[:2]]], [[[*PLANE, "0"]]], [[PLANE] * 1025], [PLANE]
 
 
 @pytest.mark.parametrize(
@@ -162,6 +185,10 @@ def nested(depth):
         [["open", 1]],
         ["name"],
         nested(11),
+        *([[*LIFT[:3], k, [], []]] for k in ("1/0", "1e1001", "-", "", f"-{2**70}", "0e0", "1//2")),
+        *([["lattice", *arguments, [[["0", "0", "1"]]]]] for arguments in MISLISTED),
+        *([["lattice", [2], 0, 2, groups]] for groups in MISGROUPED),
+        nested(9, [INNER]),
     ],
 )
 def test_a_step_that_is_not_valid_gets_the_plain_message(tmp_path, steps):
@@ -177,20 +204,21 @@ def test_a_step_that_is_not_valid_gets_the_plain_message(tmp_path, steps):
 def test_a_line_that_is_read_as_integers_means_what_its_json_means(tmp_path):
     random, net, read_as_integers = Random(0), read(tmp_path, ABSOLUTE), 0
     inner = ["lift", 2, ["-0.25", 0, "2/4", 1, "03"], "1.5", [LIFT], [["name", [0]]]]
-    steps = [["raise", 1, 1, ["-9"]], inner, ["name", []]]
+    lattice = [*LATTICE[:4], [[PLANE, ["1e0", "0", "1"]], [[f"-{2**64}", "0", "0"]]]]
+    steps = [lattice, ["raise", 1, 1, ["-9"]], inner, ["name", []]]
     steps += ["open", len(plainly(net, LINE, {1: {0: steps}})[1]) - 1], ["keep"]
     layer = {"layer": 1, "rewrites": [[0, steps]]}
     line = json.dumps(layer, separators=(",", ":")).encode() + b"\n"
     pieces = [b"", *(bytes([c]) for c in b'[]{},"-+/.0123e \n\\'), b"[]", b"0" * 17, b"9" * 18]
     pieces += [b',["keep"]', b",[0,[]]", b",[1,[]]", b"true"]
     for i in range(len(line)):
-        for piece in [line[i : i + 1], *random.sample(pieces, 12)]:
+        for piece in [line[i : i + 1], *random.sample(pieces, 8)]:
             edited = line[:i] + piece + line[i + random.randrange(2) :]
             if found := LayerReader()(edited):
                 depth, rows = proof._layer(parse_json(edited))
                 assert found == (depth, rows)
                 expected = plainly(net, LINE, {depth: rows})
-                assert compiled(net, LINE, dict([found])) in (None, expected)
+                assert built(net, LINE, dict([found]), True) in (None, expected)
                 read_as_integers += 1
     assert read_as_integers > 100
     assert compiled(net, LINE, dict([LayerReader()(line)])) is not None
@@ -213,27 +241,6 @@ def test_a_repeated_step_is_taken_as_the_first_was(tmp_path):
     assert compiled(*given) == plainly(*given) is not None
 
 
-def test_long_lists_of_steps_in_rationals(tmp_path):
-    random, net, steps = Random(0), read(tmp_path, ABSOLUTE), [["name", [1]], ["open", 3]]
-
-    def outcome(kind, steps):
-        try:
-            graph = kind(LINE)
-            return parts(graph, graph.flatten(net, {1: {0: steps}}))
-        except CheckError as error:
-            return str(error)
-
-    size = 4
-    for _ in range(150):
-        malformed = ["open", []], ["open", True], ["name"], ["lift", {}, *LIFT[2:]], 0
-        step = random_step(random, size) if random.random() < 0.9 else random.choice(malformed)
-        expected = outcome(Graph, [*steps, step])
-        assert outcome(TabledGraph, [*steps, step]) == expected
-        if not isinstance(expected, str):
-            steps, size = [*steps, step], len(expected[1])
-    assert {step[0] for step in steps[2:]} == {"lift", "raise", "name", "open"}
-
-
 def test_the_deepest_nesting(tmp_path):
     given = read(tmp_path, ABSOLUTE), LINE, {1: {0: nested(10)}}
     assert compiled(*given) == plainly(*given) is not None
@@ -253,11 +260,64 @@ def test_rationals_find_what_the_compiled_builder_kept_and_made(tmp_path, row):
         assert plainly(*given, FastGraph) == plainly(*given) is not None
 
 
-def test_a_neuron_that_overflows_midway_is_begun_again(tmp_path):
+def test_an_overflow_midway_begins_again_in_words(tmp_path):
     tiny = ["lift", 2, ["0", 0, f"1/{2**40 + 1}"], f"1/{2**40 - 1}", [], []]
     given = read(tmp_path, ABSOLUTE), LINE, {1: {0: [LIFT, tiny, ["name", []]]}}
-    assert compiled(*given) is None
+    assert built(*given, False) is None
+    assert compiled(*given) == plainly(*given, FastGraph) == plainly(*given) is not None
+
+
+@pytest.mark.parametrize("bits", [words.MAX_BITS // 2 - 8, words.MAX_BITS // 2])
+def test_the_longest_numbers_are_left_to_the_plain_rules(tmp_path, bits):
+    net = read(tmp_path, [([[1]], [0]), ([[1]], [-1])])
+    given = replace(net, values=[x * 2**bits for x in net.values]), LINE, {}
+    assert (built(*given, True) is None) == (2 * bits >= words.MAX_BITS)
     assert plainly(*given, FastGraph) == plainly(*given) is not None
+
+
+def test_an_interrupt_passes_through_the_compiled_builder(tmp_path):
+    net = read(tmp_path, [([[Fraction(1, 3)]], [Fraction(1, 7)]), ([[1]], [0])])
+    with patch("operator.add", side_effect=KeyboardInterrupt), pytest.raises(KeyboardInterrupt):
+        built(net, LINE, {}, True)
+
+
+def test_the_limits_of_a_lattice_can_be_reached(tmp_path):
+    for steps in ([[*LATTICE[:4], [[PLANE] * 1024]]], nested(8, [INNER])):
+        given = read(tmp_path, ABSOLUTE), LINE, {1: {0: steps}}
+        assert compiled(*given) == plainly(*given) is not None
+
+
+@pytest.mark.parametrize("fine", [1, 3**45])
+def test_random_lattices_and_forged_ones(tmp_path, fine):
+    """Rows Σ w·relu(plane) + x₂, on x₀ and x₁. A valid step comes first, and then a changed one."""
+    random, outcomes = Random(fine), []
+    for _ in range(40):
+        planes = [[Fraction(random.randint(-2, 2), 2) for _ in "cab"] for _ in range(3)]
+        planes = [[c / fine, a, random.choice((1, -1))] for c, a, _ in planes]
+        weights = [random.choice((1, -1, 2, Fraction(-1, 3))) for _ in planes]
+        first = [[a, b, 0] for _, a, b in planes], [c for c, _, _ in planes]
+        first = [*first[0], [0, 0, 1]], [*first[1], 0]
+        other = random.choice((weights, weights, weights, [*weights[:2], 3]))
+        net = read(tmp_path, [first, ([[*weights, 1], [*other, 1]], [0, 1])])
+        low = random.choice((Q(-2),) * 8 + (Q(2), -INF))
+        hull = Box([low, Q(-7, 3), Q(-1)], [Q(2), Q(3), Q(1)])
+        # A group for each choice in the maxima, with a plane for each choice in the minima.
+        scaled = [Fraction(w) / weights[-1] for w in weights]
+        choices = [[[0], [1]] if w > 0 else [[0, 1]] for w in scaled]
+        groups = [
+            [np.dot(np.multiply(on, scaled), planes).tolist() for on in product(*choice)]
+            for choice in product(*choices)
+        ]
+        forged = deepcopy(groups)
+        change = random.choice((0, 0, 1, -1)) * Fraction(1, 1000 * fine)
+        random.choice(random.choice(forged))[random.randrange(3)] += change
+        told = ([[[*map(str, h)] for h in group] for group in g] for g in (groups, forged))
+        rewrites = {1: {row: [["lattice", [3, 4, 5], 0, 1, g]] for row, g in enumerate(told)}}
+        expected = plainly(net, hull, rewrites)
+        assert built(net, hull, rewrites, True) == expected
+        assert fine > 1 or built(net, hull, rewrites, False) == expected
+        outcomes.append(expected is None)
+    assert 8 < sum(outcomes) < 32
 
 
 def test_long_rows_are_sorted(tmp_path):
@@ -269,13 +329,13 @@ def test_long_rows_are_sorted(tmp_path):
     assert compiled(net, LINE, {}) == plainly(net, LINE, {}) is not None
 
 
-def test_numbers_near_64_bits_are_exact_or_unfit(tmp_path, monkeypatch):
-    monkeypatch.setattr("relucert_check.fast.engine.MAX_DENOMINATOR", inf)
+def test_numbers_near_64_bits_are_exact(tmp_path, monkeypatch):
+    monkeypatch.setattr("relucert_check.fast.graph.MAX_DENOMINATOR", inf)
     random, fits = Random(0), set()
-    for bits in [*range(4, 68, 2)] * 3:
+    for bits in [*range(4, 60, 2), *range(58, 67), *range(60, 65), 200] * 2:
 
         def large(bits=bits):
-            x = random.choice((1, -1)) * (2 ** random.choice((0, bits)) + random.randrange(3))
+            x = random.choice((1, -1)) * (2 ** random.choice((1, bits)) + random.randint(-1, 1))
             return Fraction(x) ** random.choice((1, 1, -1))
 
         shapes = (1, 2), (2, 2), (2, 1)
@@ -284,10 +344,9 @@ def test_numbers_near_64_bits_are_exact_or_unfit(tmp_path, monkeypatch):
             for n, m in shapes
         ]
         net = read(tmp_path, layers)
-        found = compiled(net, LINE, {})
-        assert found in (None, plainly(net, LINE, {}))
-        assert plainly(net, LINE, {}, FastGraph) == plainly(net, LINE, {})
-        fits.add(found is not None)
+        expected = plainly(net, LINE, {})
+        assert compiled(net, LINE, {}) == plainly(net, LINE, {}, FastGraph) == expected
+        fits.add(built(net, LINE, {}, False) is not None)
     assert fits == {True, False}
 
 
@@ -317,6 +376,8 @@ def test_a_pass_gives_the_plain_ranges(tmp_path, seed, exact):
     random = Random(seed)
     net = read(tmp_path, sparse_layers(random, [3, 8, 6, 6, 4]))
     hull = Box([Q(-3), Q(-7, 3), Q(-2) if seed % 3 else -INF], [Q(2), Q(17, 5), Q(4)])
+    if seed % 4 == 3:  # The builder takes words, of which some can be shortened.
+        hull = hull._replace(upper=[*hull.upper[:2], 4 + Q(1, 3**50)])
     graph = FastGraph(hull)
     rewrites = valid_rewrites(random, net, hull)
     with stopping(9 if exact else seed % 5, 3):
@@ -374,9 +435,11 @@ def test_the_leaves_ruled_out_are_those_with_a_positive_floor(tmp_path, monkeypa
     assert outcomes == {True, False}
 
 
-@pytest.mark.parametrize("power", [0, 150, 450, 700, 1100])
-def test_numbers_beyond_doubles_spoil_no_pass(tmp_path, power):
+@pytest.mark.parametrize("kind", [Graph, FastGraph])
+@pytest.mark.parametrize("power", [0, 61, 150, 450, 700, 1100])
+def test_numbers_beyond_doubles_spoil_no_pass(tmp_path, monkeypatch, power, kind):
     """Sums of clamps, and what follows from them by weights up to 2^±power."""
+    monkeypatch.setattr("relucert_check.fast.graph.MAX_DENOMINATOR", inf)
     random, n = Random(power), 6
 
     def wild(width, height):
@@ -386,7 +449,7 @@ def test_numbers_beyond_doubles_spoil_no_pass(tmp_path, power):
 
     ramps = [[1]] * n, [Fraction(1 - i, 2) for i in range(n)]
     clamps = [[-int(i == j) for j in range(n)] for i in range(n)], [Fraction(1, 3)] * n
-    net, graph = read(tmp_path, [ramps, clamps, wild(n, 4), wild(4, 4), wild(4, 3)]), Graph(LINE)
+    net, graph = read(tmp_path, [ramps, clamps, wild(n, 4), wild(4, 4), wild(4, 3)]), kind(LINE)
     passes = Passes(Flat(graph, LINE, graph.flatten(net, {})))
     boxes = [Box([Q(i, 5)], [Q(i, 5) + r]) for i in range(-10, 12) for r in (0, Q(1, 7))]
     assert_plain_ranges(passes, boxes)

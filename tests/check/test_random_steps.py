@@ -12,7 +12,7 @@ import pytest
 from relucert_check import CheckError, steps
 from relucert_check.engine import Flat
 from relucert_check.exact import INF, ONE, ZERO, Q
-from relucert_check.fast.graph import TabledGraph
+from relucert_check.fast.graph import FastGraph
 from relucert_check.fast.leaves import LeafTables
 from relucert_check.fast.ranges import Passes
 from relucert_check.fast.region import FastRegion, Shared
@@ -53,11 +53,11 @@ def flattened(random, net, hull):
         with suppress(CheckError):
             Graph(hull).flatten(net, trial)
             rewrites = trial
-    plain, tabled = Graph(hull), TabledGraph(hull)
-    outputs = tabled.flatten(net, rewrites)
+    plain, fast = Graph(hull), FastGraph(hull)
+    outputs = fast.flatten(net, rewrites)
     assert outputs == plain.flatten(net, rewrites)
-    assert (tabled.nodes, tabled.lower, tabled.upper) == (plain.nodes, plain.lower, plain.upper)
-    return Flat(tabled, hull, outputs)
+    assert ([*fast.nodes], fast.lower, fast.upper) == (plain.nodes, plain.lower, plain.upper)
+    return Flat(plain, hull, outputs)
 
 
 def values_at(graph, point):

@@ -8,8 +8,8 @@ from relucert_check.errors import CheckError, require, within
 from relucert_check.exact import HALF, ONE, End, Q
 from relucert_check.forms import NOTHING, Box, Form, combine, from_terms, substituted, variable
 from relucert_check.lattices import lattice
-from relucert_check.network import Network
-from relucert_check.parsing import index, items, number, require_moderate, rule_of
+from relucert_check.network import Matrix, Network
+from relucert_check.parsing import Array, index, items, number, require_moderate, rule_of
 
 Rewrites = dict[int, Mapping[int, Any]]  # The steps, by layer and row.
 Products = Sequence[tuple[Q, Form]]
@@ -17,10 +17,14 @@ MAX_NESTING = 10  # Lists of rewriting steps, in a line that is nested 24 deep.
 LONG_LEAD = 2**64
 
 
+def is_long(t: Q) -> bool:
+    return bool(max(t.numerator, t.denominator) >= LONG_LEAD)
+
+
 def scale_of(p: Form) -> Q:
     """What a ReLU's side is divided by."""
     t = abs(p.weights[-1])
-    return t if len(p.weights) == 1 or max(t.numerator, t.denominator) < LONG_LEAD else ONE
+    return t if len(p.weights) == 1 or not is_long(t) else ONE
 
 
 class Node(NamedTuple):
@@ -43,6 +47,7 @@ class Graph:
         self.lower, self.upper = list(hull.lower), list(hull.upper)
         self.nodes: list[Node | None] = [None] * self.inputs
         self.kept: dict[Form, Form] = {}
+        self._kept_variables: set[tuple[int, ...]] = set()
         self.known: dict[frozenset[Form], int] = {}
         self._leaves: dict[int, list[Form]] = {}
 
@@ -122,18 +127,32 @@ class Graph:
         """The outputs' forms."""
         require(max(rewrites, default=0) < len(network.matrices), "a rewrite is of no layer")
         forms = [variable(j) for j in range(self.inputs)]
-        for depth, (matrix, bias, hidden) in enumerate(network.layers()):
-            sources, forms, unused = forms, [], dict(rewrites.get(depth, {}))
-            for row, code in enumerate(bias.tolist()):
-                products = [(network.values[w], sources[j]) for j, w in matrix.row(row)]
-                single = hidden and depth and len(products) == 1 and not network.values[code]
-                if single and self.passes(products[0][0]):
-                    forms.append(products[0][1].times(products[0][0]))
-                    continue
+        for depth, layer in enumerate(network.layers()):
+            forms = self.layer(network.values, depth, layer, rewrites, forms, [])
+        return forms
+
+    def layer(
+        self,
+        values: list[Q],
+        depth: int,
+        layer: tuple[Matrix, Array, bool],
+        rewrites: Rewrites,
+        sources: list[Form],
+        forms: list[Form],
+    ) -> list[Form]:
+        """Adds the rows that `forms` does not have yet."""
+        (matrix, bias, hidden), unused = layer, dict(rewrites.get(depth, {}))
+        for row, code in enumerate(bias.tolist()):
+            products = [(values[w], sources[j]) for j, w in matrix.row(row)]
+            single = hidden and depth and len(products) == 1 and not values[code]
+            passes = single and self.passes(products[0][0])
+            steps = None if passes else unused.pop(row, None)
+            if row == len(forms) and passes:
+                forms.append(products[0][1].times(products[0][0]))
+            elif row == len(forms):
                 with within(f"layer {depth}, row {row}"):
-                    steps = unused.pop(row, None)
-                    forms.append(self.neuron(network.values[code], products, steps, hidden))
-            require(not unused, f"layer {depth}: row {min(unused, default=0)} takes no rewrite")
+                    forms.append(self.neuron(values[code], products, steps, hidden))
+        require(not unused, f"layer {depth}: row {min(unused, default=0)} takes no rewrite")
         return forms
 
     def passes(self, weight: Q) -> bool:
@@ -149,21 +168,24 @@ class Graph:
         if not total.variables:
             require(steps in (None, []), "a constant takes no rewrite")
             return total
+        if steps is None and not self.may_be_kept(total):
+            return total
         s = total.weights[-1]
         t = total.shifted(-total.constant).times(1 / s)
         if steps is None:
             new = self.kept_for(t)
         elif steps[-1:] == [["keep"]]:
-            self.keep(t, new := self.rewritten(t, steps[:-1]))
+            new = self.kept[t] = self.rewritten(t, steps[:-1])
+            self._kept_variables.add(t.variables)
         else:
             new = self.rewritten(t, steps)
         return new.times(s).shifted(total.constant)
 
+    def may_be_kept(self, total: Form) -> bool:
+        return total.variables in self._kept_variables
+
     def kept_for(self, t: Form) -> Form:
         return self.kept.get(t, t)
-
-    def keep(self, t: Form, new: Form) -> None:
-        self.kept[t] = new
 
     def relu(self, p: Form) -> Form:
         if self.hi(p) <= 0:

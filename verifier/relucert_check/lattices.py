@@ -35,7 +35,7 @@ def lattice(graph: "Graph", f: Form, nesting: int, listed: Any, x: Any, y: Any, 
     part, groups = _listed_terms(graph, f, listed), _read_groups(told)
     s = part.weights[-1]
     terms = tuple((w / s, *_sides(graph, v, x, y)) for v, w in part.terms())
-    _confirm(*ranges, terms, groups)
+    confirm_cells(*ranges, terms, groups)
     # Nodes are numbered as they are made: those of every group, and then those of E.
     minima = [
         _fold(graph, [from_terms(-c, {x: -a, y: -b}) for c, a, b in group]).times(-ONE)
@@ -79,7 +79,9 @@ def _fold(graph: "Graph", forms: Sequence[Form]) -> Form:
 
 
 @lru_cache(maxsize=4096)
-def _confirm(xs: tuple[Q, Q], ys: tuple[Q, Q], terms: tuple[Term, ...], groups: Groups) -> None:
+def confirm_cells(
+    xs: tuple[Q, Q], ys: tuple[Q, Q], terms: tuple[Term, ...], groups: Groups
+) -> None:
     """Sees no graph and no variable's number, so a success holds wherever the arguments recur."""
     cells = [[(xs[0], ys[0]), (xs[1], ys[0]), (xs[1], ys[1]), (xs[0], ys[1])]]
     # By B − A, and not by the node's gap: that equals it on the hull, but not on all the rectangle.

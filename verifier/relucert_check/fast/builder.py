@@ -1,51 +1,121 @@
-"""The rules of the graph, compiled, for numbers that fit 64 bits.
+"""The rules of the graph, compiled.
 
 A form is a place in `pool`, which holds integers over one denominator, in lowest terms. A number
-that does not fit, or a step that is not valid, raises Unfit, and rationals go on from that neuron.
-A neuron that is begun again finds the nodes that it had made, so no work needs undoing.
+that does not fit raises TooLong. If the pool has slots for PASSING results, then instead every
+denominator is 1, and each integer is the word of a rational. A stored number has its lasting word.
+
+A step that is not valid raises Unfit, and the plain rules go on from that neuron. A neuron that is
+begun again finds the nodes that it had made, so no work needs undoing.
 """
 
 import math
 
-from relucert_check.fast.kernels import inlined, inner, uncounted
+from relucert_check.fast import words
+from relucert_check.fast.kernels import LONG, call_item, inlined, inner, uncounted
 from relucert_check.fast.tables import Unfit
 from relucert_check.parsing import Array
 
-# The pool has these counters, two constant forms, the hash chains, the recent steps, the stored
-# forms up to LIMIT, and then the scratch forms of one neuron.
-TOP, LIMIT, SCRATCH, CHAINS, RECENT, COUNT, EPOCH, ROW, STEP = range(9)
-NOTHING, UNIT, HEADS = 9, 14, 19
+# The pool has these counters, two constant forms, the recent operations on words, the hash chains,
+# the recent steps, the stored forms up to LIMIT, and then the scratch forms of one neuron.
+TOP, LIMIT, SCRATCH, HEADS, CHAINS, RECENT, COUNT, EPOCH, ROW, STEP = range(10)
+WORDS, PASSING, FREE = range(10, 13)  # The list's `id`, and its slots for passing results.
+NOTHING, UNIT, RESULTS = 13, 18, 23
 KEY = 16  # A recent step has so many places for its words, and as many for what replaced its node.
 # A form. Its terms are pairs of a variable and a weight. A stored T has what was kept as its VALUE.
 NEXT, VALUE, SIZE, DENOMINATOR, CONSTANT, TERMS = range(6)
 # A row of `nodes`. A is 0 if it is no node. The hull range is [LOW, HIGH]/SCALE.
 A, B, GAP, LOW, HIGH, SCALE, SLOT = range(7)
 # The code of a rewrite. A lift is LIFT, its first steps, MIDDLE, its second steps and END.
-LIFT, MIDDLE, END, RAISE, NAME, OPEN, DONE = range(7)
+LIFT, MIDDLE, END, RAISE, NAME, OPEN, LATTICE, DONE = range(8)
 # The words of LIFT and RAISE, after that and the node. A raise has its side as the factor. The form
 # is a constant, and then each variable and its weight. A number is two words.
 LENGTH, FACTOR, FORM = 2, 3, 5
+# NAME and LATTICE have the count of their variables, and those. LATTICE goes on with x and y, the
+# numbers of each group, which are its size and its planes, and the word 0.
 FEW = 48
 SPENT = 1024  # So much scratch space is worth a copy to free it.
-INFINITE = 2**62  # As the end of a range. Every other number is smaller.
+INFINITE = 2**62  # As the end of a range. Every other word is smaller.
+
+
+class TooLong(Exception):
+    """A number does not fit, and there are no words."""
 
 
 class Full(Exception):
     """An array must grow."""
 
 
-@inlined
-def product(a: int, b: int) -> int:
-    if abs(float(a) * float(b)) >= INFINITE // 2:
-        raise Unfit
-    return a * b
+@inner
+def _result(pool: Array, operation: int, a: int, b: int) -> int:
+    """Of an operation on two positive words."""
+    items, slot = pool[WORDS], pool[FREE]
+    if operation >= words.ABOVE:
+        return int(call_item(items, operation, a, b, 0))
+    if max(a, b) < LONG:  # Two integers would not give a rational.
+        call_item(items, words.RATIO, a, 1, slot)
+        a = LONG + slot
+    sign = 1
+    if operation == words.MINUS and not call_item(items, words.ABOVE, a, b, 0):
+        a, b, sign = b, a, -call_item(items, words.ABOVE, b, a, 0)
+    if sign:
+        call_item(items, operation, a, b, slot)
+        if slot + 1 == pool[PASSING]:  # The last slot stays free.
+            return sign * int(call_item(items, words.LAST, LONG + slot, 0, 0))
+        pool[FREE] += 1
+    return sign * int(LONG + slot)
+
+
+@inner
+def _ask(pool: Array, operation: int, a: int, b: int) -> int:
+    """As `_result`, which is often remembered."""
+    if not pool[PASSING]:
+        raise TooLong
+    at = RESULTS + 4 * (_mixed(_mixed(operation, a), b) & pool[PASSING] - 1)
+    if pool[at] != operation or pool[at + 1] != a or pool[at + 2] != b:
+        pool[at + 3] = _result(pool, operation, a, b)
+        pool[at], pool[at + 1], pool[at + 2] = operation, a, b
+    return int(pool[at + 3])
+
+
+@inner
+def _lasting(pool: Array, a: int) -> int:
+    if LONG <= abs(a) < LONG + pool[PASSING]:
+        return _ask(pool, words.LAST, abs(a), 1) * (1 if a > 0 else -1)
+    return a
+
+
+@inner
+def _make_lasting(pool: Array, f: int) -> None:
+    for t in range(f + CONSTANT, stop(pool, f) if pool[PASSING] else 0, 2):
+        pool[t] = _lasting(pool, pool[t])
+
+
+@inner
+def _scaled(pool: Array, operation: int, a: int, b: int) -> int:
+    """a times b, or a over b."""
+    if abs(a) == (abs(b) if operation == words.OVER else 1):
+        return a // b if operation == words.OVER else a * b
+    size = abs(a) if abs(b) == 1 or not a else _ask(pool, operation, abs(a), abs(b))
+    return size if (a > 0) == (b > 0) else -size
 
 
 @inlined
-def _sum(a: int, b: int) -> int:
-    if abs(a + b) >= INFINITE:
-        raise Unfit
-    return a + b
+def product(pool: Array, a: int, b: int) -> int:
+    fits = abs(float(a) * float(b)) < LONG - 2**12  # By more than the floats' error.
+    return a * b if fits else _scaled(pool, words.TIMES, a, b)
+
+
+@inner
+def _added(pool: Array, a: int, b: int) -> int:
+    if not (a and b and a + b):
+        return a + b
+    total = _ask(pool, words.PLUS if (a > 0) == (b > 0) else words.MINUS, abs(a), abs(b))
+    return total if a > 0 else -total
+
+
+@inlined
+def _sum(pool: Array, a: int, b: int) -> int:
+    return a + b if abs(a) + abs(b) < LONG else _added(pool, a, b)
 
 
 @inlined
@@ -54,18 +124,25 @@ def gcd(a: int, b: int) -> int:
 
 
 @inlined
-def lcm(a: int, b: int) -> int:
-    return a if a == b else product(a // gcd(a, b), b)
+def lcm(pool: Array, a: int, b: int) -> int:
+    return a if a == b else product(pool, a // gcd(a, b), b)
 
 
 @inner
-def _end_times(end: int, k: int) -> int:
-    return product(end, k) if abs(end) < INFINITE else end if k > 0 else -end
+def _end_times(pool: Array, end: int, k: int) -> int:
+    return product(pool, end, k) if abs(end) < INFINITE else end if k > 0 else -end
 
 
 @inner
-def _end_plus(a: int, b: int) -> int:
-    return a if abs(a) == INFINITE else b if abs(b) == INFINITE else _sum(a, b)
+def _end_plus(pool: Array, a: int, b: int) -> int:
+    return a if abs(a) == INFINITE else b if abs(b) == INFINITE else _sum(pool, a, b)
+
+
+@inner
+def _larger(pool: Array, a: int, b: int) -> int:
+    """Of two ends. Words are in order unless both have one sign and one is long."""
+    in_order = (a > 0) != (b > 0) or not LONG <= max(abs(a), abs(b)) < INFINITE
+    return max(a, b) if in_order else a if _sum(pool, a, -b) > 0 else b
 
 
 @inlined
@@ -99,13 +176,15 @@ def _over(a: int, b: int) -> int:
 @inner
 def _multipliers(pool: Array, f: int, g: int, n: int, d: int) -> tuple[int, int, int]:
     """k, m and c, such that f + n/d·g is k·f + m·g/c in integers, over k times f's denominator."""
+    if pool[PASSING]:
+        return 1, _scaled(pool, words.OVER, n, d), 1
     common, content, t = gcd(n, pool[g + DENOMINATOR]), abs(d), g + CONSTANT
     while content > 1 and t < stop(pool, g):
         content, t = gcd(content, pool[t]), t + 2
     n = _over(n if d > 0 else -n, common)
-    d = product(_over(abs(d), content), _over(pool[g + DENOMINATOR], common))
+    d = product(pool, _over(abs(d), content), _over(pool[g + DENOMINATOR], common))
     common = d if d == pool[f + DENOMINATOR] else gcd(d, pool[f + DENOMINATOR])
-    return _over(d, common), product(n, _over(pool[f + DENOMINATOR], common)), content
+    return _over(d, common), product(pool, n, _over(pool[f + DENOMINATOR], common)), content
 
 
 @inner
@@ -115,9 +194,9 @@ def _add(pool: Array, nodes: Array, f: int, g: int, n: int, d: int) -> None:
         raise Full
     factor, n, content = _multipliers(pool, f, g, n, d)
     if factor > 1:
-        pool[f + DENOMINATOR] = product(pool[f + DENOMINATOR], factor)
+        pool[f + DENOMINATOR] = product(pool, pool[f + DENOMINATOR], factor)
         for t in range(f + CONSTANT, stop(pool, f), 2):
-            pool[t] = product(pool[t], factor)
+            pool[t] = product(pool, pool[t], factor)
     for t in range(g + CONSTANT, stop(pool, g), 2):
         v = pool[t - 1]
         slot = f + CONSTANT if t == g + CONSTANT else _slot(pool, nodes, f, v)
@@ -125,7 +204,7 @@ def _add(pool: Array, nodes: Array, f: int, g: int, n: int, d: int) -> None:
             slot, nodes[v, SLOT] = stop(pool, f) + 1, pool[f + SIZE]
             pool[slot - 1], pool[slot] = v, 0
             pool[f + SIZE] += 1
-        pool[slot] = _sum(pool[slot], product(n, _over(pool[t], content)))
+        pool[slot] = _sum(pool, pool[slot], product(pool, n, _over(pool[t], content)))
 
 
 @inner
@@ -209,20 +288,20 @@ def _plus(pool: Array, f: int, g: int, n: int, d: int) -> int:
     """f + n/d·g, by a merge."""
     new = _begin(pool, pool[f + SIZE] + pool[g + SIZE])
     factor, n, content = _multipliers(pool, f, g, n, d)
-    pool[new + DENOMINATOR] = product(pool[f + DENOMINATOR], factor)
-    constant = product(n, _over(pool[g + CONSTANT], content))
-    pool[new + CONSTANT] = _sum(product(pool[f + CONSTANT], factor), constant)
+    pool[new + DENOMINATOR] = product(pool, pool[f + DENOMINATOR], factor)
+    constant = product(pool, n, _over(pool[g + CONSTANT], content))
+    pool[new + CONSTANT] = _sum(pool, product(pool, pool[f + CONSTANT], factor), constant)
     i, last, end = f + TERMS, stop(pool, f), new + TERMS
     for t in range(g + TERMS, stop(pool, g) + 2, 2):
         j = place_of(pool, i, last, pool[t]) if t < stop(pool, g) else last
         if i < j:
             moved, end, i = end, _move(pool, i, j, end), j
             for k in range(moved + 1, end if factor > 1 else 0, 2):
-                pool[k] = product(pool[k], factor)
+                pool[k] = product(pool, pool[k], factor)
         if t < stop(pool, g):
-            w = product(n, _over(pool[t + 1], content))
+            w = product(pool, n, _over(pool[t + 1], content))
             if i < last and pool[i] == pool[t]:
-                w, i = _sum(w, product(pool[i + 1], factor)), i + 2
+                w, i = _sum(pool, w, product(pool, pool[i + 1], factor)), i + 2
             if w:
                 pool[end], pool[end + 1], end = pool[t], w, end + 2
     return _cancelled(pool, new, end)
@@ -276,7 +355,7 @@ def _copy(pool: Array, f: int, to: int) -> int:
 
 @inlined
 def _mixed(digest: int, word: int) -> int:
-    digest = ((digest ^ word) & 0xFFFFFFFF) * 0x61C88647
+    digest = ((digest ^ word ^ word >> 32) & 0xFFFFFFFF) * 0x61C88647
     return digest ^ digest >> 29
 
 
@@ -285,10 +364,11 @@ def _stored(pool: Array, f: int, create: bool) -> int:
     """The one stored form that equals f. Without `create`, 0 if there is none."""
     if pool[f + SIZE] == pool[f + CONSTANT] == 0:
         return NOTHING
+    _make_lasting(pool, f)
     length, digest = stop(pool, f) - f, 0
     for i in range(SIZE, length):
         digest = _mixed(digest, pool[f + i])
-    head = HEADS + digest % pool[CHAINS]
+    head = pool[HEADS] + digest % pool[CHAINS]
     g: int = pool[head]
     while g:
         i = SIZE
@@ -320,12 +400,13 @@ def bounds(pool: Array, nodes: Array, f: int) -> tuple[int, int, int]:
         if nodes[v, SCALE] != scale:
             cancelled = gcd(w, nodes[v, SCALE])
             own = nodes[v, SCALE] // cancelled
-            common = lcm(scale, own)
-            low, high = _end_times(low, common // scale), _end_times(high, common // scale)
-            scale, w = common, product(w // cancelled, common // own)
-        low = _end_plus(low, _end_times(nodes[v, LOW if w > 0 else HIGH], w))
-        high = _end_plus(high, _end_times(nodes[v, HIGH if w > 0 else LOW], w))
-    return low, high, product(scale, pool[f + DENOMINATOR])
+            common = lcm(pool, scale, own)
+            k = common // scale
+            low, high = _end_times(pool, low, k), _end_times(pool, high, k)
+            scale, w = common, product(pool, w // cancelled, common // own)
+        low = _end_plus(pool, low, _end_times(pool, nodes[v, LOW if w > 0 else HIGH], w))
+        high = _end_plus(pool, high, _end_times(pool, nodes[v, HIGH if w > 0 else LOW], w))
+    return low, high, product(pool, scale, pool[f + DENOMINATOR])
 
 
 @inner
@@ -342,15 +423,20 @@ def _maximum(pool: Array, nodes: Array, a: int, b: int, gap: int) -> int:
         if a != b:
             low_b, high_b, scale_b = bounds(pool, nodes, b)
             mean, _, scale_mean = bounds(pool, nodes, _plus(pool, a, b, 1, 1))
-            common = lcm(lcm(scale, scale_b), product(2, scale_mean))
-            k, k_b, k_mean = common // scale, common // scale_b, common // (2 * scale_mean)
-            low = max(_end_times(low, k), max(_end_times(low_b, k_b), _end_times(mean, k_mean)))
-            high, scale = max(_end_times(high, k), _end_times(high_b, k_b)), common
+            if pool[PASSING]:
+                mean = _end_times(pool, mean, _scaled(pool, words.OVER, 1, 2))
+            else:
+                scale_mean = product(pool, 2, scale_mean)
+            common = lcm(pool, lcm(pool, scale, scale_b), scale_mean)
+            k, k_b, k_mean = common // scale, common // scale_b, common // scale_mean
+            low = _larger(pool, _end_times(pool, low, k), _end_times(pool, low_b, k_b))
+            low, scale = _larger(pool, low, _end_times(pool, mean, k_mean)), common
+            high = _larger(pool, _end_times(pool, high, k), _end_times(pool, high_b, k_b))
         common = gcd(gcd(scale, low % INFINITE and low), high % INFINITE and high)
         nodes[z, A], nodes[z, B] = a, b
         nodes[z, GAP] = NOTHING if a == b else _stored(pool, gap, True)
-        nodes[z, LOW] = low // common if low > -INFINITE else low
-        nodes[z, HIGH] = high // common if high < INFINITE else high
+        nodes[z, LOW] = _lasting(pool, low // common) if low > -INFINITE else low
+        nodes[z, HIGH] = _lasting(pool, high // common) if high < INFINITE else high
         nodes[z, SCALE], pool[pair + VALUE], pool[COUNT] = scale // common, z, z + 1
     return _variable(pool, pool[pair + VALUE])
 
@@ -377,7 +463,7 @@ def _recent(pool: Array, code: Array, at: int) -> tuple[int, bool]:
         return 0, False
     for i in range(length):
         digest = _mixed(digest, code[at + i])
-    place, same = HEADS + pool[CHAINS] + 2 * KEY * (digest % pool[RECENT]), True
+    place, same = pool[HEADS] + pool[CHAINS] + 2 * KEY * (digest % pool[RECENT]), True
     for i in range(length):
         same &= pool[place + i] == code[at + i]
     return place, same
@@ -394,6 +480,7 @@ def _remember(pool: Array, code: Array, at: int, change: int) -> None:
     if place and stop(pool, change) - change <= KEY:
         for i in range(code[at + LENGTH]):
             pool[place + i] = code[at + i]
+        _make_lasting(pool, change)
         _copy(pool, change, place + KEY)
 
 
@@ -417,6 +504,79 @@ def _named(pool: Array, nodes: Array, f: int, listed: Array) -> int:
     named = _plus(pool, NOTHING, rest, d, n)
     new = _maximum(pool, nodes, named, named, NOTHING)
     return _plus(pool, _plus(pool, f, rest, -1, 1), new, n, d)
+
+
+@inlined
+def _append(pool: Array, record: int, n: int, d: int) -> None:
+    pool[stop(pool, record)], pool[stop(pool, record) + 1] = d, n
+    pool[record + SIZE] += 1
+
+
+@inner
+def _confirm_cells(pool: Array, nodes: Array, named: int, x: int, y: int, groups: Array) -> None:
+    """The plain rule reads its arguments from a stored record of numbers, once for each record."""
+    plane_x, plane_y = _variable(pool, x), _variable(pool, y)
+    record = _begin(pool, 4 + 7 * pool[named + SIZE] + len(groups))
+    pool[record + DENOMINATOR], pool[record + CONSTANT] = 0, pool[named + SIZE]  # This is no form.
+    for v in (x, y):
+        low, high = nodes[v, LOW], nodes[v, HIGH]
+        if low == high or low == -INFINITE or high == INFINITE:
+            raise Unfit
+        _append(pool, record, low, nodes[v, SCALE])
+        _append(pool, record, high, nodes[v, SCALE])
+    for t in range(named + TERMS, stop(pool, named), 2):
+        _append(pool, record, pool[t + 1], pool[named + DENOMINATOR])
+        for k in (A, B):
+            side = plane_x if pool[t] == x else plane_y if pool[t] == y else nodes[pool[t], k]
+            a, b = (weight_of(pool, side, x), weight_of(pool, side, y)) if side else (0, 0)
+            if not side or pool[side + SIZE] != (a != 0) + (b != 0):
+                raise Unfit
+            for n in (pool[side + CONSTANT], a, b):
+                _append(pool, record, n, pool[side + DENOMINATOR])
+    for i in range(0, len(groups), 2):
+        _append(pool, record, groups[i], groups[i + 1])
+    record = _stored(pool, record, True)
+    if not pool[record + VALUE]:
+        pool[record + VALUE] = call_item(pool[WORDS], words.CONFIRM, record, 0, 0)
+
+
+@inner
+def _folded(pool: Array, nodes: Array, p: int, q: int) -> int:
+    """q itself, where there is no p yet."""
+    return _maximum(pool, nodes, p, q, _plus(pool, q, p, -1, 1)) if p else q
+
+
+@inner
+def _lattice(pool: Array, nodes: Array, f: int, code: Array, at: int) -> tuple[int, int]:
+    """f after the step, and where that stops."""
+    listed = code[at + 2 : at + 2 + code[at + 1]]
+    first = end = at + len(listed) + 4
+    x, y, count = code[first - 2], code[first - 1], 0
+    part = _plus(pool, f, _without(pool, nodes, f, listed), -1, 1)
+    part = _without(pool, nodes, part, listed[:0])
+    for i in range(len(listed)):
+        if i == pool[part + SIZE] or pool[part + TERMS + 2 * i] != listed[i]:
+            raise Unfit
+    if not x < y < pool[COUNT]:
+        raise Unfit
+    while code[end]:
+        end, count = end + 2 + 6 * code[end], count + 1
+    n, d = _lead(pool, part)
+    _confirm_cells(pool, nodes, _plus(pool, NOTHING, part, d, n), x, y, code[first:end])
+    units, minima = (UNIT, _variable(pool, x), _variable(pool, y)), _begin(pool, count)
+    pool[SCRATCH] += TERMS + count  # The nodes of all groups are made first.
+    for group in range(count):
+        p = 0
+        for plane in range(first + 2, first + 2 + 6 * code[first], 6):
+            q = _begin(pool, 0)
+            for k in range(3):
+                _add(pool, nodes, q, units[k], -code[plane + 2 * k], code[plane + 2 * k + 1])
+            p = _folded(pool, nodes, p, _finish(pool, q))
+        pool[minima + group], first = _plus(pool, NOTHING, p, -1, 1), first + 2 + 6 * code[first]
+    p = 0
+    for group in range(count):
+        p = _folded(pool, nodes, p, pool[minima + group])
+    return _plus(pool, _plus(pool, f, part, -1, 1), p, n, d), end + 1
 
 
 @inner
@@ -459,6 +619,8 @@ def _rewritten(
         elif step == NAME:
             f = _named(pool, nodes, f, code[at + 2 : at + 2 + code[at + 1]])
             at += 2 + code[at + 1]
+        elif step == LATTICE:
+            f, at = _lattice(pool, nodes, f, code, at)
         elif nodes[z, A] == nodes[z, B]:
             change, at = _change(pool, z, nodes[z, A]), at + 2
         else:
@@ -476,6 +638,8 @@ def _relu(pool: Array, nodes: Array, p: int) -> int:
     if high <= 0 or low >= 0:
         return NOTHING if high <= 0 else p
     n, d = _lead(pool, p)
+    if abs(n) >= LONG and pool[p + SIZE] > 1 and _ask(pool, words.IS_LONG, abs(n), 1):
+        n = 1
     scaled = _plus(pool, NOTHING, p, d, abs(n))
     return _plus(pool, NOTHING, _maximum(pool, nodes, NOTHING, scaled, scaled), abs(n), d)
 
@@ -523,11 +687,17 @@ def build_layer(
             if memo[hit, 0] == one and memo[hit, 1] == two and memo[hit, 2] == three:
                 forms[row] = memo[hit, 3]
                 continue
+        if 2 * pool[FREE] > pool[PASSING]:  # No passing word outlives its neuron.
+            pool[FREE] = words.OPERATIONS
+            for i in range(RESULTS, pool[HEADS]):
+                pool[i] = 0
         p = _begin(pool, 0)
         _add(pool, nodes, p, UNIT, values[bias[row], 0], values[bias[row], 1])
         for i in range(first, first + length):
             _add(pool, nodes, p, sources[columns[i]], values[codes[i], 0], values[codes[i], 1])
         _finish(pool, p)
+        for t in (p + CONSTANT, stop(pool, p) - 1):  # The plain rules limit their length.
+            pool[t] = _lasting(pool, pool[t])
         key, new = 0, 0
         if pool[p + SIZE] and not passes:
             (n, d), terms = _lead(pool, p), _without(pool, nodes, p, code[:0])

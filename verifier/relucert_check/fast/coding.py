@@ -1,21 +1,25 @@
 """A layer's rewrites as the compiled builder's integers, read straight from their text.
 
-It takes only JSON without spaces, whose steps have the right shape and numbers of few digits.
-Anything else raises Unfit, and is left to the plain reader and the plain rules.
+It takes only JSON without spaces, whose steps have the right shape. Anything else raises Unfit,
+and is left to the plain reader and the plain rules.
 """
 
 import json
-from collections.abc import Iterator, Mapping
-from functools import cached_property
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 
+from relucert_check import lattices
+from relucert_check.errors import CheckError
+from relucert_check.exact import Q
 from relucert_check.fast.builder import (
     DONE,
     END,
     FACTOR,
     FORM,
+    LATTICE,
     LENGTH,
     LIFT,
     MIDDLE,
@@ -23,17 +27,26 @@ from relucert_check.fast.builder import (
     OPEN,
     RAISE,
 )
-from relucert_check.fast.kernels import inlined, inner, uncounted
+from relucert_check.fast.kernels import LONG, inlined, inner, uncounted
 from relucert_check.fast.tables import Unfit
 from relucert_check.graph import MAX_NESTING
-from relucert_check.parsing import Array, parse_json
+from relucert_check.parsing import Array, number, parse_json
 
 MAX_DIGITS = 18
 # Up to 8 characters as an integer, the first one lowest.
-COMMA, QUOTE, MINUS, SLASH, POINT, LEFT, RIGHT, ZERO = b',"-/.[]0'
-NEXT_LIST, STEP, LIFTS, RAISES, NAMES, OPENS, KEEPS = (
+COMMA, QUOTE, PLUS, MINUS, SLASH, EXPONENT, LEFT, RIGHT, ZERO = b',"+-/e[]0'
+NEXT_LIST, STEP, LIFTS, RAISES, NAMES, OPENS, KEEPS, LATTICES = (
     int.from_bytes(text, "little")
-    for text in (b",[", b'["', b'lift",', b'raise",', b'name",[', b'open",', b'keep"]]')
+    for text in (
+        b",[",
+        b'["',
+        b'lift",',
+        b'raise",',
+        b'name",[',
+        b'open",',
+        b'keep"]]',
+        b'lattice"',
+    )
 )
 
 # Each function takes a place in the text, and returns the place after what it read. The text ends
@@ -63,35 +76,30 @@ def _digits(text: Array, first: int) -> tuple[int, int]:
     i, value = first, 0
     while ZERO <= text[i] <= ZERO + 9 and i < first + MAX_DIGITS:
         i, value = i + 1, 10 * value + (text[i] - ZERO)
-    if i == first:
-        raise Unfit
     return i, value
 
 
 @inner
 def _index(text: Array, i: int) -> tuple[int, int]:
+    if not ZERO <= text[i] <= ZERO + 9:
+        raise Unfit
     return (i + 1, 0) if text[i] == ZERO else _digits(text, i)
 
 
 @inner
 def _number(text: Array, i: int, code: Array, n: int) -> int:
-    """Writes its numerator and denominator."""
-    i = _past(text, i, QUOTE)
-    first, sign, denominator = i + (text[i] == MINUS), -1 if text[i] == MINUS else 1, 1
-    i, numerator = _digits(text, first)
-    if text[i] == SLASH:
-        i, denominator = _digits(text, i + 1)
-    elif text[i] == POINT:
-        point, (i, decimals) = i, _digits(text, i + 1)
-        for _ in range(point + 1, i):
-            denominator *= 10
-        numerator = numerator * denominator + decimals
-        if i - first > MAX_DIGITS:
-            raise Unfit
-    if not denominator:
-        raise Unfit
-    code[n], code[n + 1] = sign * numerator, denominator
-    return _past(text, i, QUOTE)
+    """Writes a short fraction's numerator and denominator, or else where the number's text lies."""
+    first = end = _past(text, i, QUOTE)
+    while PLUS <= text[end] <= ZERO + 9 or text[end] | 32 == EXPONENT:
+        end += 1
+    start = first + (text[first] == MINUS)
+    i, numerator = _digits(text, start)
+    stop, denominator = _digits(text, i + 1) if text[i] == SLASH else (i, 1)
+    if i > start and denominator and stop == end:
+        code[n], code[n + 1] = numerator if start == first else -numerator, denominator
+    else:
+        code[n], code[n + 1] = LONG + first, end
+    return _past(text, end, QUOTE)
 
 
 @inner
@@ -103,6 +111,38 @@ def _form(text: Array, i: int, code: Array, step: int) -> tuple[int, int]:
         i, n = _number(text, _past(text, i, COMMA), code, n + 1), n + 3
     code[step + LENGTH] = n - step
     return _past(text, i, RIGHT), n
+
+
+@inner
+def _listed(text: Array, i: int, code: Array, step: int) -> tuple[int, int]:
+    """From inside a step's list of variables. Also returns where their words stop."""
+    n = step + 2
+    while text[i] != RIGHT:
+        i, code[n] = _index(text, _past(text, i, COMMA) if n > step + 2 else i)
+        n += 1
+    code[step + 1] = n - step - 2
+    return i + 1, n
+
+
+@inner
+def _lattice(text: Array, i: int, code: Array, step: int) -> tuple[int, int]:
+    i, n = _listed(text, _past(text, i, NEXT_LIST), code, step)
+    i, code[n] = _index(text, _past(text, i, COMMA))
+    i, code[n + 1] = _index(text, _past(text, i, COMMA))
+    i, n, planes = _past(text, i, NEXT_LIST), n + 2, 0
+    while not planes or text[i] == COMMA:
+        i, group, n = _past(text, i, NEXT_LIST if planes else LEFT), n, n + 2
+        code[group], code[group + 1] = 0, 1
+        while not code[group] or text[i] == COMMA:
+            i = _past(text, i, NEXT_LIST if code[group] else LEFT)
+            for k in range(3):
+                i = _past(text, _number(text, i, code, n + 2 * k), COMMA if k < 2 else RIGHT)
+            n, planes, code[group] = n + 6, planes + 1, code[group] + 1
+        i = _past(text, i, RIGHT)
+    if planes > lattices.MAX_PLANES or not 1 <= code[step + 1] <= lattices.MAX_LISTED:
+        raise Unfit
+    code[step], code[n] = LATTICE, 0
+    return _past(text, i, RIGHT), n + 1
 
 
 @inner
@@ -131,11 +171,10 @@ def _steps(text: Array, i: int, code: Array, n: int) -> tuple[int, int, bool]:
             i, n = _form(text, i, code, step)
             code[step], code[step + FACTOR + 1] = RAISE, 1
         elif _after(text, i, NAMES):
-            i, n = _after(text, i, NAMES), step + 2
-            while text[i] != RIGHT:
-                i, code[n] = _index(text, _past(text, i, COMMA) if n > step + 2 else i)
-                n += 1
-            i, code[step], code[step + 1] = i + 1, NAME, n - step - 2
+            i, n = _listed(text, _after(text, i, NAMES), code, step)
+            code[step] = NAME
+        elif _after(text, i, LATTICES) and depth < lattices.MAX_NESTING:
+            i, n = _lattice(text, _after(text, i, LATTICES), code, step)
         elif _after(text, i, OPENS):
             i, code[step + 1] = _index(text, _after(text, i, OPENS))
             code[step], n = OPEN, step + 2
@@ -165,7 +204,7 @@ def _items(text: Array, code: Array) -> int:
 
 
 class Coded(Mapping[int, Any]):
-    """The steps by row. They become objects only if rationals need them."""
+    """The steps by row. They become objects only if the plain rules need them."""
 
     def __init__(self, text: bytes) -> None:
         self.text, self.words = text + b"\n", np.empty(len(text) + FORM + 8, np.int64)
@@ -179,6 +218,18 @@ class Coded(Mapping[int, Any]):
             return cls(json.dumps([*rows.items()], separators=(",", ":")).encode())
         except (TypeError, ValueError, RecursionError):
             raise Unfit from None
+
+    def completed(self, ratio: Callable[[Q], list[int]]) -> Array:
+        """The words, with the numbers that were left as text."""
+        if not len(places := np.flatnonzero(self.words >= LONG)):
+            return self.words
+        code, read = self.words.copy(), cache(lambda text: ratio(number(text.decode())))
+        spans = zip((code[places] - LONG).tolist(), code[places + 1].tolist(), strict=True)
+        try:
+            code[places], code[places + 1] = np.array([read(self.text[i:j]) for i, j in spans]).T
+        except CheckError:
+            raise Unfit from None
+        return code
 
     @cached_property
     def _rows(self) -> dict[int, Any]:

@@ -8,22 +8,19 @@ from typing import TYPE_CHECKING
 
 from relucert_check.engine import Engine, Flat, Job
 from relucert_check.exact import Q
-from relucert_check.fast.graph import TabledGraph
+from relucert_check.fast.graph import FastGraph
 from relucert_check.fast.memory import require_room
-from relucert_check.forms import Box, Form
-from relucert_check.graph import Graph, Rewrites
+from relucert_check.forms import Box
+from relucert_check.graph import Graph
 from relucert_check.metric import Pair
-from relucert_check.network import Network
 from relucert_check.parsing import MAX_TEXT, Array
 from relucert_check.proof import Layer
 
 if TYPE_CHECKING:
-    from relucert_check.fast.packed import Packed
     from relucert_check.fast.replay import IntegerReplay
 
 WORTHWHILE = 100_000  # Exact operations that take about as long as loading numba.
-STEP_COST = 20  # Exact operations in a rewriting step.
-MAX_DENOMINATOR = 2**40  # With finer weights, the forms would hardly fit 64 bits.
+RELAX_COST = 16  # In passes over the graph, since each node has its own back-substitution.
 BYTES_PER_TERM = 12  # In the tables of the compiled pass.
 _LAYER = re.compile(rb'{"layer":(0|[1-9][0-9]{0,17}),"rewrites":')
 
@@ -45,39 +42,6 @@ class LayerReader:
         return None
 
 
-class FastGraph(TabledGraph):
-    """The compiled builder begins it, and rationals do whatever that leaves."""
-
-    packed: "Packed | None" = None
-
-    def flatten(self, network: Network, rewrites: Rewrites) -> list[Form]:
-        layers = rewrites.values()
-        steps = (sum(map(len, r.values())) if type(r) is dict else WORTHWHILE for r in layers)
-        work = network.sizes["parameters"] + STEP_COST * sum(steps)
-        if work >= WORTHWHILE and all(x.denominator < MAX_DENOMINATOR for x in network.values):
-            from relucert_check.fast.packed import Packed
-            from relucert_check.fast.tables import Unfit
-
-            with suppress(Unfit):
-                packed = Packed(Box(self.lower, self.upper), len(network.bias))
-                start, self.packed = packed.build(self, network, rewrites), packed
-        return (
-            self.go_on(network, rewrites, start)
-            if self.packed
-            else super().flatten(network, rewrites)
-        )
-
-    def may_be_kept(self, total: Form) -> bool:
-        return super().may_be_kept(total) or bool(self.packed and self.packed.may_hold(total))
-
-    def kept_for(self, t: Form) -> Form:
-        kept = super().kept_for(t)
-        return (self.packed.kept_for(t) or t) if self.packed and t not in self.kept else kept
-
-    def maximum(self, a: Form, b: Form, gap: Form) -> int:
-        return (self.packed and self.packed.maximum(a, b)) or super().maximum(a, b, gap)
-
-
 def _terms(graph: Graph) -> int:
     """Of all sides."""
     packed = graph.packed if isinstance(graph, FastGraph) else None
@@ -90,7 +54,7 @@ class FastEngine(Engine):
     _replayed = 0
 
     def graph(self, hull: Box) -> Graph:
-        return FastGraph(hull)
+        return FastGraph(hull, WORTHWHILE)
 
     def find_pair(self, codes: Array, targets: Array, least: Array, most: Array) -> Pair | None:
         if codes.size * len(codes) < 1000 * WORTHWHILE:
@@ -112,8 +76,10 @@ class FastEngine(Engine):
 
     def confirm(self, flat: Flat, jobs: list[Job]) -> None:
         terms = _terms(flat.graph)
-        work = terms * sum(len(job.steps) for job in jobs if isinstance(job.steps, list))
-        if work < WORTHWHILE:
+        steps = [step for job in jobs if isinstance(job.steps, list) for step in job.steps]
+        work = terms * len(steps)
+        relaxes = (type(step) is list and step[:1] == ["relax"] for step in steps)
+        if work < WORTHWHILE and work + RELAX_COST * terms * sum(relaxes) < WORTHWHILE:
             return super().confirm(flat, jobs)
         from relucert_check.fast.entries import confirm
 

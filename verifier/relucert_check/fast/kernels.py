@@ -15,7 +15,7 @@ import numba
 import numpy as np
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
-from numba.extending import register_jitable
+from numba.extending import intrinsic, register_jitable
 
 from relucert_check.parsing import Array
 
@@ -28,6 +28,7 @@ UNDECIDED, A_WINS, B_WINS, A_ABOVE, B_ABOVE, LOOSE = range(6)
 ULP, TINY, FAR = 2.0**-52, 2.0**-850, 2.0**400
 # Within these, a product of three numbers neither overflows nor underflows.
 SMALL, LARGE = 2.0**-200, 2.0**100
+LONG = 2**61  # From here on, a word stands for an item of a list.
 
 
 class _Cache(FunctionCache):  # type: ignore[misc]
@@ -53,15 +54,49 @@ def uncounted(function: Function) -> Function:
     return compiled(function, _nrt=False)
 
 
-def inner(function: Function) -> Function:
+def inner(function: Function, inline: bool = False) -> Function:
     """Compiled into the `uncounted` functions that call it."""
-    return cast(Function, register_jitable(_nrt=False, error_model="numpy")(function))
+    options = {"_nrt": False, "error_model": "numpy", "forceinline": inline}
+    return cast(Function, register_jitable(**options)(function))
 
 
 def inlined(function: Function) -> Function:
     """As `inner`, for a step that is too short to be worth a call."""
-    options = {"_nrt": False, "error_model": "numpy", "forceinline": True}
-    return cast(Function, register_jitable(**options)(function))
+    return inner(function, True)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def call_item(typing: Any, address: Any, item: Any, a: Any, b: Any, slot: Any) -> Any:
+    """Calls an item of the list whose `id` is the address, on two words that are not negative.
+
+    The result goes to a slot of the list, or for the slot 0 is returned. An exception passes on.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        api, (address, item, *words, slot) = context.get_python_api(builder), given
+        items, zero, long = builder.inttoptr(address, api.pyobj), slot.type(0), slot.type(LONG)
+
+        def checked(result: Any) -> Any:
+            with builder.if_then(builder.icmp_unsigned("==", result, result.type(None)), False):
+                context.call_conv.return_exc(builder)
+            return result
+
+        integers, operands = [checked(api.long_from_longlong(word)) for word in words], []
+        for word, integer in zip(words, integers, strict=True):
+            listed = builder.icmp_signed(">=", word, long)
+            x = api.list_getitem(items, builder.select(listed, builder.sub(word, long), zero))
+            operands.append(builder.select(listed, checked(x), integer))
+        result = checked(api.call_function_objargs(api.list_getitem(items, item), operands))
+        has_slot = builder.icmp_signed("!=", slot, zero)
+        returned = api.long_as_longlong(builder.select(has_slot, integers[0], result))
+        with builder.if_then(has_slot):
+            api.incref(result)
+            api.list_setitem(items, slot, result)
+        for x in (*integers, result):
+            api.decref(x)
+        return returned
+
+    return numba.int64(*[numba.int64] * 5), emit
 
 
 @compiled

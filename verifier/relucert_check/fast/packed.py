@@ -1,18 +1,21 @@
 """A graph in the arrays of the compiled builder. A node becomes an object when it is read."""
 
+import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import cache, lru_cache
-from math import lcm
-from typing import Any
+from functools import cache, lru_cache, partial
+from itertools import chain, islice
+from math import lcm, ulp
+from typing import Any, Self
 
 import numpy as np
 
+from relucert_check.errors import CheckError
 from relucert_check.exact import INF, End, Q, is_finite
-from relucert_check.fast import builder
+from relucert_check.fast import builder, scaling, words
 from relucert_check.fast.builder import (
+    CONSTANT,
     DENOMINATOR,
-    HEADS,
     HIGH,
     INFINITE,
     LIMIT,
@@ -22,15 +25,18 @@ from relucert_check.fast.builder import (
     SLOT,
     TERMS,
     TOP,
+    UNIT,
     VALUE,
 )
 from relucert_check.fast.coding import Coded
 from relucert_check.fast.cores import progress
-from relucert_check.fast.graph import Start
+from relucert_check.fast.kernels import LONG
 from relucert_check.fast.memory import forecast, require_room
-from relucert_check.fast.tables import Unfit
+from relucert_check.fast.tables import Unfit, nearest
+from relucert_check.fast.words import Words
 from relucert_check.forms import NOTHING, Box, Form, variable
 from relucert_check.graph import MAX_NESTING, Graph, Node, Rewrites
+from relucert_check.lattices import confirm_cells
 from relucert_check.network import Network
 from relucert_check.parsing import Array
 
@@ -38,52 +44,63 @@ HELD_TERMS = 2**21  # Of the nodes that stay objects.
 _rational = lru_cache(maxsize=2**16)(Q)
 
 
-def _integers(ends: Sequence[End]) -> list[int]:
+def _integers(ends: Sequence[End], words: Words | None) -> list[int]:
     """The numerators, and then their common denominator."""
-    scale = lcm(*(x.denominator for x in ends if is_finite(x)))
-    if scale >= INFINITE or any(is_finite(x) and abs(x * scale) >= INFINITE for x in ends):
-        raise Unfit
-    far = {INF: INFINITE, -INF: -INFINITE}
+    scale, far = 1, {INF: INFINITE, -INF: -INFINITE}
+    if words:
+        return [*(words.word(x) if is_finite(x) else far[x] for x in ends), 1]
+    for x in filter(is_finite, ends):
+        if (scale := lcm(scale, x.denominator)) >= LONG:
+            raise builder.TooLong
+    if any(is_finite(x) and abs(x * scale) >= LONG for x in ends):
+        raise builder.TooLong
     return [*(int(x * scale) if is_finite(x) else far[x] for x in ends), scale]
 
 
-def _ratios(values: Sequence[Q]) -> Array:
-    parts = [int(part) for x in values for part in (x.numerator, x.denominator)]
-    if max(map(abs, parts), default=0) >= INFINITE:
-        raise Unfit
-    return np.array(parts, np.int64).reshape(-1, 2)
-
-
-def _record(form: Form) -> list[int]:
-    constant, *weights, scale = _integers([form.constant, *form.weights])
-    terms = (x for term in zip(form.variables, weights, strict=True) for x in term)
+def _record(form: Form, numbers: list[int]) -> list[int]:
+    constant, *weights, scale = numbers
+    terms = chain.from_iterable(zip(form.variables, weights, strict=True))
     return [0, 0, len(weights), scale, constant, *terms]
 
 
+def _short(ends: Sequence[End]) -> list[int]:
+    """As `scaling.shorten` writes them."""
+    with suppress(builder.TooLong):
+        return _integers(ends, None)
+    floats = [nearest(x) or ulp(0) * ((x > 0) - (x < 0)) for x in ends]
+    return [*np.array(floats, float).view(np.int64).tolist(), 0]
+
+
 def arrays_of(graph: Graph) -> tuple[Array, Array]:
-    """The pool and the nodes, for reading, up to the first variable with too long a number."""
-    if isinstance(graph.nodes, _Nodes):
-        return graph.nodes.pool, graph.nodes.table
-    pool, rows = [0] * builder.NOTHING + _record(NOTHING), []
-    places = {NOTHING: builder.NOTHING}
+    """The pool and the nodes, as `scaling` reads them."""
+    pool = np.array([0] * builder.NOTHING + _record(NOTHING, [0, 1]))
+    table = np.zeros((0, SLOT + 1), np.int64)
+    if isinstance(nodes := graph.nodes, _Nodes):
+        pool, table = nodes.pool, nodes.table
+        if nodes.words:
+            pool, table = pool.copy(), table.copy()
+            scaling.shorten(nodes.pool, nodes.table, *nodes.words.tables(), pool, table)
+    later, rows, places = [], [], {NOTHING: builder.NOTHING}
 
     def place(form: Form) -> int:
-        if (found := places.setdefault(form, len(pool))) == len(pool):
-            pool.extend(_record(form))
+        if (found := places.setdefault(form, len(pool) + len(later))) == len(pool) + len(later):
+            later.extend(_record(form, _short([form.constant, *form.weights])))
         return found
 
-    with suppress(Unfit):
-        for node, *ends in zip(graph.nodes, graph.lower, graph.upper, strict=True):
-            hull = _integers(ends)
-            rows.append([*(map(place, node) if node else (0, 0, 0)), *hull, 0])
-    return np.array(pool, np.int64), np.array(rows, np.int64).reshape(-1, SLOT + 1)
+    for z in range(len(table), len(nodes)):
+        hull = _short([graph.lower[z], graph.upper[z]])
+        rows.append([*(map(place, node) if (node := nodes[z]) else (0, 0, 0)), *hull, 0])
+    if not rows:
+        return pool, table
+    return np.append(pool, np.array(later, np.int64)), np.vstack([table, rows])
 
 
 class _Nodes(dict[int, Node | None]):
     """Stands for the list of nodes: those of the table, and then the later ones."""
 
-    def __init__(self, pool: Array, table: Array) -> None:
-        self.pool, self.table, self._held = pool, table, 0
+    def __init__(self, pool: Array, table: Array, words: Words | None) -> None:
+        self.pool, self.table, self.words, self._held = pool, table, words, 0
+        self.number = (lambda word, _: words.number(word)) if words else _rational
         self._later: list[Node | None] = []
 
     def __len__(self) -> int:
@@ -116,64 +133,108 @@ class _Nodes(dict[int, Node | None]):
         size = self.pool.item(f + SIZE)
         self._held += size + 4
         scale, constant, *terms = self.pool[f + DENOMINATOR : f + TERMS + 2 * size].tolist()
-        weights = tuple([_rational(w, scale) for w in terms[1::2]])
-        return Form(_rational(constant, scale), tuple(terms[::2]), weights)
+        weights = tuple([self.number(w, scale) for w in terms[1::2]])
+        return Form(self.number(constant, scale), tuple(terms[::2]), weights)
+
+
+def pack(hull: Box, network: Network, rewrites: Rewrites) -> "Packed | None":
+    """In integers if they all fit, and else in words."""
+    size = len(network.bias) + sum(len(r.words) for r in rewrites.values() if type(r) is Coded) // 2
+    with suppress(Unfit):
+        with suppress(builder.TooLong):
+            return Packed(hull, size, False).run(network, rewrites)
+        return Packed(hull, size, True).run(network, rewrites)
+    return None
 
 
 class Packed:
-    """The compiled builder's part of a graph. It goes as far as its numbers fit."""
+    """The compiled builder's part of a graph."""
 
-    def __init__(self, hull: Box, neurons: int) -> None:
-        inputs, chains = len(hull.lower), min(neurons | 1, 2**22 - 3)
+    def __init__(self, hull: Box, size: int, is_long: bool) -> None:
+        """`size` is about how many forms there will be."""
+        inputs, chains = len(hull.lower), min(size | 1, 2**22 - 3)
+        numbers = self.words = Words() if is_long else None
+        self._items: list[Any] = numbers.items if numbers else [None] * words.OPERATIONS
+        # The reference is weak, since the collector of cycles is off.
+        self._items[words.CONFIRM] = partial(Packed._confirm_cells, weakref.proxy(self))
         self.nodes = np.zeros((inputs + 1, SLOT + 1), np.int64)
-        self.nodes[:inputs, LOW:SLOT] = [_integers(ends) for ends in zip(*hull[:2], strict=True)]
-        first = np.array([_record(variable(j)) for j in range(inputs)], np.int64)
-        recent = min(chains, 2**15 - 19)
-        start = HEADS + chains + 2 * builder.KEY * recent
+        ranges = zip(*hull[:2], strict=True)
+        self.nodes[:inputs, LOW:SLOT] = [_integers(ends, numbers) for ends in ranges]
+        first = np.array([_record(variable(j), [0, 1, 1]) for j in range(inputs)], np.int64)
+        recent, passing = min(chains, 2**15 - 19), words.PASSING if numbers else 0
+        heads = builder.RESULTS + 4 * passing
+        start = heads + chains + 2 * builder.KEY * recent
         self.sources: Array = start + first.shape[1] * np.arange(inputs)
         self.pool = pool = np.concatenate([np.zeros(start, np.int64), first.ravel()])
-        pool[builder.NOTHING : HEADS] = _record(NOTHING) + _record(Form(Q(1)))
+        pool[[builder.NOTHING + DENOMINATOR, UNIT + DENOMINATOR, UNIT + CONSTANT]] = 1
         pool[[TOP, LIMIT]] = len(pool)
-        pool[[builder.CHAINS, builder.RECENT, builder.COUNT]] = chains, recent, inputs
+        pool[builder.HEADS : builder.EPOCH] = heads, chains, recent, inputs
+        pool[builder.WORDS : builder.NOTHING] = id(self._items), passing, words.OPERATIONS * is_long
         self.memo = np.zeros((max(2, 1 << chains.bit_length() >> 1), 4), np.int64)
 
-    def build(self, graph: Graph, network: Network, rewrites: Rewrites) -> Start:
-        """Gives the graph its nodes. Unfit leaves it as it was."""
-        depth, done = self._run(network, rewrites)
+    def fill(self, graph: Graph) -> tuple[int, list[Form], list[Form]]:
+        """Gives the graph its nodes. Returns the layer that is next, its sources and its rows."""
         self.nodes.resize((self.pool[builder.COUNT], SLOT + 1), refcheck=False)
         self.pool.resize(self.pool[TOP], refcheck=False)
         self.terms = int(self.pool[self.nodes[graph.inputs :, : builder.GAP] + SIZE].sum())
-        self._read, self.memo = _Nodes(self.pool, self.nodes), self.memo[:0].copy()
+        self._read, self.memo = _Nodes(self.pool, self.nodes, self.words), self.memo[:0].copy()
 
         @cache
         def end(x: int, scale: int) -> End:
-            return Q(x, scale) if abs(x) < INFINITE else INF if x > 0 else -INF
+            return self._read.number(x, scale) if abs(x) < INFINITE else INF if x > 0 else -INF
 
         low, high, scales = self.nodes[:, [LOW, HIGH, SCALE]].T.tolist()
         graph.lower, graph.upper = list(map(end, low, scales)), list(map(end, high, scales))
         graph.nodes = self._read  # type: ignore[assignment]
         form = cache(self._read.form)
-        return Start(depth, *([*map(form, part.tolist())] for part in (self.sources, done)))
+        return self.depth, [*map(form, self.sources.tolist())], [*map(form, self.done.tolist())]
 
-    def _run(self, network: Network, rewrites: Rewrites) -> tuple[int, Array]:
-        """The layer at which it stopped, and the forms of its rows that are done."""
-        count, values, none = len(network.matrices), _ratios(network.values), Coded.of({})
+    def run(self, network: Network, rewrites: Rewrites) -> Self:
+        """Up to the first neuron that it refuses."""
+        count, none = len(network.matrices), Coded.of({})
+        values = np.array([*map(self._ratio, network.values)], np.int64)
         lifts = np.zeros((MAX_NESTING, 4), np.int64)
         layers = progress(forecast(network.layers(), count), count, "the graph")
-        for depth, (matrix, bias, hidden) in enumerate(layers):
-            forms = np.empty(matrix.height, np.int64)
+        for self.depth, (matrix, bias, hidden) in enumerate(layers):
+            self.done = forms = np.empty(matrix.height, np.int64)
             layer = (matrix.starts, matrix.columns, matrix.codes), bias.astype(np.int64)
             self.pool[builder.ROW] = self.pool[builder.STEP] = 0
             try:
-                code = Coded.of(rewrites.get(depth, none))
-                given = *layer, depth, hidden, code.words, self.sources, forms
+                code = Coded.of(rewrites.get(self.depth, none)).completed(self._ratio)
+                given = *layer, self.depth, hidden, code, self.sources, forms
                 self._build_layer(lifts, values, *given)
             except Unfit:
-                return depth, forms[: self.pool[builder.ROW]]
-            if self.pool[builder.STEP] != len(code.words) - 2:  # A rewrite is of no row.
-                return depth, forms
+                self.done = forms[: self.pool[builder.ROW]]
+                return self
+            if self.pool[builder.STEP] != len(code) - 2:  # A rewrite is of no row.
+                return self
             self.sources = forms
-        return count, forms[:0]
+        self.depth, self.done = count, forms[:0]
+        return self
+
+    def _ratio(self, x: Q) -> list[int]:
+        if self.words:
+            return [self.words.word(x), 1]
+        if max(abs(x.numerator), x.denominator) >= LONG:
+            raise builder.TooLong
+        return [int(x.numerator), int(x.denominator)]
+
+    def _confirm_cells(self, record: int, _: int) -> int:
+        """As `builder._confirm_cells` wrote them."""
+        pairs = self.pool[record + TERMS :][: 2 * self.pool[record + SIZE]].reshape(-1, 2).tolist()
+        numbers = (self.words.number(n) / d if self.words else _rational(n, d) for d, n in pairs)
+
+        def take(count: int = 3) -> Any:
+            return tuple(islice(numbers, count))
+
+        ranges = take(2), take(2)
+        terms = tuple((next(numbers), take(), take()) for _ in range(self.pool[record + CONSTANT]))
+        groups = tuple(tuple(take() for _ in range(int(size))) for size in numbers)
+        try:
+            confirm_cells(*ranges, terms, groups)
+        except CheckError:
+            raise Unfit from None
+        return 1
 
     def _build_layer(self, *given: Any) -> None:
         while True:
@@ -211,8 +272,10 @@ class Packed:
         return pair and int(self.pool[pair + VALUE])
 
     def _place_of(self, form: Form) -> int:
-        with suppress(Unfit):
-            return self._find(_record(form)) if self.may_hold(form) else 0
+        with suppress(Unfit, builder.TooLong):
+            if self.may_hold(form):
+                numbers = _integers([form.constant, *form.weights], self.words)
+                return self._find(_record(form, numbers))
         return 0
 
     def _find(self, record: list[int]) -> int:

@@ -3,23 +3,15 @@
 import numpy as np
 
 from relucert_check.engine import Flat
-from relucert_check.exact import ONE, ZERO
 from relucert_check.fast import scaling
-from relucert_check.fast.builder import GAP, INFINITE, LOW, SCALE, SIZE, A, B
+from relucert_check.fast.builder import DENOMINATOR, GAP, INFINITE, LOW, SCALE, SIZE, A, B
 from relucert_check.fast.kernels import MAXIMUM, NO_NODE, RELU, SUM
 from relucert_check.fast.packed import arrays_of
 from relucert_check.fast.pinned import Pins
 from relucert_check.fast.scaling import INLINE, STORED
-from relucert_check.fast.tables import Packer, enclose, kinds_of
-from relucert_check.forms import NOTHING, Form
-from relucert_check.graph import Node
 from relucert_check.parsing import Array
 
 LONG = 16
-
-
-def forms_of(node: Node | None) -> tuple[Form, Form, Form]:
-    return (NOTHING,) * 3 if not node else (node.a, NOTHING, NOTHING) if node.is_sum else node
 
 
 class Program:
@@ -35,17 +27,10 @@ class Program:
     def __init__(self, flat: Flat) -> None:
         graph = self.graph = flat.graph
         self.scales = np.ones(len(graph.nodes), np.int64)
-        read = np.zeros(len(self.scales), bool)  # By an output, or by a later variable.
+        read = np.zeros(len(self.scales), bool)  # By an output.
         read[[*range(graph.inputs), *(v for f in flat.outputs for v in f.variables)]] = True
         pool, nodes = arrays_of(graph)
-        later = []  # The variables that are too long to pack, from the newest down.
-        for z in reversed(range(len(nodes), len(read))):
-            if read[z]:
-                later.append(z)
-                read[[v for form in forms_of(graph.nodes[z]) for v in form.variables]] = True
-        self._pack(read * np.int8(STORED), pool, nodes, read[: len(nodes)])
-        if later:
-            self._approximate(later[::-1])
+        self._pack(read * np.int8(STORED), pool, nodes, read)
         # An inline ramp has no state, like the input in row 0.
         self.pins = Pins(graph, np.where(self.places < len(self.variables), self.places, 0))
 
@@ -63,10 +48,10 @@ class Program:
         kinds = np.select([a == 0, a == b, gap == b], [NO_NODE, SUM, RELU], MAXIMUM)
         sizes = pool[nodes[:, :LOW] + SIZE] * (np.arange(3) < np.array([0, 1, 3, 2])[kinds, None])
         long = (kinds == SUM) & (sizes[:, A] > LONG) & (nodes[:, LOW] > -INFINITE) & ~needed_in_full
-        levels = np.where(long, nodes[:, LOW] / nodes[:, SCALE], np.inf)
+        long &= (nodes[:, SCALE] > 0) & (pool[a + DENOMINATOR] > 0)
+        levels = np.where(long, nodes[:, LOW] / nodes[:, SCALE].clip(1), np.inf)
         scaling.survey(pool, nodes, self.graph.inputs, roles, levels)
         stored = self._place(roles)
-        stored = stored[stored < len(nodes)]
         terms, count = sizes[stored].sum(), 3 * len(stored)
         starts, rows, weights = np.zeros(count + 1, int), np.empty(terms, "u4"), np.empty(terms)
         self.forms = starts, rows, weights, np.empty(count)
@@ -82,22 +67,3 @@ class Program:
             part = slice(starts[3 * z], starts[3 * z + 1])
             order = random.permutation(part.stop - part.start)
             rows[part], weights[part] = rows[part][order], weights[part][order]
-
-    def _approximate(self, later: list[int]) -> None:
-        """Fills the last rows."""
-        graph, first, packer = self.graph, len(self.kinds), Packer(self.rows)
-        nodes = [graph.nodes[v] for v in later]
-        self.kinds = np.append(self.kinds, kinds_of(nodes))
-        self.levels = np.append(self.levels, np.full(len(nodes), np.inf))
-        hull = ([ends[v] for v in later] for ends in (graph.lower, graph.upper))
-        self.hull[first : len(self.kinds)] = enclose(*hull)
-        for row, forms in enumerate(map(forms_of, nodes), first):
-            for k, form in enumerate(forms):
-                packer.add_or_blank(form)
-                if k < 2 and form[::2] == (ZERO, (ONE,)) and not forms[1 - k].weight(*form[1]):
-                    self.copies[row, k] = self.rows[form.variables[0]]
-        starts, rows, weights, constants = packer.forms()
-        weights = weights / self.scales[self.variables][rows]
-        parts = starts[1:] + self.forms[0][-1], rows, weights, constants
-        starts, rows, weights, constants = map(np.append, self.forms, parts)
-        self.forms = starts, rows, weights, constants

@@ -8,18 +8,16 @@ import numpy as np
 
 from relucert_check.exact import INF, End, Q, is_finite
 from relucert_check.fast.kernels import LARGE, MAXIMUM, NO_NODE, SMALL, SUM, TINY, Forms
-from relucert_check.forms import NOTHING, Form
+from relucert_check.forms import Form
 from relucert_check.graph import Node
 from relucert_check.parsing import Array
-
-WIDE = 2.0**-500, 2.0**500
 
 
 class Unfit(Exception):
     """The numbers do not suit this fast path."""
 
 
-def _nearest(x: End) -> float:
+def nearest(x: End) -> float:
     """Infinite if it is too large."""
     try:
         return int(x.numerator) / int(x.denominator)  # Before gmpy2 2.3, float() truncates.
@@ -27,13 +25,13 @@ def _nearest(x: End) -> float:
         return np.inf if x > 0 else -np.inf
 
 
-_nearest_end = lru_cache(maxsize=2**14)(_nearest)
+_nearest_end = lru_cache(maxsize=2**14)(nearest)
 
 
-def approximate(x: Q, small: float = SMALL, large: float = LARGE) -> float:
+def approximate(x: Q) -> float:
     """With a relative error of at most 2⁻⁵³."""
-    near = _nearest(x)
-    if x and not small < abs(near) < large:
+    near = nearest(x)
+    if x and not SMALL < abs(near) < LARGE:
         raise Unfit
     return near
 
@@ -68,22 +66,11 @@ class Packer:
         self._parts = array("q", [0]), array("i"), array("d"), array("d")
 
     def add_approximately(self, form: Form) -> None:
-        self._add(form, list(map(approximate, form.weights)), approximate(form.constant))
-
-    def add_or_blank(self, form: Form) -> None:
-        """For `bound_ranges`, which multiplies two numbers only."""
-        try:
-            *weights, constant = (approximate(x, *WIDE) for x in (*form.weights, form.constant))
-        except Unfit:
-            form, weights, constant = NOTHING, [], np.nan
-        self._add(form, weights, constant)
-
-    def _add(self, form: Form, approximations: list[float], constant: float) -> None:
         starts, rows, weights, constants = self._parts
         rows.extend(map(self._rows.__getitem__, form.variables))
-        weights.extend(approximations)
+        weights.extend(map(approximate, form.weights))
         starts.append(len(weights))
-        constants.append(constant)
+        constants.append(approximate(form.constant))
 
     def forms(self) -> Forms:
         starts, variables, weights, constants = map(np.asarray, self._parts)

@@ -1,0 +1,59 @@
+"""Rationals of any length as words of 64 bits, for the compiled builder.
+
+A word below LONG in magnitude is that integer. ±(LONG + i) is ± item i of a list, which is
+positive. So words are negated and compared with 0 as their numbers are. The list has the
+operations, then *passing* results, which are soon overwritten, and then the *lasting* numbers.
+Two numbers are equal just if their lasting words are.
+"""
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from relucert_check.exact import Q
+from relucert_check.fast.kernels import LONG
+from relucert_check.fast.memory import require_room
+from relucert_check.fast.tables import Unfit, nearest
+from relucert_check.graph import is_long
+from relucert_check.parsing import Array
+
+# From ABOVE on, an operation gives an integer and not a rational.
+PLUS, MINUS, TIMES, OVER, RATIO, ABOVE, IS_LONG, LAST, CONFIRM, OPERATIONS = range(10)
+PASSING = 2**16  # Where the lasting numbers begin. A power of two.
+MAX_BITS = 2**17  # Longer numbers are left to the plain rules, which have the real limit.
+
+
+class Words:
+    def __init__(self) -> None:
+        self.items: list[Any] = [operator.add, operator.sub, operator.mul, operator.truediv, Q]
+        self.items += operator.gt, lambda x, _: int(is_long(x)), lambda x, _: self.word(x)
+        self.items += [None] * (PASSING - CONFIRM)
+        self._words: dict[tuple[int, int], int] = {}  # Integers hash far faster than rationals.
+
+    def word(self, x: Q) -> int:
+        """The lasting one."""
+        n, d = x.numerator, x.denominator
+        if d == 1 and -LONG < n < LONG:
+            return int(n)
+        if not (word := self._words.get(key := (abs(n), d))):
+            if n.bit_length() + d.bit_length() > MAX_BITS:
+                raise Unfit
+            if len(self._words) % 4096 == 4095:
+                require_room()
+            word = self._words[key] = LONG + len(self.items)
+            self.items.append(abs(x))
+        return word if n > 0 else -word
+
+    def number(self, word: int) -> Q:
+        x = Q(abs(word)) if abs(word) < LONG else self.items[abs(word) - LONG]
+        return x if word > 0 else -x
+
+    def tables(self) -> tuple[Array, Array]:
+        """By item: the numerator and the denominator, or two 0 if one is long, and the float."""
+        ratios, floats = np.zeros((len(self.items), 2), np.int64), np.zeros(len(self.items))
+        for i, (n, d) in enumerate(self._words, PASSING):
+            if n < LONG > d:
+                ratios[i] = int(n), int(d)
+        floats[PASSING:] = [*map(nearest, self.items[PASSING:])]
+        return ratios, floats
