@@ -1,7 +1,8 @@
 """The step `curves`, and `each` with picks, by the plain rules and by the fast paths."""
 
 from contextlib import suppress
-from itertools import combinations
+from itertools import combinations, combinations_with_replacement
+from math import inf
 from random import Random
 
 import pytest
@@ -319,8 +320,30 @@ def test_the_floats_stay_below(seed, monkeypatch):
         least = BruteForce(graph, box).least_after(bare, f)
         assert least - Q(1, 10**6) < Q(curves._float_least(region, f, bare)) <= least
         with suppress(Unfit):
-            found = Q(curves._float_least(region, f, items))
-            assert found <= BruteForce(graph, box).least_after(items, f)
+            found = curves._float_least(region, f, items)
+            assert found == -inf or Q(found) <= BruteForce(graph, box).least_after(items, f)
+
+
+@pytest.mark.parametrize("reach", [Q(2), Q(10) ** 6, Q(10) ** 40, INF])
+def test_samples_that_are_cut_from_those_of_the_hull(reach):
+    """The boxes end at bends, between them, and at the hull's ends."""
+    hull = Box([Q(-2), -reach], [reach, Q(2)])
+    graph = Graph(hull)
+    graph.add(None, ZERO, ZERO)  # The rounding error that BruteForce expects.
+    ramps = [variable(j, Q(3, 7), Q(k, 7)) for j in (0, 1) for k in (-3, 0, 1)]
+    curves = [variable(graph.maximum(NOTHING, ramp, ramp)) for ramp in ramps]
+    side = combine(Q(1, 3), zip(map(Q, (2, -3, 1, -1, 5, -2)), curves, strict=True))
+    z = graph.maximum(side, variable(0), variable(0).plus(side, -ONE))
+    shared, fast = (
+        Shared(Passes(Flat(graph, hull, [variable(z)])), [], {}),
+        FastRegion.curves(graph),
+    )
+    for low, high in combinations_with_replacement([Q(k, 6) for k in (-12, -2, -1, 0, 6, 12)], 2):
+        box = Box([low] * 2, [high] * 2)
+        for f in (variable(z), variable(z, -ONE)):
+            least = BruteForce(graph, box).least_after([z], f)
+            found = fast._float_least(FastRegion(shared, box), f, [z])
+            assert least - Q(1, 10**4) < Q(found) <= least
 
 
 # relu(u − relu(x₀) − relu(x₁) + 1), where u = relu(x₀ + x₁) is the node 4.

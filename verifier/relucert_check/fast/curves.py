@@ -1,5 +1,7 @@
 """The step `curves`, by floats where it lists nodes, and else by remembered exact minima."""
 
+from array import array
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
@@ -30,6 +32,7 @@ MAX_VALUES = 2**22  # Of all curves on one box.
 # `first[v]` on, in `values[starts[v]:starts[v + 1]]`. `sizes[v]` bounds the magnitudes that were
 # added up for them, and `cuts` says where each input's points begin.
 Samples = tuple[Array, Array, Array, Array, Array]  # values, starts, first, sizes, cuts
+Sampled = tuple[Array, Array, list[Q]]  # Of one input's curves: values, sizes and the grid.
 
 
 @compiled
@@ -89,20 +92,29 @@ def _bounds(
 
 @compiled
 def _least(
-    sides: Forms, listed: Array, winners: Array, goal: Forms, samples: Samples, ends: Array
+    sides: Forms, listed: Array, places: Array, goal: Forms, samples: Samples, ends: Array
 ) -> float:
-    """The node in row z of `ends` has the sides 2z and 2z + 1."""
-    ends, total = ends.copy(), np.zeros(samples[4][-1])
-    for i, z in enumerate(listed):
-        low_a, high_a = _bounds(sides, 2 * z, winners[i], samples, ends, total)
-        low_b, high_b = _bounds(sides, 2 * z + 1, winners[i], samples, ends, total)
+    """−∞ if an item is amiss. The node in row z of `ends` has the sides 2z and 2z + 1.
+
+    `places` has each node's row or −1, and whether it reads another node through a sum.
+    """
+    ends, total, last = ends.copy(), np.zeros(samples[4][-1]), -1
+    for i in range(0, len(listed), 3):
+        if min(listed[i], listed[i + 1]) < 0 or max(listed[i], listed[i + 1]) >= len(places):
+            return -np.inf
+        z, y = places[listed[i], 0], places[listed[i + 1], 0]
+        if z <= last or y < 0 or (y != z and places[listed[i], 1]):
+            return -np.inf
+        winner, last = 2 * y + listed[i + 2], z
+        low_a, high_a = _bounds(sides, 2 * z, winner, samples, ends, total)
+        low_b, high_b = _bounds(sides, 2 * z + 1, winner, samples, ends, total)
         ends[z, 0] = max(ends[z, 0], max(low_a, low_b))
         ends[z, 1] = min(ends[z, 1], max(high_a, high_b))
     return _bounds(goal, 0, -1, samples, ends, total)[0]
 
 
-def _sampled(span: Span, curves: list[int]) -> tuple[Array, Array]:
-    """The curves' values at both ends and at every point where one bends, and their sizes."""
+def _sampled(span: Span, curves: list[int]) -> Sampled:
+    """The curves' values at both ends and at every point where one bends."""
     span.learn(curves)
     shapes = [span.shapes[z] for z in curves]
     grid = sorted({span.low, span.high}.union(*(shape.variables for shape in shapes)))
@@ -115,7 +127,18 @@ def _sampled(span: Span, curves: list[int]) -> tuple[Array, Array]:
     widths = np.array([approximate(b - a) for a, b in pairwise(grid)])
     firsts = np.array([approximate(shape.constant) for shape in shapes])
     values = np.column_stack([firsts, bends.cumsum(1)[:, :-1] * widths]).cumsum(1)
-    return values, np.abs(firsts) + np.abs(bends).sum(1) * widths.sum()
+    return values, np.abs(firsts) + np.abs(bends).sum(1) * widths.sum(), grid
+
+
+def _cut_to(span: Span, values: Array, sizes: Array, grid: list[Q]) -> Sampled:
+    """From a range that holds the span. Between two points of its grid, every curve is affine."""
+    first, last = bisect_right(grid, span.low), bisect_left(grid, span.high)
+    part = values[:, first - 1 : last + 1].copy()
+    for column, i, x in ((0, first, span.low), (-1, last, span.high)):
+        share = approximate((x - grid[i - 1]) / (grid[i] - grid[i - 1]))
+        part[:, column] = values[:, i - 1] + share * (values[:, i] - values[:, i - 1])
+    # The roundings along the longer grid count as a larger size.
+    return part, sizes * (len(grid) + 4), [span.low, *grid[first:last], span.high]
 
 
 class FloatTables:
@@ -135,10 +158,11 @@ class FloatTables:
         readers = Counter(v for side in sides for v in side.variables)
         popular = {v for v, count in readers.items() if count >= MANY_READERS}
         shared = {z: self._sums.pop(z) for z in sorted(popular & curves.pure)}
-        # A node that reads another through a sum, where an item would not replace it.
-        self._indirect = np.zeros(len(others), bool)
+        self._places = np.tile([-1, 0], (len(nodes), 1))
+        self._places[others, 0] = [i if nodes[v] else -1 for i, v in enumerate(others)]
         for f, side in enumerate(sides):
-            self._indirect[f // 2] |= any(
+            # An item would not replace a node that is read through a sum.
+            self._places[others[f // 2], 1] |= any(
                 v in self._sums and v not in curves.pure for v in side.variables
             )
             is_pure = side.variables and all(v in input_of for v in side.variables)
@@ -146,12 +170,16 @@ class FloatTables:
                 sides[f], shared[len(nodes) + f] = variable(len(nodes) + f), side
         order = [*(z for group in self.curves for z in group), *shared, *others]
         self.rows, self.others = {v: row for row, v in enumerate(order)}, np.array(others, int)
-        self._listable = np.full(len(nodes), -1)  # Each node's place among the others.
-        self._listable[self.others] = [i if nodes[v] else -1 for i, v in enumerate(others)]
         self.shared = self._packed(map(self._opened, shared.values()))
         self.sides = self._packed(map(self._opened, sides))
         self._goal_terms = lru_cache(maxsize=256)(self._terms)  # Most differ in the constant alone.
-        self._sampled: dict[Span, tuple[Array, Array]] = {}
+        self._sampled: dict[Span, Sampled] = {}
+        self._on_hull, stored = {}, 0  # Cutting these is far quicker than sampling each box.
+        for j, group in enumerate(self.curves):
+            with suppress(Unfit, CheckError):
+                if stored < MAX_VALUES:
+                    self._on_hull[j] = _sampled(curves.span(curves.hull, j), group)
+                    stored += self._on_hull[j][0].size
         self._stored = 0
         self._box: Box | None = None
 
@@ -177,12 +205,16 @@ class FloatTables:
         tables, length = [], 0
         for span, curves in zip(spans, self.curves, strict=True):
             if span not in self._sampled:
-                self._sampled[span] = _sampled(span, curves)
+                wide = self._on_hull.get(span.j)
+                if wide and wide[2][0] <= span.low < span.high <= wide[2][-1]:
+                    self._sampled[span] = _cut_to(span, *wide)
+                else:
+                    self._sampled[span] = _sampled(span, curves)
                 self._stored += self._sampled[span][0].size + 8 * span.size
             tables.append(self._sampled[span])
             if (length := length + tables[-1][0].size) > MAX_VALUES:
                 raise Unfit
-        counts, points = np.array([values.shape for values, _ in tables]).T
+        counts, points = np.array([values.shape for values, _, _ in tables]).T
         cuts, constants = np.append(0, points.cumsum()), self.shared[3]
         lengths = np.concatenate([[0], points.repeat(counts), np.full(len(constants), cuts[-1])])
         if lengths.sum() > MAX_VALUES:
@@ -190,8 +222,8 @@ class FloatTables:
         first = np.append(cuts[:-1].repeat(counts), np.zeros(len(constants), int))
         totals = np.zeros((len(constants), cuts[-1]))
         totals[:, : cuts[1]] = constants[:, None]  # A constant counts with the first input.
-        values = np.concatenate([*(values.ravel() for values, _ in tables), totals.ravel()])
-        sizes = np.concatenate([*(sizes for _, sizes in tables), np.abs(constants)])
+        values = np.concatenate([*(values.ravel() for values, _, _ in tables), totals.ravel()])
+        sizes = np.concatenate([*(sizes for _, sizes, _ in tables), np.abs(constants)])
         samples = values, lengths.cumsum(), first, sizes, cuts
         for f, total in enumerate(values[length:].reshape(totals.shape)):
             sizes[counts.sum() + f] += _add_up(self.shared, f, 1.0, samples, total)
@@ -199,18 +231,19 @@ class FloatTables:
 
     def least(self, f: Form, listed: list[int], ranges: PassRanges, spans: list[Span]) -> float:
         """At most the exact rule's least f. `listed` has z, y and the side of each item in turn."""
-        triples = np.fromiter(listed, int).reshape(-1, 3).T
-        if triples.min() < 0 or triples.max() >= len(self._listable):
-            raise Unfit
-        z, y = self._listable[triples[:2]]
-        if min(z.min(), y.min()) < 0 or (z[1:] <= z[:-1]).any() or self._indirect[z[y != z]].any():
-            raise Unfit
         if ranges.box is not self._box:
             self._on_box = self._samples(spans)
             self._box, self._ends = ranges.box, ranges.enclosures(self.others)
         constant, terms = self._goal_terms(f.variables, f.weights)
         goal = *terms[:3], np.array([approximate(f.constant + constant)])
-        return _least(self.sides, z.copy(), 2 * y + triples[2], goal, self._on_box, self._ends)
+        return _least(
+            self.sides,
+            np.frombuffer(array("q", listed), np.int64),
+            self._places,
+            goal,
+            self._on_box,
+            self._ends,
+        )
 
 
 class FastCurves(Curves):
@@ -218,7 +251,7 @@ class FastCurves(Curves):
 
     def __init__(self, graph: Graph) -> None:
         super().__init__(graph)
-        self.inputs = graph.inputs
+        self.inputs, self.hull = graph.inputs, Box(graph.lower, graph.upper)
         sums = ((z, side) for z in range(len(self.nodes)) if (side := self.side(z)))
         self.pure = {z for z, f in sums if all(map(self.input_of.__contains__, f.variables))}
         self._box: Box | None = None
