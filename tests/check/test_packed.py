@@ -329,6 +329,21 @@ def test_long_rows_are_sorted(tmp_path):
     assert compiled(net, LINE, {}) == plainly(net, LINE, {}) is not None
 
 
+def test_ranges_in_words_of_long_sums_on_boxes_in_turn(tmp_path):
+    random, fine = Random(0), Fraction(1, 3**45)
+    ramps = [[random.choice((1, -1))] for _ in range(70)], [Fraction(i, 35) - 1 for i in range(70)]
+    sums = [[random.randint(-2, 2) + fine for _ in range(70)] for _ in range(2)], [0, 1]
+    net, hull = read(tmp_path, [ramps, sums, ([[1, -1]], [0])]), Box([-INF], [Q(3)])
+    graph = FastGraph(hull)
+    with patch("relucert_check.fast.graph.MAX_DENOMINATOR", inf):
+        passes = Passes(Flat(graph, hull, graph.flatten(net, {1: {0: [["name", []]]}})))
+    boxes = [Box([Q(i, 7)], [Q(i, 7) + r]) for i in (-3, 0, 5) for r in (0, Q(1, 9))] + [hull]
+    pairs = [*zip(passes.run(boxes), [Ranges(graph, box) for box in boxes], strict=True)]
+    assert passes.program.in_words
+    for z, (fast, plain) in product(reversed(range(len(graph.nodes))), pairs):
+        assert fast.range_of(z) == (plain.lower[z], plain.upper[z])
+
+
 def test_numbers_near_64_bits_are_exact(tmp_path, monkeypatch):
     monkeypatch.setattr("relucert_check.fast.graph.MAX_DENOMINATOR", inf)
     random, fits = Random(0), set()

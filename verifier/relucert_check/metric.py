@@ -68,7 +68,8 @@ class Metric:
             if not unit:
                 return x, x, False, False
             lower, upper = x + -(radius * unit), x + radius * unit
-            return max(lower, low), min(upper, high), lower >= low, upper <= high
+            below, above = lower < low, high < upper
+            return low if below else lower, high if above else upper, not below, not above
 
         return ends
 

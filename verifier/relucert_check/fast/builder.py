@@ -70,11 +70,27 @@ def _ask(pool: Array, operation: int, a: int, b: int) -> int:
     """As `_result`, which is often remembered."""
     if not pool[PASSING]:
         raise TooLong
-    at = RESULTS + 4 * (_mixed(_mixed(operation, a), b) & pool[PASSING] - 1)
-    if pool[at] != operation or pool[at + 1] != a or pool[at + 2] != b:
-        pool[at + 3] = _result(pool, operation, a, b)
-        pool[at], pool[at + 1], pool[at + 2] = operation, a, b
+    # Several places are tried: a result that is lost has another word the next time, so all that
+    # followed from it is lost too.
+    digest = _mixed(_mixed(operation, a), b)
+    for i in range(digest, digest + 8):
+        at = RESULTS + 4 * (i & pool[PASSING] - 1)
+        if pool[at + 1] == a and pool[at + 2] == b and pool[at] == operation:
+            return int(pool[at + 3])
+        if not pool[at + 1]:
+            break
+    pool[at + 3] = _result(pool, operation, a, b)
+    pool[at], pool[at + 1], pool[at + 2] = operation, a, b
     return int(pool[at + 3])
+
+
+@inner
+def free_slots(pool: Array) -> None:
+    """For a moment when no passing word is in use."""
+    if 2 * pool[FREE] > pool[PASSING]:
+        pool[FREE] = words.OPERATIONS
+        for i in range(RESULTS, pool[HEADS]):
+            pool[i] = 0
 
 
 @inner
@@ -91,7 +107,7 @@ def _make_lasting(pool: Array, f: int) -> None:
 
 
 @inner
-def _scaled(pool: Array, operation: int, a: int, b: int) -> int:
+def scaled(pool: Array, operation: int, a: int, b: int) -> int:
     """a times b, or a over b."""
     if abs(a) == (abs(b) if operation == words.OVER else 1):
         return a // b if operation == words.OVER else a * b
@@ -102,7 +118,7 @@ def _scaled(pool: Array, operation: int, a: int, b: int) -> int:
 @inlined
 def product(pool: Array, a: int, b: int) -> int:
     fits = abs(float(a) * float(b)) < LONG - 2**12  # By more than the floats' error.
-    return a * b if fits else _scaled(pool, words.TIMES, a, b)
+    return a * b if fits else scaled(pool, words.TIMES, a, b)
 
 
 @inner
@@ -129,17 +145,17 @@ def lcm(pool: Array, a: int, b: int) -> int:
 
 
 @inner
-def _end_times(pool: Array, end: int, k: int) -> int:
+def end_times(pool: Array, end: int, k: int) -> int:
     return product(pool, end, k) if abs(end) < INFINITE else end if k > 0 else -end
 
 
 @inner
-def _end_plus(pool: Array, a: int, b: int) -> int:
+def end_plus(pool: Array, a: int, b: int) -> int:
     return a if abs(a) == INFINITE else b if abs(b) == INFINITE else _sum(pool, a, b)
 
 
 @inner
-def _larger(pool: Array, a: int, b: int) -> int:
+def larger(pool: Array, a: int, b: int) -> int:
     """Of two ends. Words are in order unless both have one sign and one is long."""
     in_order = (a > 0) != (b > 0) or not LONG <= max(abs(a), abs(b)) < INFINITE
     return max(a, b) if in_order else a if _sum(pool, a, -b) > 0 else b
@@ -177,7 +193,7 @@ def _over(a: int, b: int) -> int:
 def _multipliers(pool: Array, f: int, g: int, n: int, d: int) -> tuple[int, int, int]:
     """k, m and c, such that f + n/d·g is k·f + m·g/c in integers, over k times f's denominator."""
     if pool[PASSING]:
-        return 1, _scaled(pool, words.OVER, n, d), 1
+        return 1, scaled(pool, words.OVER, n, d), 1
     common, content, t = gcd(n, pool[g + DENOMINATOR]), abs(d), g + CONSTANT
     while content > 1 and t < stop(pool, g):
         content, t = gcd(content, pool[t]), t + 2
@@ -402,10 +418,10 @@ def bounds(pool: Array, nodes: Array, f: int) -> tuple[int, int, int]:
             own = nodes[v, SCALE] // cancelled
             common = lcm(pool, scale, own)
             k = common // scale
-            low, high = _end_times(pool, low, k), _end_times(pool, high, k)
+            low, high = end_times(pool, low, k), end_times(pool, high, k)
             scale, w = common, product(pool, w // cancelled, common // own)
-        low = _end_plus(pool, low, _end_times(pool, nodes[v, LOW if w > 0 else HIGH], w))
-        high = _end_plus(pool, high, _end_times(pool, nodes[v, HIGH if w > 0 else LOW], w))
+        low = end_plus(pool, low, end_times(pool, nodes[v, LOW if w > 0 else HIGH], w))
+        high = end_plus(pool, high, end_times(pool, nodes[v, HIGH if w > 0 else LOW], w))
     return low, high, product(pool, scale, pool[f + DENOMINATOR])
 
 
@@ -422,16 +438,14 @@ def _maximum(pool: Array, nodes: Array, a: int, b: int, gap: int) -> int:
         low, high, scale = bounds(pool, nodes, a)
         if a != b:
             low_b, high_b, scale_b = bounds(pool, nodes, b)
-            mean, _, scale_mean = bounds(pool, nodes, _plus(pool, a, b, 1, 1))
-            if pool[PASSING]:
-                mean = _end_times(pool, mean, _scaled(pool, words.OVER, 1, 2))
-            else:
-                scale_mean = product(pool, 2, scale_mean)
+            mean, scale_mean, both = -INFINITE, 1, _plus(pool, a, b, 1, 1)
+            if pool[both + SIZE] < pool[a + SIZE] + pool[b + SIZE]:  # They share a variable.
+                mean, _, scale_mean = bounds(pool, nodes, _plus(pool, NOTHING, both, 1, 2))
             common = lcm(pool, lcm(pool, scale, scale_b), scale_mean)
             k, k_b, k_mean = common // scale, common // scale_b, common // scale_mean
-            low = _larger(pool, _end_times(pool, low, k), _end_times(pool, low_b, k_b))
-            low, scale = _larger(pool, low, _end_times(pool, mean, k_mean)), common
-            high = _larger(pool, _end_times(pool, high, k), _end_times(pool, high_b, k_b))
+            low = larger(pool, end_times(pool, low, k), end_times(pool, low_b, k_b))
+            low, scale = larger(pool, low, end_times(pool, mean, k_mean)), common
+            high = larger(pool, end_times(pool, high, k), end_times(pool, high_b, k_b))
         common = gcd(gcd(scale, low % INFINITE and low), high % INFINITE and high)
         nodes[z, A], nodes[z, B] = a, b
         nodes[z, GAP] = NOTHING if a == b else _stored(pool, gap, True)
@@ -640,8 +654,8 @@ def _relu(pool: Array, nodes: Array, p: int) -> int:
     n, d = _lead(pool, p)
     if abs(n) >= LONG and pool[p + SIZE] > 1 and _ask(pool, words.IS_LONG, abs(n), 1):
         n = 1
-    scaled = _plus(pool, NOTHING, p, d, abs(n))
-    return _plus(pool, NOTHING, _maximum(pool, nodes, NOTHING, scaled, scaled), abs(n), d)
+    side = _plus(pool, NOTHING, p, d, abs(n))
+    return _plus(pool, NOTHING, _maximum(pool, nodes, NOTHING, side, side), abs(n), d)
 
 
 @uncounted
@@ -687,10 +701,7 @@ def build_layer(
             if memo[hit, 0] == one and memo[hit, 1] == two and memo[hit, 2] == three:
                 forms[row] = memo[hit, 3]
                 continue
-        if 2 * pool[FREE] > pool[PASSING]:  # No passing word outlives its neuron.
-            pool[FREE] = words.OPERATIONS
-            for i in range(RESULTS, pool[HEADS]):
-                pool[i] = 0
+        free_slots(pool)
         p = _begin(pool, 0)
         _add(pool, nodes, p, UNIT, values[bias[row], 0], values[bias[row], 1])
         for i in range(first, first + length):

@@ -1,6 +1,7 @@
 """Chooses the fast paths, wherever the work is worth loading them."""
 
 import re
+import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -50,6 +51,11 @@ def _terms(graph: Graph) -> int:
     return terms + sum(len(node.a.variables) + len(node.b.variables) for node in nodes)
 
 
+def _worthwhile() -> int:
+    """One more compiled loop loads far sooner than numba itself."""
+    return WORTHWHILE // 8 if "relucert_check.fast.kernels" in sys.modules else WORTHWHILE
+
+
 class FastEngine(Engine):
     _replayed = 0
 
@@ -57,7 +63,7 @@ class FastEngine(Engine):
         return FastGraph(hull, WORTHWHILE)
 
     def find_pair(self, codes: Array, targets: Array, least: Array, most: Array) -> Pair | None:
-        if codes.size * len(codes) < 1000 * WORTHWHILE:
+        if codes.size * len(codes) < 1000 * _worthwhile():
             return super().find_pair(codes, targets, least, most)
         from relucert_check.fast.pairs import find_pair
 
@@ -71,7 +77,7 @@ class FastEngine(Engine):
 
     def replay(self, point: Sequence[Q]) -> list[Q]:
         self._replayed += self.network.sizes["parameters"]
-        outputs = self._integers.at(point) if self._replayed >= 3 * WORTHWHILE else None
+        outputs = self._integers.at(point) if self._replayed >= 3 * _worthwhile() else None
         return outputs or super().replay(point)
 
     def confirm(self, flat: Flat, jobs: list[Job]) -> None:

@@ -33,6 +33,7 @@ from relucert_check.fast.cores import progress
 from relucert_check.fast.kernels import LONG
 from relucert_check.fast.memory import forecast, require_room
 from relucert_check.fast.tables import Unfit, nearest
+from relucert_check.fast.word_ranges import WordRanges
 from relucert_check.fast.words import Words
 from relucert_check.forms import NOTHING, Box, Form, variable
 from relucert_check.graph import MAX_NESTING, Graph, Node, Rewrites
@@ -80,7 +81,8 @@ def arrays_of(graph: Graph) -> tuple[Array, Array]:
         if nodes.words:
             pool, table = pool.copy(), table.copy()
             scaling.shorten(nodes.pool, nodes.table, *nodes.words.tables(), pool, table)
-    later, rows, places = [], [], {NOTHING: builder.NOTHING}
+    later: list[int] = []
+    rows, places = [], {NOTHING: builder.NOTHING}
 
     def place(form: Form) -> int:
         if (found := places.setdefault(form, len(pool) + len(later))) == len(pool) + len(later):
@@ -93,6 +95,14 @@ def arrays_of(graph: Graph) -> tuple[Array, Array]:
     if not rows:
         return pool, table
     return np.append(pool, np.array(later, np.int64)), np.vstack([table, rows])
+
+
+def word_ranges(graph: Graph) -> WordRanges | None:
+    """If all of the graph is in words."""
+    nodes = graph.nodes
+    if isinstance(nodes, _Nodes) and nodes.words and len(nodes) == len(nodes.table):
+        return WordRanges(nodes.pool, nodes.table, nodes.words)
+    return None
 
 
 class _Nodes(dict[int, Node | None]):

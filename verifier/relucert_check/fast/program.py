@@ -6,7 +6,7 @@ from relucert_check.engine import Flat
 from relucert_check.fast import scaling
 from relucert_check.fast.builder import DENOMINATOR, GAP, INFINITE, LOW, SCALE, SIZE, A, B
 from relucert_check.fast.kernels import MAXIMUM, NO_NODE, RELU, SUM
-from relucert_check.fast.packed import arrays_of
+from relucert_check.fast.packed import arrays_of, word_ranges
 from relucert_check.fast.pinned import Pins
 from relucert_check.fast.scaling import INLINE, STORED
 from relucert_check.parsing import Array
@@ -31,6 +31,7 @@ class Program:
         read[[*range(graph.inputs), *(v for f in flat.outputs for v in f.variables)]] = True
         pool, nodes = arrays_of(graph)
         self._pack(read * np.int8(STORED), pool, nodes, read)
+        self.in_words = word_ranges(graph)
         # An inline ramp has no state, like the input in row 0.
         self.pins = Pins(graph, np.where(self.places < len(self.variables), self.places, 0))
 

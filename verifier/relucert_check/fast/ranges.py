@@ -5,6 +5,7 @@ enclosures, and exact ranges are computed on demand, without a side that lies be
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property, lru_cache
 from itertools import chain
 from math import lcm
@@ -60,6 +61,13 @@ class PassRanges(LazyRanges):
                 left.append(v)
         return left
 
+    def _find(self, needed: list[int]) -> None:
+        if needed and (in_words := (program := self.program).in_words):
+            found = program.places, program.scales, self.factor, self.exact, self.ends, self.states
+            with suppress(Unfit):
+                self.known.update({v: in_words.range_of(v, self.box, found) for v in needed})
+        super()._find(needed)
+
     def sides(self, z: int, node: Node) -> tuple[Form, ...]:
         program, states, folded = self.program, self.states, self.program.pins.folded
         if (row := program.rows.get(z)) is None or self.exact[row]:
@@ -83,9 +91,12 @@ class PassRanges(LazyRanges):
         if not self.unknown(f.variables):
             return False
         for v, w in f.terms():
-            if abs(x := self.ends.item(program.rows[v], int(w < 0))) == np.inf:
+            if known := self.known.get(v):
+                total += w * known[w < 0]
+            elif abs(x := self.ends.item(program.rows[v], int(w < 0))) == np.inf:
                 return False
-            total += w * Q(x) / (self.factor * program.scales.item(v))
+            elif x:
+                total += w * Q(x) / (self.factor * program.scales.item(v))
         return bool(total > 0)
 
     def enclosures(self, variables: Array) -> Array:

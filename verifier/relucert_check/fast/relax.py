@@ -34,8 +34,8 @@ class NodesByDepth:
         self.groups = np.array([*(row for run in runs[1:] for row in run[::WIDTH]), len(order)])
         self.kinds, packer = kinds_of(graph.nodes[v] for v in order), Packer(self.rows)
         for node in (graph.nodes[v] for v in order):
-            sides = (node.a, node.b, node.b.plus(node.a, -ONE)) if node else (NOTHING,) * 3
-            for form in sides:
+            a, b, _ = node or (NOTHING,) * 3
+            for form in (a, b, NOTHING if a is b else b if a == NOTHING else b.plus(a, -ONE)):
                 packer.add_approximately(form)
         self.forms, self.nodes = packer.forms(), nodes
         self.hull = enclose(*([ends[v] for v in order] for ends in (graph.lower, graph.upper)))

@@ -64,11 +64,14 @@ class Packer:
     def __init__(self, rows: dict[int, int]) -> None:
         self._rows = rows
         self._parts = array("q", [0]), array("i"), array("d"), array("d")
+        self._last: tuple[Form | None, list[float]] = None, []
 
     def add_approximately(self, form: Form) -> None:
         starts, rows, weights, constants = self._parts
         rows.extend(map(self._rows.__getitem__, form.variables))
-        weights.extend(map(approximate, form.weights))
+        if form is not self._last[0]:  # A node's forms are often one object.
+            self._last = form, [*map(approximate, form.weights)]
+        weights.extend(self._last[1])
         starts.append(len(weights))
         constants.append(approximate(form.constant))
 
