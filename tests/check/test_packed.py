@@ -17,6 +17,7 @@ from relucert_check import CheckError, proof
 from relucert_check.engine import Flat
 from relucert_check.exact import INF, Q
 from relucert_check.fast import builder, packed, words
+from relucert_check.fast.arithmetic import TooLong
 from relucert_check.fast.engine import LayerReader
 from relucert_check.fast.graph import FastGraph
 from relucert_check.fast.leaves import LeafTables
@@ -59,7 +60,7 @@ def plainly(net, hull, rewrites, kind=Graph):
 
 def built(net, hull, rewrites, is_long):
     """None unless the compiled builder does it all."""
-    with suppress(Unfit, builder.TooLong):
+    with suppress(Unfit, TooLong):
         graph = Graph(hull)
         part = packed.Packed(hull, len(net.bias), is_long).run(net, rewrites)
         depth, outputs, _ = part.fill(graph)

@@ -8,18 +8,32 @@ A step that is not valid raises Unfit, and the plain rules go on from that neuro
 begun again finds the nodes that it had made, so no work needs undoing.
 """
 
-import math
-
 from relucert_check.fast import words
+from relucert_check.fast.arithmetic import (
+    INFINITE,
+    PASSING,
+    WORDS,
+    ask,
+    end_plus,
+    end_times,
+    free_slots,
+    gcd,
+    larger,
+    lasting,
+    lcm,
+    mixed,
+    product,
+    scaled,
+    sum_of,
+)
 from relucert_check.fast.kernels import LONG, call_item, inlined, inner, uncounted
 from relucert_check.fast.tables import Unfit
 from relucert_check.parsing import Array
 
-# The pool has these counters, two constant forms, the recent operations on words, the hash chains,
-# the recent steps, the stored forms up to LIMIT, and then the scratch forms of one neuron.
-TOP, LIMIT, SCRATCH, HEADS, CHAINS, RECENT, COUNT, EPOCH, ROW, STEP = range(10)
-WORDS, PASSING, FREE = range(10, 13)  # The list's `id`, and its slots for passing results.
-NOTHING, UNIT, RESULTS = 13, 18, 23
+# After the arithmetic's counters, the pool has these, two constant forms, the arithmetic's results,
+# the hash chains, the recent steps, the stored forms up to LIMIT, and one neuron's scratch forms.
+TOP, LIMIT, SCRATCH, HEADS, CHAINS, RECENT, COUNT, EPOCH, ROW, STEP = range(3, 13)
+NOTHING, UNIT = 13, 18
 KEY = 16  # A recent step has so many places for its words, and as many for what replaced its node.
 # A form. Its terms are pairs of a variable and a weight. A stored T has what was kept as its VALUE.
 NEXT, VALUE, SIZE, DENOMINATOR, CONSTANT, TERMS = range(6)
@@ -34,131 +48,10 @@ LENGTH, FACTOR, FORM = 2, 3, 5
 # numbers of each group, which are its size and its planes, and the word 0.
 FEW = 48
 SPENT = 1024  # So much scratch space is worth a copy to free it.
-INFINITE = 2**62  # As the end of a range. Every other word is smaller.
-
-
-class TooLong(Exception):
-    """A number does not fit, and there are no words."""
 
 
 class Full(Exception):
     """An array must grow."""
-
-
-@inner
-def _result(pool: Array, operation: int, a: int, b: int) -> int:
-    """Of an operation on two positive words."""
-    items, slot = pool[WORDS], pool[FREE]
-    if operation >= words.ABOVE:
-        return int(call_item(items, operation, a, b, 0))
-    if max(a, b) < LONG:  # Two integers would not give a rational.
-        call_item(items, words.RATIO, a, 1, slot)
-        a = LONG + slot
-    sign = 1
-    if operation == words.MINUS and not call_item(items, words.ABOVE, a, b, 0):
-        a, b, sign = b, a, -call_item(items, words.ABOVE, b, a, 0)
-    if sign:
-        call_item(items, operation, a, b, slot)
-        if slot + 1 == pool[PASSING]:  # The last slot stays free.
-            return sign * int(call_item(items, words.LAST, LONG + slot, 0, 0))
-        pool[FREE] += 1
-    return sign * int(LONG + slot)
-
-
-@inner
-def _ask(pool: Array, operation: int, a: int, b: int) -> int:
-    """As `_result`, which is often remembered."""
-    if not pool[PASSING]:
-        raise TooLong
-    # Several places are tried: a result that is lost has another word the next time, so all that
-    # followed from it is lost too.
-    digest = _mixed(_mixed(operation, a), b)
-    for i in range(digest, digest + 8):
-        at = RESULTS + 4 * (i & pool[PASSING] - 1)
-        if pool[at + 1] == a and pool[at + 2] == b and pool[at] == operation:
-            return int(pool[at + 3])
-        if not pool[at + 1]:
-            break
-    pool[at + 3] = _result(pool, operation, a, b)
-    pool[at], pool[at + 1], pool[at + 2] = operation, a, b
-    return int(pool[at + 3])
-
-
-@inner
-def free_slots(pool: Array) -> None:
-    """For a moment when no passing word is in use."""
-    if 2 * pool[FREE] > pool[PASSING]:
-        pool[FREE] = words.OPERATIONS
-        for i in range(RESULTS, pool[HEADS]):
-            pool[i] = 0
-
-
-@inner
-def _lasting(pool: Array, a: int) -> int:
-    if LONG <= abs(a) < LONG + pool[PASSING]:
-        return _ask(pool, words.LAST, abs(a), 1) * (1 if a > 0 else -1)
-    return a
-
-
-@inner
-def _make_lasting(pool: Array, f: int) -> None:
-    for t in range(f + CONSTANT, stop(pool, f) if pool[PASSING] else 0, 2):
-        pool[t] = _lasting(pool, pool[t])
-
-
-@inner
-def scaled(pool: Array, operation: int, a: int, b: int) -> int:
-    """a times b, or a over b."""
-    if abs(a) == (abs(b) if operation == words.OVER else 1):
-        return a // b if operation == words.OVER else a * b
-    size = abs(a) if abs(b) == 1 or not a else _ask(pool, operation, abs(a), abs(b))
-    return size if (a > 0) == (b > 0) else -size
-
-
-@inlined
-def product(pool: Array, a: int, b: int) -> int:
-    fits = abs(float(a) * float(b)) < LONG - 2**12  # By more than the floats' error.
-    return a * b if fits else scaled(pool, words.TIMES, a, b)
-
-
-@inner
-def _added(pool: Array, a: int, b: int) -> int:
-    if not (a and b and a + b):
-        return a + b
-    total = _ask(pool, words.PLUS if (a > 0) == (b > 0) else words.MINUS, abs(a), abs(b))
-    return total if a > 0 else -total
-
-
-@inlined
-def _sum(pool: Array, a: int, b: int) -> int:
-    return a + b if abs(a) + abs(b) < LONG else _added(pool, a, b)
-
-
-@inlined
-def gcd(a: int, b: int) -> int:
-    return 1 if a == 1 or b == 1 else math.gcd(a, b)
-
-
-@inlined
-def lcm(pool: Array, a: int, b: int) -> int:
-    return a if a == b else product(pool, a // gcd(a, b), b)
-
-
-@inner
-def end_times(pool: Array, end: int, k: int) -> int:
-    return product(pool, end, k) if abs(end) < INFINITE else end if k > 0 else -end
-
-
-@inner
-def end_plus(pool: Array, a: int, b: int) -> int:
-    return a if abs(a) == INFINITE else b if abs(b) == INFINITE else _sum(pool, a, b)
-
-
-@inner
-def larger(pool: Array, a: int, b: int) -> int:
-    """Of two ends. Words are in order unless both have one sign and one is long."""
-    in_order = (a > 0) != (b > 0) or not LONG <= max(abs(a), abs(b)) < INFINITE
-    return max(a, b) if in_order else a if _sum(pool, a, -b) > 0 else b
 
 
 @inlined
@@ -220,7 +113,7 @@ def _add(pool: Array, nodes: Array, f: int, g: int, n: int, d: int) -> None:
             slot, nodes[v, SLOT] = stop(pool, f) + 1, pool[f + SIZE]
             pool[slot - 1], pool[slot] = v, 0
             pool[f + SIZE] += 1
-        pool[slot] = _sum(pool, pool[slot], product(pool, n, _over(pool[t], content)))
+        pool[slot] = sum_of(pool, pool[slot], product(pool, n, _over(pool[t], content)))
 
 
 @inner
@@ -306,7 +199,7 @@ def _plus(pool: Array, f: int, g: int, n: int, d: int) -> int:
     factor, n, content = _multipliers(pool, f, g, n, d)
     pool[new + DENOMINATOR] = product(pool, pool[f + DENOMINATOR], factor)
     constant = product(pool, n, _over(pool[g + CONSTANT], content))
-    pool[new + CONSTANT] = _sum(pool, product(pool, pool[f + CONSTANT], factor), constant)
+    pool[new + CONSTANT] = sum_of(pool, product(pool, pool[f + CONSTANT], factor), constant)
     i, last, end = f + TERMS, stop(pool, f), new + TERMS
     for t in range(g + TERMS, stop(pool, g) + 2, 2):
         j = place_of(pool, i, last, pool[t]) if t < stop(pool, g) else last
@@ -317,7 +210,7 @@ def _plus(pool: Array, f: int, g: int, n: int, d: int) -> int:
         if t < stop(pool, g):
             w = product(pool, n, _over(pool[t + 1], content))
             if i < last and pool[i] == pool[t]:
-                w, i = _sum(pool, w, product(pool, pool[i + 1], factor)), i + 2
+                w, i = sum_of(pool, w, product(pool, pool[i + 1], factor)), i + 2
             if w:
                 pool[end], pool[end + 1], end = pool[t], w, end + 2
     return _cancelled(pool, new, end)
@@ -369,10 +262,10 @@ def _copy(pool: Array, f: int, to: int) -> int:
     return _move(pool, f + SIZE, stop(pool, f), to + SIZE)
 
 
-@inlined
-def _mixed(digest: int, word: int) -> int:
-    digest = ((digest ^ word ^ word >> 32) & 0xFFFFFFFF) * 0x61C88647
-    return digest ^ digest >> 29
+@inner
+def _make_lasting(pool: Array, f: int) -> None:
+    for t in range(f + CONSTANT, stop(pool, f) if pool[PASSING] else 0, 2):
+        pool[t] = lasting(pool, pool[t])
 
 
 @inner
@@ -383,7 +276,7 @@ def _stored(pool: Array, f: int, create: bool) -> int:
     _make_lasting(pool, f)
     length, digest = stop(pool, f) - f, 0
     for i in range(SIZE, length):
-        digest = _mixed(digest, pool[f + i])
+        digest = mixed(digest, pool[f + i])
     head = pool[HEADS] + digest % pool[CHAINS]
     g: int = pool[head]
     while g:
@@ -449,8 +342,8 @@ def _maximum(pool: Array, nodes: Array, a: int, b: int, gap: int) -> int:
         common = gcd(gcd(scale, low % INFINITE and low), high % INFINITE and high)
         nodes[z, A], nodes[z, B] = a, b
         nodes[z, GAP] = NOTHING if a == b else _stored(pool, gap, True)
-        nodes[z, LOW] = _lasting(pool, low // common) if low > -INFINITE else low
-        nodes[z, HIGH] = _lasting(pool, high // common) if high < INFINITE else high
+        nodes[z, LOW] = lasting(pool, low // common) if low > -INFINITE else low
+        nodes[z, HIGH] = lasting(pool, high // common) if high < INFINITE else high
         nodes[z, SCALE], pool[pair + VALUE], pool[COUNT] = scale // common, z, z + 1
     return _variable(pool, pool[pair + VALUE])
 
@@ -476,7 +369,7 @@ def _recent(pool: Array, code: Array, at: int) -> tuple[int, bool]:
     if length > KEY or (code[at] == LIFT and not _is_bare(code, at + length)):
         return 0, False
     for i in range(length):
-        digest = _mixed(digest, code[at + i])
+        digest = mixed(digest, code[at + i])
     place, same = pool[HEADS] + pool[CHAINS] + 2 * KEY * (digest % pool[RECENT]), True
     for i in range(length):
         same &= pool[place + i] == code[at + i]
@@ -652,7 +545,7 @@ def _relu(pool: Array, nodes: Array, p: int) -> int:
     if high <= 0 or low >= 0:
         return NOTHING if high <= 0 else p
     n, d = _lead(pool, p)
-    if abs(n) >= LONG and pool[p + SIZE] > 1 and _ask(pool, words.IS_LONG, abs(n), 1):
+    if abs(n) >= LONG and pool[p + SIZE] > 1 and ask(pool, words.IS_LONG, abs(n), 1):
         n = 1
     side = _plus(pool, NOTHING, p, d, abs(n))
     return _plus(pool, NOTHING, _maximum(pool, nodes, NOTHING, side, side), abs(n), d)
@@ -708,7 +601,7 @@ def build_layer(
             _add(pool, nodes, p, sources[columns[i]], values[codes[i], 0], values[codes[i], 1])
         _finish(pool, p)
         for t in (p + CONSTANT, stop(pool, p) - 1):  # The plain rules limit their length.
-            pool[t] = _lasting(pool, pool[t])
+            pool[t] = lasting(pool, pool[t])
         key, new = 0, 0
         if pool[p + SIZE] and not passes:
             (n, d), terms = _lead(pool, p), _without(pool, nodes, p, code[:0])

@@ -13,11 +13,11 @@ import numpy as np
 from relucert_check.errors import CheckError
 from relucert_check.exact import INF, End, Q, is_finite
 from relucert_check.fast import builder, scaling, words
+from relucert_check.fast.arithmetic import INFINITE, RESULTS, TooLong
 from relucert_check.fast.builder import (
     CONSTANT,
     DENOMINATOR,
     HIGH,
-    INFINITE,
     LIMIT,
     LOW,
     SCALE,
@@ -52,9 +52,9 @@ def _integers(ends: Sequence[End], words: Words | None) -> list[int]:
         return [*(words.word(x) if is_finite(x) else far[x] for x in ends), 1]
     for x in filter(is_finite, ends):
         if (scale := lcm(scale, x.denominator)) >= LONG:
-            raise builder.TooLong
+            raise TooLong
     if any(is_finite(x) and abs(x * scale) >= LONG for x in ends):
-        raise builder.TooLong
+        raise TooLong
     return [*(int(x * scale) if is_finite(x) else far[x] for x in ends), scale]
 
 
@@ -66,7 +66,7 @@ def _record(form: Form, numbers: list[int]) -> list[int]:
 
 def _short(ends: Sequence[End]) -> list[int]:
     """As `scaling.shorten` writes them."""
-    with suppress(builder.TooLong):
+    with suppress(TooLong):
         return _integers(ends, None)
     floats = [nearest(x) or ulp(0) * ((x > 0) - (x < 0)) for x in ends]
     return [*np.array(floats, float).view(np.int64).tolist(), 0]
@@ -151,7 +151,7 @@ def pack(hull: Box, network: Network, rewrites: Rewrites) -> "Packed | None":
     """In integers if they all fit, and else in words."""
     size = len(network.bias) + sum(len(r.words) for r in rewrites.values() if type(r) is Coded) // 2
     with suppress(Unfit):
-        with suppress(builder.TooLong):
+        with suppress(TooLong):
             return Packed(hull, size, False).run(network, rewrites)
         return Packed(hull, size, True).run(network, rewrites)
     return None
@@ -172,14 +172,14 @@ class Packed:
         self.nodes[:inputs, LOW:SLOT] = [_integers(ends, numbers) for ends in ranges]
         first = np.array([_record(variable(j), [0, 1, 1]) for j in range(inputs)], np.int64)
         recent, passing = min(chains, 2**15 - 19), words.PASSING if numbers else 0
-        heads = builder.RESULTS + 4 * passing
+        heads = RESULTS + 4 * passing
         start = heads + chains + 2 * builder.KEY * recent
         self.sources: Array = start + first.shape[1] * np.arange(inputs)
         self.pool = pool = np.concatenate([np.zeros(start, np.int64), first.ravel()])
         pool[[builder.NOTHING + DENOMINATOR, UNIT + DENOMINATOR, UNIT + CONSTANT]] = 1
         pool[[TOP, LIMIT]] = len(pool)
         pool[builder.HEADS : builder.EPOCH] = heads, chains, recent, inputs
-        pool[builder.WORDS : builder.NOTHING] = id(self._items), passing, words.OPERATIONS * is_long
+        pool[:TOP] = id(self._items), passing, words.OPERATIONS * is_long
         self.memo = np.zeros((max(2, 1 << chains.bit_length() >> 1), 4), np.int64)
 
     def fill(self, graph: Graph) -> tuple[int, list[Form], list[Form]]:
@@ -226,7 +226,7 @@ class Packed:
         if self.words:
             return [self.words.word(x), 1]
         if max(abs(x.numerator), x.denominator) >= LONG:
-            raise builder.TooLong
+            raise TooLong
         return [int(x.numerator), int(x.denominator)]
 
     def _confirm_cells(self, record: int, _: int) -> int:
@@ -282,7 +282,7 @@ class Packed:
         return pair and int(self.pool[pair + VALUE])
 
     def _place_of(self, form: Form) -> int:
-        with suppress(Unfit, builder.TooLong):
+        with suppress(Unfit, TooLong):
             if self.may_hold(form):
                 numbers = _integers([form.constant, *form.weights], self.words)
                 return self._find(_record(form, numbers))

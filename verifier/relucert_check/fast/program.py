@@ -4,7 +4,8 @@ import numpy as np
 
 from relucert_check.engine import Flat
 from relucert_check.fast import scaling
-from relucert_check.fast.builder import DENOMINATOR, GAP, INFINITE, LOW, SCALE, SIZE, A, B
+from relucert_check.fast.arithmetic import INFINITE
+from relucert_check.fast.builder import DENOMINATOR, GAP, LOW, SCALE, SIZE, A, B
 from relucert_check.fast.kernels import MAXIMUM, NO_NODE, RELU, SUM
 from relucert_check.fast.packed import arrays_of, word_ranges
 from relucert_check.fast.pinned import Pins

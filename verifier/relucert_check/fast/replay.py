@@ -10,7 +10,7 @@ from itertools import accumulate
 import numpy as np
 
 from relucert_check.exact import ZERO, Q
-from relucert_check.fast.builder import gcd
+from relucert_check.fast.arithmetic import gcd
 from relucert_check.fast.kernels import inlined, uncounted
 from relucert_check.network import Network
 from relucert_check.parsing import MAX_BITS, Array

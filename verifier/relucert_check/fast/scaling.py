@@ -6,11 +6,11 @@ or of the least float of that sign. So does a hull range with the scale 0.
 
 import numpy as np
 
+from relucert_check.fast.arithmetic import INFINITE, gcd
 from relucert_check.fast.builder import (
     CONSTANT,
     DENOMINATOR,
     GAP,
-    INFINITE,
     LOW,
     NOTHING,
     SCALE,
@@ -18,7 +18,6 @@ from relucert_check.fast.builder import (
     TERMS,
     A,
     B,
-    gcd,
     stop,
     weight_of,
 )

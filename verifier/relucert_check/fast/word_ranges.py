@@ -5,11 +5,19 @@ from functools import lru_cache
 import numpy as np
 
 from relucert_check.exact import INF, End, Range, is_finite
+from relucert_check.fast.arithmetic import (
+    INFINITE,
+    end_plus,
+    end_times,
+    free_slots,
+    larger,
+    product,
+    scaled,
+)
 from relucert_check.fast.builder import (
     CONSTANT,
     GAP,
     HIGH,
-    INFINITE,
     LOW,
     NOTHING,
     SIZE,
@@ -17,12 +25,6 @@ from relucert_check.fast.builder import (
     TERMS,
     A,
     B,
-    end_plus,
-    end_times,
-    free_slots,
-    larger,
-    product,
-    scaled,
     stop,
 )
 from relucert_check.fast.kernels import A_ABOVE, B_ABOVE, LOOSE, inner, uncounted
