@@ -66,7 +66,8 @@ class Rewriter:
         for weights, neurons in signals:
             draft.apply(*self._signal_changes((ratios(weights), neurons)))
         if is_mix:
-            self._lift_covered(draft)
+            # A later layer takes it apart, so every row must spell each part alike.
+            self._lift_covered(draft, sorted(draft.terms, reverse=True))
             return draft.form, draft.steps
         if len(draft.terms) > 1 and self._may_change(draft.terms):
             self._join_twins(draft)
@@ -156,45 +157,50 @@ class Rewriter:
         return changes
 
     def _lift_recurring(self, draft: Draft, inner: bool = True) -> bool:
-        """From the newest node down, move into it the terms that cancel there.
-
-        Past a node where none do, they must cancel exactly, and a long form is left.
-        """
-        terms, found, in_part = draft.terms, False, True
+        """From the newest node down, move into it the terms that cancel there, until none do."""
+        terms, count = draft.terms, len(draft.changes)
         order = [v for v in sorted(terms, reverse=True) if self._nodes.nodes[v] is not None]
         for place, node in enumerate(order):
-            if node not in terms or len(terms) < 2:
+            if node not in terms:
                 continue
-            moved = self._cancelling(node, terms, in_part)
-            if moved and len(terms) > SHORT_FORM and not found and self._is_bend(node):
+            moved = self._cancelling(node, terms) if len(terms) > 1 else {}
+            if moved and not place and len(terms) > SHORT_FORM and self._is_bend(node):
                 # Among many terms, one that a lone bend cancels was only added.
-                others = filter(terms.__contains__, order[place + 1 : place + SHORT_FORM])
-                moved = moved if any(self._cancelling(v, terms, False) for v in others) else {}
-            if moved:
-                if inner and len(moved) + 1 < len(terms) <= SHORT_FORM:
-                    moved |= self._rival(node, moved, terms)
-                draft.apply(self._lift(node, Form.from_terms(ZERO, moved), inner))
-            elif not inner or len(terms) > _MOST_TERMS_TO_SEARCH:
+                moved = (
+                    moved if any(self._cancelling(v, terms) for v in order[1:SHORT_FORM]) else {}
+                )
+            if not moved:
+                if inner and 1 < len(terms) <= _MOST_TERMS_TO_SEARCH:
+                    self._lift_covered(
+                        draft, [v for v in order[place:] if self._is_choice(v, terms)]
+                    )
                 break
-            found, in_part = found or bool(moved), in_part and bool(moved)
-        return found
+            if inner and len(moved) + 1 < len(terms) <= SHORT_FORM:
+                moved |= self._rival(node, moved, terms)
+            draft.apply(self._lift(node, Form.from_terms(ZERO, moved), inner))
+        return len(draft.changes) > count
 
-    def _lift_covered(self, draft: Draft) -> None:
-        """For a carried mix. A later layer takes it apart, so no part may affect another's lift."""
+    def _lift_covered(self, draft: Draft, nodes: list[int]) -> None:
+        """Move into each node the terms that cancel there in full. No other term affects that."""
         terms = draft.terms
-        for node in sorted(self._nodes.kinked.intersection(terms), reverse=True):
+        for node in filter(self._nodes.kinked.__contains__, nodes):
             if (factor := terms.get(node)) and not self._is_bend(node):
                 inside = self._kinked_terms(node)
-                moved = {v: -w for v, w in inside if terms.get(v, ZERO) / (factor * w) <= -ONE}
-                if moved:
+                if moved := {v: -w for v, w in inside if terms.get(v, ZERO) / (factor * w) <= -ONE}:
                     draft.apply(self._lift(node, Form.from_terms(ZERO, moved)))
+
+    def _is_choice(self, node: int, terms: dict[int, mpq]) -> bool:
+        """Whether the form has exactly one of two sides that the node chooses between."""
+        inside, factor = list(self._kinked_terms(node)), terms.get(node, ZERO)
+        left = {v for v, _ in inside} - {v for v, w in inside if terms.get(v) == -factor * w}
+        return len({w > ZERO for v, w in inside if v in left}) < len({w > ZERO for _, w in inside})
 
     def _is_bend(self, node: int) -> bool:
         return len(self._nodes[node][2].weights) == 1
 
-    def _cancelling(self, node: int, terms: dict[int, mpq], in_part: bool) -> dict[int, mpq]:
+    def _cancelling(self, node: int, terms: dict[int, mpq]) -> dict[int, mpq]:
         """Trained weights cancel in part, by chance. A lift would copy the node for each row."""
-        moved, is_meant = {}, in_part and len(terms) <= _FEW_TERMS
+        moved, is_meant = {}, len(terms) <= _FEW_TERMS
         kinked, relus, inside = self._nodes.kinked, self._nodes.relus, []
         for variable, weight in self._kinked_terms(node):
             if variable in terms:
@@ -206,7 +212,7 @@ class Rewriter:
                 moved[variable], is_meant = opposite, True
             elif share * slope < ZERO:
                 moved[variable] = share if abs(share) < abs(slope) else opposite
-        if moved and in_part and not is_meant and len(terms) <= SHORT_FORM:
+        if moved and not is_meant and len(terms) <= SHORT_FORM:
             # Nodes that share a form cancel the same simple part of all its terms.
             ratio, *others = {terms[variable] / terms[node] / slope for variable, slope in inside}
             is_meant = not others and -ratio.numerator * ratio.denominator <= _SIMPLE_RATIO
