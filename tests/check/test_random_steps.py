@@ -105,6 +105,7 @@ def step_for(random, task, values):
     rows = [["case", 0, "1"], *([random.choice("abAB"), v, near(ONE)] for v in (y, z)[: j + 1])]
     listed = [i for i in range(len(graph.leaves(y))) if random.random() < 0.6]
     moves = [["pick", y, random.randrange(3)], ["each", y, listed], ["branch", y], ["settle"]]
+    moves.append(["settle", [y]])
     return random.choice([*facts, *moves, ["sum", rows], ["leaf", rows], ["close"]])
 
 

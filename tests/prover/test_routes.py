@@ -8,7 +8,7 @@ import pytest
 from gmpy2 import mpq
 
 from benchmarks.zoo import construction
-from relucert import Box, Network, certify, check, load_data, robust_radii
+from relucert import Box, Builder, Network, certify, check, load_data, robust_radii
 from relucert.prover.cuts import Cuts
 from relucert.prover.polarity import Polarity, StuckError
 from relucert.prover.separable import Separable
@@ -113,6 +113,23 @@ def test_a_winner_that_rounding_hides_is_settled_as_the_checker_settles_it(tmp_p
     data = [[far], [far - step], [far - step], [far]], ["1", "1", "0", "1"]
     robust_radii(data, network=Path(__file__).with_name("blurred.json"), scale=[step], out=tmp_path)
     assert check(tmp_path).total == 4
+
+
+@pytest.mark.usefixtures("no_pages")
+@pytest.mark.parametrize("bits", [48, 50, 52])
+def test_a_winner_that_cancelling_weights_hide_is_left_by_the_checker_too(bits, tmp_path):
+    """`on` is 2y + 3 on the first ball, but floats cannot tell that it is positive."""
+    net = Builder(4)
+    x = net.inputs
+    far = x[0].repeat(9) + x[1].repeat(9) * list(range(2, 11)) - 12
+    net.layer(foot=x[:2] - 4, top=x[:2] - 5, y=x[2] + 20, spike=x[3], far=far)
+    step, y = net["foot"] - net["top"], net["y"] - 20
+    on = 2**bits * (step[0] - step[1]) + 2 * y + 3
+    net.layer(on=on, open=1 - 2 * y, spike=net["spike"], far=net["far"])
+    output = 10**5 * net["spike"] + net["far"].sum() - net["on"] - net["open"] + mpq(11, 2)
+    data = [[0, 0, 0, 0], [9, 9, 0, 0]], ["b", "b"]
+    run = certify(data, network=net.output(output, "sign", "ab"), radius=1, jobs=1, out=tmp_path)
+    assert run.verdict == check(tmp_path).verdict == "proved"
 
 
 def step_kinds(name, data, folder):

@@ -59,6 +59,7 @@ class Region:
     """Never changed: a step makes a copy, so that a fact holds for its own subtree alone."""
 
     curves = Curves
+    left: frozenset[int] = frozenset()  # The nodes that `settled` must not replace.
 
     def __init__(self, graph: Graph, box: Box, cases: list[Case]) -> None:
         self.graph, self.box, self.cases = graph, box, cases
@@ -102,7 +103,7 @@ class Region:
         return substituted(f, self.side)
 
     def side(self, z: int, weight: object) -> Form | None:
-        if z < 0 or z in self.units or not self.graph.nodes[z]:
+        if z < 0 or z in self.units or z in self.left or not self.graph.nodes[z]:
             return None
         return self.fixed[z] if z in self.fixed else self.ranges.winner(z)
 

@@ -67,8 +67,8 @@ def follow(region: Region, steps: Any) -> None:
 
 
 def _apply(task: Task, step: Any) -> Tasks:
-    if isinstance(step, list) and len(step) == 3 and step[0] == "each":
-        step = [*step, []]  # No picks.
+    if isinstance(step, list) and (step[:1], len(step)) in ((["each"], 3), (["settle"], 1)):
+        step = [*step, []]  # The last list may be left out.
     left = rule_of(step, BOX_RULES if isinstance(task, Cases) else CASE_RULES)(task, *step[1:])
     return [task for task in left if isinstance(task, Goal) or task.open]
 
@@ -140,8 +140,11 @@ def _close(task: Goal) -> Tasks:
     return []
 
 
-def _settle(task: Goal) -> Tasks:
-    return [task.to(task.region.settled(task.goal.form))]
+def _settle(task: Goal, listed: Any) -> Tasks:
+    left = frozenset(
+        index(z, len(task.region.graph.nodes), "a node") for z in items(listed, "nodes")
+    )
+    return [task.to(task.region.but(left=left).settled(task.goal.form))]
 
 
 def _pick(task: Goal, z: Any, i: Any) -> list[Goal]:
@@ -226,7 +229,7 @@ BOX_RULES: Rules = {
 }
 CASE_RULES: Rules = {
     "close": (_close, 0),
-    "settle": (_settle, 0),
+    "settle": (_settle, 1),
     "pick": (_pick, 2),
     "each": (_each, 3),
     "curves": (_curves, 1),

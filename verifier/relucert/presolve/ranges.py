@@ -2,6 +2,7 @@
 
 import heapq
 import math
+from bisect import bisect_left
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Any
@@ -10,6 +11,7 @@ import numpy as np
 from gmpy2 import mpq
 
 from relucert.model.form import Form, Inequality
+from relucert.model.outcome import Step
 from relucert.model.query import Box
 from relucert.model.rationals import ONE, ZERO, from_double, nearest_float
 from relucert.model.values import Codes
@@ -134,6 +136,12 @@ class Ranges:
             return side, self.live_terms(side)
 
         return _substituted(form, self.graph.inputs, live_winner)
+
+    def settling(self, form: Form) -> tuple[Form, Step]:
+        """The step names the nodes that stay, since rounding may hide a winner from floats."""
+        form = self.settled(form)
+        left = form.variables[bisect_left(form.variables, self.graph.inputs) :]
+        return form, ("settle", list(left)) if left else ("settle",)
 
     def live_terms(self, form: Form) -> Iterable[tuple[int, mpq]]:
         """Without the terms that are 0, which are most of a long sum."""

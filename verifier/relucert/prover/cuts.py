@@ -155,8 +155,9 @@ class Cuts:
         if branch.way and (not is_linear or self._goal.admits(cut.value(spot.point))):
             cut, rows, way = self._cut(branch := branch._replace(way={}), spot)
         lowering = [v for v, w in cut.terms() if v >= ranges.graph.inputs and w < ZERO]
-        if ranges.room(Inequality(cut, self._goal.strict), ranges.floor(cut)[0]) is not None:
-            self._close(rows)
+        rest, settle = ranges.settling(cut)
+        if ranges.room(Inequality(rest, self._goal.strict), ranges.floor(rest)[0]) is not None:
+            self._close(rows, settle)
         elif not lowering:
             self._branch = _Branch(branch.taken, (*branch.cuts, (cut, rows)), None, way)
         elif sum(ranges.winner(node) is None for node in lowering) > _MOST_CHOICES:
@@ -195,10 +196,11 @@ class Cuts:
                 total.update({row: share * weight for row, weight in own.items()})
         self._close(total)
 
-    def _close(self, rows: Rows) -> None:
+    def _close(self, rows: Rows, settle: Step = ("settle",)) -> None:
         """A branch that one side's proof does not rely on is dropped, with its other side."""
-        leaf = "leaf", [(*row, str(weight)) for row, weight in rows.items()]
-        done = _Subtree([leaf], {node for name, node in rows if name in ("A", "B")})
+        told = [(*row, str(weight)) for row, weight in rows.items()]
+        leaf: list[Step] = [("sum", told), settle, ("close",)] if settle[1:] else [("leaf", told)]
+        done = _Subtree(leaf, {node for name, node in rows if name in ("A", "B")})
         while self._path:
             node, first, other = self._path.pop()
             if node not in done.needs:

@@ -61,8 +61,8 @@ class Polarity:
             if has_sum and (room := self._by_curves(form)) is not None:
                 return room
             if settle or has_sum:
-                form = ranges.settled(form)
-                self.steps.append(("settle",))
+                form, step = ranges.settling(form)
+                self.steps.append(step)
             if (room := self._room(form)) is not None:
                 break
             nodes = [(v, weight) for v, weight in form.terms() if ranges.graph.node(v)]
@@ -196,7 +196,8 @@ class Polarity:
                 paired = replaced(goal, other, others.forms[choice])
                 own: list[Step] = [("pick", other, choice)]
                 if (found := self._room(paired)) is None:
-                    found, own = self._room(ranges.settled(paired)), [*own, ("settle",)]
+                    paired, step = ranges.settling(paired)
+                    found, own = self._room(paired), [*own, step]
                 if found is not None:
                     break
             else:
