@@ -62,7 +62,7 @@ class Rewriter:
         if len(form.weights) >= LEAST_HINGES and self._make_lattices(draft):
             signals = []
         self._names.take_apart(draft)
-        is_mix = len(draft.terms) <= row.longest_mix and row.is_on(draft.form)
+        is_mix = len(draft.terms) <= row.longest_mix and self._is_carried(draft, row)
         for weights, neurons in signals:
             draft.apply(*self._signal_changes((ratios(weights), neurons)))
         if is_mix:
@@ -80,6 +80,11 @@ class Rewriter:
             # A ReLU that is the only reader of a sum is name enough.
             return self._names.named(form, steps, lambda: row.is_shared or row.is_on(form)), steps
         return form, steps
+
+    def _is_carried(self, draft: Draft, row: Row) -> bool:
+        """Whether it only adds ReLUs up, and passes its own unchanged."""
+        signs = {weight > ZERO for v, weight in draft.terms.items() if v in self._nodes.relus}
+        return len(signs) < 2 and row.is_on(draft.form)
 
     def _may_change(self, variables: Iterable[int]) -> bool:
         nodes = self._nodes
@@ -191,7 +196,9 @@ class Rewriter:
 
     def _is_choice(self, node: int, terms: dict[int, mpq]) -> bool:
         """Whether the form has exactly one of two sides that the node chooses between."""
-        inside, factor = list(self._kinked_terms(node)), terms.get(node, ZERO)
+        if node not in terms or len(self._nodes[node][2].weights) > SHORT_FORM:
+            return False
+        inside, factor = list(self._kinked_terms(node)), terms[node]
         left = {v for v, _ in inside} - {v for v, w in inside if terms.get(v) == -factor * w}
         return len({w > ZERO for v, w in inside if v in left}) < len({w > ZERO for _, w in inside})
 
@@ -242,7 +249,7 @@ class Rewriter:
         """A signal a + relu(G) is max(a, a + G), even where G does not show a.
 
         The ReLU is a neuron of its own and the latest. One that is inside a sum was only added,
-        and so is one that shares nothing with a, unless a name may hide that.
+        and so is one beside inputs that it does not read.
         """
         terms = part.terms
         layers = {v: self._nodes.origins[v][0] for v in terms if v in self._nodes.relus}
@@ -251,9 +258,9 @@ class Rewriter:
         if len(latest) == 1 and any(form.variables == (latest[0],) for form in neurons):
             node = latest[0]
             moved = {v: weight / terms[node] for v, weight in terms.items() if v != node}
-            read = {*self._nodes.relus[node].variables, *moved}
-            is_apart = len(read) == len(moved) + len(self._nodes.relus[node].weights)
-            if not (is_apart and self._nodes.sums.keys().isdisjoint(read)):
+            side = self._nodes.relus[node]
+            is_apart = moved.keys().isdisjoint(side.variables) and not self._nodes.sums_in(side)
+            if not (is_apart and max(moved) < self._nodes.inputs):
                 part.apply(self._lift(node, Form.from_terms(ZERO, moved)))
 
     def _make_clips(self, draft: Draft) -> None:
