@@ -82,9 +82,17 @@ class Rewriter:
         return form, steps
 
     def _is_carried(self, draft: Draft, row: Row) -> bool:
-        """Whether it only adds ReLUs up, and passes its own unchanged."""
-        signs = {weight > ZERO for v, weight in draft.terms.items() if v in self._nodes.relus}
-        return len(signs) < 2 and row.is_on(draft.form)
+        """Whether it adds ReLUs up and passes its own. A signal and its bends are one curve."""
+        terms = draft.terms
+        signs = [weight > ZERO for v, weight in terms.items() if v in self._nodes.relus]
+        if len(set(signs)) > 1 or not row.is_on(draft.form):
+            return False
+        return len(signs) == len(terms) or len(set(map(self._bent_signal, terms))) > 1
+
+    def _bent_signal(self, variable: int) -> int:
+        while (node := self._nodes.nodes[variable]) and len(node[2].weights) == 1:
+            variable = node[2].variables[0]
+        return variable
 
     def _may_change(self, variables: Iterable[int]) -> bool:
         nodes = self._nodes
