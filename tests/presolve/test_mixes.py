@@ -73,3 +73,15 @@ def test_a_mix_is_taken_apart(name, mix, tmp_path):
     assert run.verdict == relucert.check(tmp_path).verdict == "proved"
     lines = map(json.loads, (tmp_path / "proof.jsonl").read_text().splitlines())
     assert {step[0] for line in lines for step in line.get("steps", ())} == {"interval"}
+
+
+@pytest.mark.usefixtures("no_pages")
+def test_a_sum_that_reads_another_and_its_terms_is_built_as_the_checker_builds_it(tmp_path):
+    net, knots = relucert.Builder(2), [mpq(k, 20) for k in range(20)]
+    net.layer(left=net.inputs[0].repeat(20) - knots, right=net.inputs[1].repeat(20) - knots)
+    net.layer(a=net["left"].sum(), b=net["right"].sum(), left=net["left"])
+    net.layer(all=net["a"] + net["b"] + net["left"].sum(), a=net["a"], b=net["b"])
+    network = net.output(1 + net["all"] - 2 * net["a"] - net["b"], "sign", "ab")
+    data = [["1/2", "1/2"]], ["b"]
+    run = relucert.certify(data, network=network, radius="3/2", jobs=1, out=tmp_path)
+    assert run.verdict == relucert.check(tmp_path).verdict == "proved"

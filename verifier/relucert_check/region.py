@@ -1,5 +1,6 @@
 """What holds at every point of one box: ranges, winners, and the facts that steps have added."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from typing import Any, NamedTuple, Self
@@ -59,7 +60,7 @@ class Region:
     """Never changed: a step makes a copy, so that a fact holds for its own subtree alone."""
 
     curves = Curves
-    left: frozenset[int] = frozenset()  # The nodes that `settled` must not replace.
+    left: Sequence[int] = ()  # The nodes that `settled` must not replace, rising.
 
     def __init__(self, graph: Graph, box: Box, cases: list[Case]) -> None:
         self.graph, self.box, self.cases = graph, box, cases
@@ -103,7 +104,8 @@ class Region:
         return substituted(f, self.side)
 
     def side(self, z: int, weight: object) -> Form | None:
-        if z < 0 or z in self.units or z in self.left or not self.graph.nodes[z]:
+        is_left = bisect_left(self.left, z) < bisect_right(self.left, z)
+        if z < 0 or z in self.units or is_left or not self.graph.nodes[z]:
             return None
         return self.fixed[z] if z in self.fixed else self.ranges.winner(z)
 

@@ -141,9 +141,7 @@ def _close(task: Goal) -> Tasks:
 
 
 def _settle(task: Goal, listed: Any) -> Tasks:
-    left = frozenset(
-        index(z, len(task.region.graph.nodes), "a node") for z in items(listed, "nodes")
-    )
+    left = sorted(index(z, len(task.region.graph.nodes), "a node") for z in items(listed, "nodes"))
     return [task.to(task.region.but(left=left).settled(task.goal.form))]
 
 

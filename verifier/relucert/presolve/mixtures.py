@@ -37,7 +37,8 @@ class Mixtures:
         sums, origins = self._nodes.sums, self._nodes.origins
         carried = [name for name in names if origins[name][0]] if len(names) <= _MOST_NAMES else []
         for name, other in permutations(carried, 2):
-            if share := _share(sums[name], sums[other]):
+            # The step would open a term of its own in the other name, too.
+            if not sums[name].weight(other) and (share := _share(sums[name], sums[other])):
                 self._changes[name] = self._without(name, other, share)
                 return name
         return None

@@ -63,7 +63,8 @@ class FastRegion(Region):
         if side and len(side.variables) == 1 and isinstance(ranges := self.ranges, PassRanges):
             program = ranges.program
             if z not in self.fixed and (row := program.rows.get(z)):
-                stop = max([v for v in (*self.fixed, *self.units, *self.left) if v < z], default=0)
+                left = self.left[max(0, (at := bisect_left(self.left, z)) - 1) : at]
+                stop = max([v for v in (*self.fixed, *self.units, *left) if v < z], default=0)
                 stop = bisect_left(program.variables, stop)
                 end = kernels.end_of_chain(program.copies, ranges.states, row, stop, kernels.A_WINS)
                 return variable(program.variables[end]) if end < row else side
