@@ -5,7 +5,7 @@
 
 import gc
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from itertools import islice
@@ -107,6 +107,8 @@ class _Flattener:
         self._kept: dict[object, Form] = {}
         #: How many of this layer's new rows read each long sum.
         self._uses = Counter[Any]()
+        #: The sums that this layer reads with both signs, as it must to carry a signed value.
+        self._signed: set[Form] = set()
         #: The lines of this layer's short rows.
         self._lines: dict[Signal, _Line] = {}
         self._objects = np.array(self._values, dtype=object)
@@ -214,7 +216,9 @@ class _Flattener:
             return set()
         return set(filter(is_dead, self._watched(rows.tolist())))
 
-    def _start_layer(self, sums: Iterable[_Sum], dead: int) -> None:
+    def _start_layer(self, sums: Collection[_Sum], dead: int) -> None:
+        rising = {line.terms for factor, line, _ in sums if factor > ZERO}
+        self._signed = rising.intersection(line.terms for factor, line, _ in sums if factor < ZERO)
         long = [line.terms for _, line, _ in sums if len(line.terms.weights) > SHORT_FORM]
         self._uses = Counter(terms.key for terms in long) if len(long) > 1 else Counter()
         mixing = self._uses or [terms.key for terms in long]
@@ -279,7 +283,7 @@ class _Flattener:
 
         (depth, row), terms = self.nodes.neuron, line.terms
         is_shared = depth == self._last or self._uses.get(terms.key, 0) > 1
-        is_mixed = depth and self._pattern(layer.matrix).is_mixed[row]
+        is_mixed = depth and terms not in self._signed and self._pattern(layer.matrix).is_mixed[row]
         longest_mix = (4 if line.neurons else 2) * SHORT_FORM if is_mixed else 0
         known = Row(self._parts(layer, row, line), longest_mix, is_shared, is_on)
         form, steps = self._rewriter.rewrite(terms, known)
