@@ -87,7 +87,8 @@ class Rewriter:
         signs = [weight > ZERO for v, weight in terms.items() if v in self._nodes.relus]
         if len(set(signs)) > 1 or not row.is_on(draft.form):
             return False
-        return len(signs) == len(terms) or len(set(map(self._bent_signal, terms))) > 1
+        has_parts = len(signs) in (0, len(terms)) or len(row.signals) > 1
+        return has_parts or len(set(map(self._bent_signal, terms))) > 1
 
     def _bent_signal(self, variable: int) -> int:
         while (node := self._nodes.nodes[variable]) and len(node[2].weights) == 1:
