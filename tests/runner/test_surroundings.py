@@ -1,6 +1,7 @@
 """Ordinary surroundings that are not the developer's: float modes, signals, slow files."""
 
 import ctypes
+import json
 import os
 import pickle
 import platform
@@ -170,6 +171,19 @@ def test_the_timeout_holds_while_choices_are_multiplied_out(tmp_path, capsys):
     relucert.save_network(total, network := tmp_path / "total.json")
     assert main(["verify", str(network), str(claim), "--timeout", "0.2", "--jobs", "1"]) == 3
     assert "timed out after 0.2 s" in capsys.readouterr().out
+
+
+@on_linux
+@pytest.mark.parametrize("log", ["2>/dev/full", "2>&-", "2> >(true)"])
+def test_a_log_that_cannot_be_written_costs_no_verdict(log):
+    program = (
+        "import sys, relucert.runner.progress as progress; from relucert.cli.main import main;"
+        "progress._QUIET_SECONDS = 0.001; progress._SECONDS_BETWEEN_LOG_LINES = 0; sys.exit(main())"
+    )
+    command = [sys.executable, "-c", program, "certify", "iris", "--jobs", "1", "--json"]
+    shell = ["bash", "-c", f'exec "$@" {log}', "bash", *command]
+    run = subprocess.run(shell, stdout=subprocess.PIPE, timeout=120, check=False)
+    assert (run.returncode, json.loads(run.stdout)["verdict"]) == (0, "proved")
 
 
 def test_a_slow_construction_shows_progress(monkeypatch, capsys):

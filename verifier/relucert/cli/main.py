@@ -12,13 +12,14 @@ import threading
 import traceback
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from importlib.metadata import version
 from typing import Any, NoReturn
 
 from relucert.cli import status
 from relucert.model.errors import InputError, UndecidedError
 from relucert.model.float_mode import default_float_mode
+from relucert.runner.progress import Lossy
 
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
@@ -91,6 +92,7 @@ def guarded(run: Callable[[Sequence[str]], int], words: Sequence[str] | None) ->
         # The process is ours. Scanning the libraries' objects, also at exit, would cost it 0.2 s.
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         atexit.register(gc.freeze)
+        sys.stderr = Lossy(sys.stderr)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -98,9 +100,7 @@ def guarded(run: Callable[[Sequence[str]], int], words: Sequence[str] | None) ->
             warnings.showwarning = _show_warning
             return run(sys.argv[1:] if words is None else words)
     except (InputError, OSError) as error:
-        # With both streams in a closed pipe, a second error would exit with 1.
-        with suppress(BrokenPipeError):
-            print(f"relucert: {error}", file=sys.stderr)
+        print(f"relucert: {error}", file=sys.stderr)
         return status.BAD_INPUT
     except MemoryError:
         print("relucert: out of memory; use a smaller input, or allow more", file=sys.stderr)
