@@ -30,10 +30,11 @@ def write_proof(
         ({"index": index, **entries[index]} for index in sorted(entries)),
         [{"end": len(entries)}],
     )
+    encoder = json.JSONEncoder(default=str, separators=(",", ":"), check_circular=False)
     with writing(folder / "proof.jsonl") as stream:
         for line in lines:
             given = {key: value for key, value in line.items() if value is not None}
-            stream.write(json.dumps(given, default=str, separators=(",", ":")).encode() + b"\n")
+            stream.write(encoder.encode(given).encode() + b"\n")
 
 
 def ball_entries(outcomes: Mapping[int, Outcome]) -> dict[int, Fields]:

@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from gmpy2 import mpq, mpz
+from gmpy2 import mpq
 from numpy.typing import NDArray
 
 from relucert.model.errors import InputError
@@ -23,7 +23,7 @@ ONE = mpq(1)
 MINUS_ONE = mpq(-1)
 HALF = mpq(1, 2)
 
-_FRACTION = re.compile(r"([+-]?)([0-9]+)/([0-9]+)")
+_FRACTION = re.compile(r"([+-]?[0-9]+)/0*([1-9][0-9]*)")
 _DECIMAL = re.compile(r"([+-]?)(?=\.?[0-9])([0-9]*)(?:\.([0-9]*))?(?:[eE]([+-]?[0-9]+))?")
 
 
@@ -32,16 +32,15 @@ def parse_rational(text: str) -> mpq:
     text = text.strip()
     if len(text) > MAX_DIGITS:
         raise InputError(f"a number of {len(text)} characters is past the limit of {MAX_DIGITS}")
-    if match := _DECIMAL.fullmatch(text):
-        sign, whole, decimals, exponent = match.groups("")
-        if abs(int(exponent or 0)) > MAX_EXPONENT:
-            raise InputError(f"the exponent of {text[:40]!r} is past the limit of ±{MAX_EXPONENT}")
-        value = mpz(whole + decimals, 10) * mpq(10) ** (int(exponent or 0) - len(decimals))
-    elif (match := _FRACTION.fullmatch(text)) and mpz(match[3], 10):
-        sign, value = match[1], mpq(mpz(match[2], 10), mpz(match[3], 10))
-    else:
+    if match := _FRACTION.fullmatch(text):
+        return mpq(int(match[1]), int(match[2]))
+    if not (match := _DECIMAL.fullmatch(text)):
         raise InputError(f"{text[:40]!r} is not a finite number")
-    return -value if sign == "-" else value
+    sign, whole, decimals, exponent = match.groups("")
+    if abs(power := int(exponent or 0)) > MAX_EXPONENT:
+        raise InputError(f"the exponent of {text[:40]!r} is past the limit of ±{MAX_EXPONENT}")
+    digits, power = int(sign + whole + decimals), power - len(decimals)
+    return mpq(digits * 10**power) if power >= 0 else mpq(digits, 10**-power)
 
 
 def exact(value: object) -> mpq:

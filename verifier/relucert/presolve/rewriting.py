@@ -208,8 +208,10 @@ class Rewriter:
         if node not in terms or len(self._nodes[node][2].weights) > SHORT_FORM:
             return False
         inside, factor = list(self._kinked_terms(node)), terms[node]
-        left = {v for v, _ in inside} - {v for v, w in inside if terms.get(v) == -factor * w}
-        return len({w > ZERO for v, w in inside if v in left}) < len({w > ZERO for _, w in inside})
+        if not (ended := {v for v, w in inside if v in terms and terms[v] == -factor * w}):
+            return False
+        signs_left = {w > ZERO for v, w in inside if v not in ended}
+        return len(signs_left) < len({w > ZERO for _, w in inside})
 
     def _is_bend(self, node: int) -> bool:
         return len(self._nodes[node][2].weights) == 1
