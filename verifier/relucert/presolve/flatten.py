@@ -94,6 +94,12 @@ class _Line(NamedTuple):
 _Sum = tuple[mpq, _Line, mpq]
 
 
+def _hinge(total: _Sum) -> tuple[mpq, bool]:
+    """Rows with the same terms and the same hinge are multiples of one neuron."""
+    factor, line, bias = total
+    return (line.constant + bias / factor) / line.scale, factor * line.scale > ZERO
+
+
 class _Flattener:
     def __init__(self, network: Network, nodes: Nodes, float32: bool) -> None:
         self.nodes, self._last = nodes, len(network.layers) - 1
@@ -105,7 +111,7 @@ class _Flattener:
         self._rounding = Rounding(nodes) if float32 else None
         self.memory, self._rows = MemoryWatch("flattening this network"), RowMemory()
         self._kept: dict[object, Form] = {}
-        #: How many of this layer's new rows read each long sum.
+        #: How many of this layer's new neurons read each long sum.
         self._uses = Counter[Any]()
         #: The sums that this layer reads with both signs, as it must to carry a signed value.
         self._signed: set[Form] = set()
@@ -219,9 +225,12 @@ class _Flattener:
     def _start_layer(self, sums: Collection[_Sum], dead: int) -> None:
         rising = {line.terms for factor, line, _ in sums if factor > ZERO}
         self._signed = rising.intersection(line.terms for factor, line, _ in sums if factor < ZERO)
-        long = [line.terms for _, line, _ in sums if len(line.terms.weights) > SHORT_FORM]
-        self._uses = Counter(terms.key for terms in long) if len(long) > 1 else Counter()
-        mixing = self._uses or [terms.key for terms in long]
+        long = [each for each in sums if len(each[1].terms.weights) > SHORT_FORM]
+        keys = [line.terms.key for _, line, _ in long]
+        self._uses = Counter(keys) if len(long) > 1 else Counter()
+        if 0 < len(self._uses) < len(keys):
+            self._uses = Counter(key for key, _ in set(zip(keys, map(_hinge, long))))
+        mixing = self._uses or keys
         self._rewriter.start_layer(dead + sum(len(key[1]) >= 2 * SHORT_FORM for key in mixing))
         self._lines.clear()
 

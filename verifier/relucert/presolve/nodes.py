@@ -16,7 +16,7 @@ from relucert.model.values import Codes, ValueTable
 #: A node's two sides, and a form that equals their difference. A sum has one form on both sides.
 Node = tuple[Form, Form, Form]
 _FEW_TERMS, _MANY_TERMS = 8, 256
-_LONG_LEAD = 2**64
+_LONG_LEAD, _NEAR_LONG = 2**64, 2**32
 
 
 class _Bend(NamedTuple):
@@ -27,6 +27,8 @@ class _Bend(NamedTuple):
     line: Form
     #: The side's upper end.
     high: mpq
+    #: Whether this ReLU, or a multiple of it, may keep its lead.
+    is_near_long: bool
 
 
 def _bend(form: Form, scale: mpq, shift: mpq, ends: Interval) -> _Bend | bool:
@@ -37,11 +39,12 @@ def _bend(form: Form, scale: mpq, shift: mpq, ends: Interval) -> _Bend | bool:
     lead = scale * form.weights[-1]
     if (size := abs(lead)) == ONE:
         size = ONE
-    if len(form.weights) > 1 and max(size.numerator, size.denominator) >= _LONG_LEAD:
+    length = max(size.numerator, size.denominator) if len(form.weights) > 1 else 1
+    if length >= _LONG_LEAD:
         size = ONE
     divisor = size if lead > ZERO else -size
     line = form.scaled(scale / divisor, shift / divisor if shift else ZERO)
-    return _Bend(size, line if lead > ZERO else -line, line, high / size)
+    return _Bend(size, line if lead > ZERO else -line, line, high / size, length >= _NEAR_LONG)
 
 
 @lru_cache(2**13)
@@ -74,6 +77,9 @@ class Nodes:
         #: For relu(Q), the form Q, and the node relu(−Q) where that exists.
         self.relus: dict[int, Form] = {}
         self.twins: dict[int, int] = {}
+        #: Long leads are kept, so lines can be multiples. The factor that gives an older ReLU's.
+        self.factors: dict[int, mpq] = {}
+        self._long_lines: dict[object, Form] = {}
         #: The neurons' ReLUs whose sides have two variables.
         self.planar: set[int] = set()
         #: The ReLUs, and the nodes whose sides have the same variables, as those of |Q| do.
@@ -139,7 +145,7 @@ class Nodes:
             bend = _bend(form, scale, shift, self.recent_interval(form))
         if isinstance(bend, bool):
             return form.scaled(scale, shift) if bend else NOTHING
-        size, side, line, high = bend
+        size, side, line, high, is_near_long = bend
         weights = self._shared(line.weights)
         number = self._hinge((line.constant, variables, weights), side is line)
         if number == len(self.nodes):
@@ -148,7 +154,16 @@ class Nodes:
             self._append((NOTHING, side, side), ZERO, high)
             if len(variables) == 2:
                 self.planar.add(number)
+            if is_near_long:
+                self._find_factor(number, line)
         return Form.of(number, size)
+
+    def _find_factor(self, node: int, line: Form) -> None:
+        lead = line.weights[-1]
+        key = line.variables, line.weights[0] / lead, line.constant / lead
+        older = self._long_lines.setdefault(key, line)
+        if (factor := older.weights[-1] / lead) != ONE and line.scaled(factor).key == older.key:
+            self.factors[node] = factor
 
     def sum(self, form: Form) -> int:
         form = Form(form.constant, form.variables, self._shared(form.weights))

@@ -147,6 +147,8 @@ class Rewriter:
     def _join_twins(self, draft: Draft) -> None:
         """relu(−Q) = relu(Q) − Q. Where nothing else reads Q, what is left is a multiple of |Q|."""
         terms, twins, pairs = draft.terms, self._nodes.twins, []
+        if factors := self._nodes.factors:
+            draft.apply(*map(self._rescaled, filter(factors.__contains__, list(terms))))
         for older in filter(twins.__contains__, terms) if twins else ():
             if older < (newer := twins[older]) and newer in terms:
                 pairs.append((terms[older] != -terms[newer], older, newer))
@@ -158,6 +160,15 @@ class Rewriter:
                 is_bent = kept * share > ZERO and is_alone
                 tilt = (_MINUS_HALF if kept == share else -share / (kept + share)) if is_bent else 0
                 draft.apply(*self._joins.get((newer, tilt)) or self._join(older, newer, tilt))
+
+    def _rescaled(self, node: int) -> Change:
+        """At one scale, equal ReLUs are one node and opposite ones are twins."""
+        if (change := self._lifts.get(node)) is None:
+            side = self._nodes.relus[node].scaled(factor := self._nodes.factors[node])
+            step = "lift", node, NOTHING.spelled(), str(factor), (), ()
+            new = self._in_place_of(node, NOTHING, side, side)
+            change = self._lifts[node] = substitution(step, node, new, ONE / factor, NOTHING)
+        return change
 
     def _join(self, older: int, newer: int, tilt: mpq) -> tuple[Change, ...]:
         """The newer node's lift gives the older one, which is then lifted by tilt·Q."""
