@@ -1,6 +1,6 @@
 """Long sums that a layer carries in another basis, such as a + b and a + 2b, taken apart again."""
 
-from itertools import permutations
+from itertools import combinations, permutations
 
 from gmpy2 import mpq
 
@@ -27,9 +27,21 @@ class Mixtures:
         while (name := self._mixture_among(names)) is not None:
             draft.apply(changes[name])
             names = list(filter(sums.__contains__, draft.terms))
-        for name in self._parts.intersection(names):
+        short = [name for name in names if len(sums[name].weights) <= 2 * SHORT_FORM]
+        for pair in combinations(short, 2) if len(names) <= _MOST_NAMES else ():
+            if draft.terms.keys() >= set(pair) and self._cancel(draft, *pair):
+                draft.apply(*(opening(self._nodes, name) for name in pair))
+        for name in self._parts.intersection(draft.terms):
             if len(sums[name].weights) <= SHORT_FORM:
                 draft.apply(opening(self._nodes, name))
+
+    def _cancel(self, draft: Draft, name: int, other: int) -> bool:
+        """Whether a term drops out of two mixtures whose parts are too alike to be told apart."""
+        first, second = self._nodes.sums[name], self._nodes.sums[other]
+        if first.variables != second.variables or not self._nodes.origins[name][0]:
+            return False
+        ratio = -draft.terms[other] / draft.terms[name]
+        return any(a == ratio * b for a, b in zip(first.weights, second.weights, strict=True))
 
     def _mixture_among(self, names: list[int]) -> int | None:
         if known := self._changes.keys() & names:

@@ -28,9 +28,12 @@ class Names:
         self._mixing_rows = mixing_rows
         self._unmixed.clear()
 
-    def take_apart(self, draft: Draft) -> None:
+    def take_apart(self, draft: Draft) -> bool:
+        """Whether the form had a mixture."""
+        count = len(draft.changes)
         if names := self._nodes.sums and self._names(draft):
             self._mixtures.take_apart(draft, names)
+        return len(draft.changes) > count
 
     def _names(self, draft: Draft) -> list[int]:
         if len(draft.terms) > MANY_TERMS and not draft.changes:

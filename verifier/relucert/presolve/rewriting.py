@@ -7,7 +7,7 @@ No choice here can make a proof wrong, and a checker knows none of them.
 # ruff: noqa: B905
 
 from collections.abc import Callable, Iterable, Sequence
-from itertools import accumulate, groupby, pairwise
+from itertools import accumulate, groupby, pairwise, product
 from typing import NamedTuple
 
 from gmpy2 import mpq
@@ -61,7 +61,8 @@ class Rewriter:
         draft, signals = Draft(form), row.signals
         if len(form.weights) >= LEAST_HINGES and self._make_lattices(draft):
             signals = []
-        self._names.take_apart(draft)
+        if is_unmixed := self._names.take_apart(draft):
+            self._return_twins(draft)
         is_mix = len(draft.terms) <= row.longest_mix and self._is_carried(draft, row)
         for weights, neurons in signals:
             draft.apply(*self._signal_changes((ratios(weights), neurons)))
@@ -70,11 +71,13 @@ class Rewriter:
             self._lift_covered(draft, sorted(draft.terms, reverse=True))
             return draft.form, draft.steps
         if len(draft.terms) > 1 and self._may_change(draft.terms):
-            self._join_twins(draft)
+            self._join_twins(draft, lambda: row.longest_mix > 0 and row.is_on(draft.form))
             self._names.open_cancelling(draft)
             self._names.open_dense_basis(draft)
             self._make_clips(draft)
-            self._lift_recurring(draft)
+            if not self._lift_recurring(draft) and is_unmixed and len(draft.terms) == 2:
+                # Only the mix kept these two from being read as one signal.
+                self._lift_whole(draft, map(Form.of, draft.terms))
         form, steps = draft.form, draft.steps
         if len(form.weights) > SHORT_FORM:
             # A ReLU that is the only reader of a sum is name enough.
@@ -144,7 +147,7 @@ class Rewriter:
         self._lift_recurring(draft, inner=False)
         return draft.form, tuple(draft.steps)
 
-    def _join_twins(self, draft: Draft) -> None:
+    def _join_twins(self, draft: Draft, is_mix: Callable[[], bool] = bool) -> None:
         """relu(−Q) = relu(Q) − Q. Where nothing else reads Q, what is left is a multiple of |Q|."""
         terms, twins, pairs = draft.terms, self._nodes.twins, []
         if factors := self._nodes.factors:
@@ -158,8 +161,24 @@ class Rewriter:
                 side, kept, share = self._nodes.relus[older], terms[older], terms[newer]
                 is_alone = len(pairs) > _FEW_TERMS or terms.keys().isdisjoint(side.variables)
                 is_bent = kept * share > ZERO and is_alone
+                if is_bent and kept != share and is_mix():
+                    # A multiple of Q would be left over, and hide that the mix is never negative.
+                    continue
                 tilt = (_MINUS_HALF if kept == share else -share / (kept + share)) if is_bent else 0
                 draft.apply(*self._joins.get((newer, tilt)) or self._join(older, newer, tilt))
+
+    def _return_twins(self, draft: Draft) -> None:
+        """Taking a mixture apart may pull one of two twins out of their sum."""
+        terms, sums, twins = draft.terms, self._nodes.sums, self._nodes.twins
+        for name, node in product(sums.keys() & terms, twins.keys() & terms):
+            share = sums[name].weight(twins[node])
+            if share and name in terms and terms.get(node, ZERO) == share * terms[name]:
+                whole = Draft(sums[name] + (moved := Form.of(node, share)))
+                self._join_twins(whole)
+                lead = abs(whole.form.weights[-1])
+                new = self._nodes.sum(whole.form.scaled(ONE / lead))
+                step = "lift", name, moved.spelled(), str(ONE / lead), whole.steps, whole.steps
+                draft.apply(substitution(step, name, new, lead, moved))
 
     def _rescaled(self, node: int) -> Change:
         """At one scale, equal ReLUs are one node and opposite ones are twins."""
