@@ -75,6 +75,37 @@ def test_a_mix_is_taken_apart(name, mix, tmp_path):
     assert {step[0] for line in lines for step in line.get("steps", ())} == {"interval"}
 
 
+def dark_images():
+    """Most pixels are 0, so that sums share terms and a carried relu(x) is one of them."""
+    random = np.random.default_rng(0)
+    pixels = random.integers(1, 4, (40, 16)) * (random.random((40, 16)) < 0.2)
+    pixels[:, 0] = np.arange(40) % 4 * 9
+    return relucert.DataSet.from_points(pixels.tolist(), pixels[:, 0].tolist())
+
+
+@pytest.mark.usefixtures("no_pages")
+@pytest.mark.parametrize(
+    ("name", "rewrite", "data"),
+    [
+        ("residual_peeling", "rescale", WINE),
+        ("residual_peeling", "split", WINE),
+        ("polytopes", "split", DATA),
+        ("nearest_blocks", "change_basis", dark_images()),
+        ("nearest_l1", "change_basis", dark_images()),
+    ],
+)
+def test_a_rewrite_changes_no_route_and_adds_no_relu(name, rewrite, data, tmp_path):
+    def run(name, out=None):
+        run = relucert.certify(data, construction=construction(name), jobs=1, out=out, timeout=5)
+        ends = np.array([data.point(i) for i in range(len(data))])
+        hull = relucert.Box(tuple(ends.min(0) - run.radius), tuple(ends.max(0) + run.radius))
+        graph = flatten(construction(name).build(data, run.radius), hull)
+        return [ball.closed_by for ball in run.balls], (graph.forms[:, 0] == 0).sum()
+
+    assert run(f"{name}+{rewrite}", tmp_path) == run(name)
+    assert relucert.check(tmp_path).verdict == "proved"
+
+
 @pytest.mark.usefixtures("no_pages")
 def test_a_sum_that_reads_another_and_its_terms_is_built_as_the_checker_builds_it(tmp_path):
     net, knots = relucert.Builder(2), [mpq(k, 20) for k in range(20)]

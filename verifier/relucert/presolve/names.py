@@ -91,10 +91,10 @@ class Names:
                     draft.apply(self._opening(name))
 
     def _takes_away(self, draft: Draft, name: int) -> bool:
-        """Whether most of the other terms undo terms of the name, as a does in a + (b − a)."""
+        """Whether half of the other terms undo terms of the name, as a does in a + (b − a)."""
         inside, factor = self._nodes.sums[name], draft.terms[name]
         others = [(v, weight) for v, weight in draft.terms.items() if v != name]
-        return 2 * sum(weight == -factor * inside.weight(v) for v, weight in others) > len(others)
+        return 2 * sum(weight == -factor * inside.weight(v) for v, weight in others) >= len(others)
 
     def _may_shrink(self, draft: Draft, names: list[int], most: int) -> bool:
         """Trained weights do not cancel, which a few variables show at a fraction of the cost."""

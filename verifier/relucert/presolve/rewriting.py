@@ -63,6 +63,8 @@ class Rewriter:
             signals = []
         if is_unmixed := self._names.take_apart(draft):
             self._return_twins(draft)
+            gone = set(form.variables).difference(draft.terms)
+            signals = [s for s in signals if all(gone.isdisjoint(n.variables) for n in s[1])]
         is_mix = len(draft.terms) <= row.longest_mix and self._is_carried(draft, row)
         for weights, neurons in signals:
             draft.apply(*self._signal_changes((ratios(weights), neurons)))
@@ -75,8 +77,8 @@ class Rewriter:
             self._names.open_cancelling(draft)
             self._names.open_dense_basis(draft)
             self._make_clips(draft)
-            if not self._lift_recurring(draft) and is_unmixed and len(draft.terms) == 2:
-                # Only the mix kept these two from being read as one signal.
+            if not self._lift_recurring(draft) and is_unmixed and len(draft.terms) <= _FEW_TERMS:
+                # Only the mix kept these terms from being read as one signal.
                 self._lift_whole(draft, map(Form.of, draft.terms))
         form, steps = draft.form, draft.steps
         if len(form.weights) > SHORT_FORM:
@@ -301,7 +303,7 @@ class Rewriter:
             moved = {v: weight / terms[node] for v, weight in terms.items() if v != node}
             side = self._nodes.relus[node]
             is_apart = moved.keys().isdisjoint(side.variables) and not self._nodes.sums_in(side)
-            if not (is_apart and max(moved) < self._nodes.inputs):
+            if moved and not (is_apart and max(moved) < self._nodes.inputs):
                 part.apply(self._lift(node, Form.from_terms(ZERO, moved)))
 
     def _make_clips(self, draft: Draft) -> None:
