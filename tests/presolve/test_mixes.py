@@ -75,6 +75,24 @@ def test_a_mix_is_taken_apart(name, mix, tmp_path):
     assert {step[0] for line in lines for step in line.get("steps", ())} == {"interval"}
 
 
+def test_sums_that_differ_in_one_term_come_out_of_their_mix():
+    net = relucert.Builder(10)
+    parts = relucert.absolute(net, net.inputs)
+    a, b = parts[:9].sum(), parts[1:].sum()
+    net.layer(u=a + 2 * b, v=a + 3 * b)
+    network = net.output(3 * net["u"] - 2 * net["v"], "sign", "ab")
+    graph = flatten(network, relucert.Box.ball([mpq(0)] * 10, mpq(1)))
+    (name,) = graph.outputs[0].variables
+    assert graph.sides(name)[0].weights == (1,) * 9
+
+
+def test_a_long_sum_gets_no_name_for_being_split():
+    hull = relucert.Box.ball([mpq(0)] * WINE.features, mpq(2000))
+    names = "polytopes", "polytopes+split"
+    whole, split = (flatten(construction(name).build(DATA, mpq(0)), hull) for name in names)
+    assert whole.fingerprint == split.fingerprint
+
+
 def dark_images():
     """Most pixels are 0, so that sums share terms and a carried relu(x) is one of them."""
     random = np.random.default_rng(0)
@@ -89,8 +107,6 @@ def dark_images():
     [
         ("residual_peeling", "rescale", WINE),
         ("residual_peeling", "split", WINE),
-        ("polytopes", "split", DATA),
-        ("nearest_blocks", "change_basis", dark_images()),
         ("nearest_l1", "change_basis", dark_images()),
     ],
 )

@@ -177,7 +177,7 @@ class Rewriter:
             if share and name in terms and terms.get(node, ZERO) == share * terms[name]:
                 whole = Draft(sums[name] + (moved := Form.of(node, share)))
                 self._join_twins(whole)
-                lead = abs(whole.form.weights[-1])
+                lead = abs((whole.form.weights or (ONE,))[-1])
                 new = self._nodes.sum(whole.form.scaled(ONE / lead))
                 step = "lift", name, moved.spelled(), str(ONE / lead), whole.steps, whole.steps
                 draft.apply(substitution(step, name, new, lead, moved))
