@@ -5,8 +5,8 @@ from itertools import combinations, permutations
 from gmpy2 import mpq
 
 from relucert.model.form import Form
-from relucert.model.rationals import ONE, ZERO
-from relucert.presolve.drafts import SHORT_FORM, Change, Draft, opening, substitution
+from relucert.model.rationals import ZERO
+from relucert.presolve.drafts import SHORT_FORM, Change, Draft, opening, renaming
 from relucert.presolve.nodes import Nodes
 
 # By chance, the least ratio of two sums' weights is that of far fewer of their terms.
@@ -57,11 +57,10 @@ class Mixtures:
 
     def _without(self, name: int, other: int, share: mpq) -> Change:
         sums, moved = self._nodes.sums, Form.of(other, -share)
-        rest, inner = sums[name] - sums[other].scaled(share), [("open", other)]
-        lead = abs(rest.weights[-1])
-        self._parts.add(new := self._nodes.sum(rest.scaled(ONE / lead)))
-        step = "lift", name, moved.spelled(), str(ONE / lead), inner, inner
-        return substitution(step, name, new, lead, moved)
+        rest = sums[name] - sums[other].scaled(share)
+        change, part = renaming(self._nodes, name, moved, rest, [("open", other)])
+        self._parts.add(part)
+        return change
 
 
 def _share(whole: Form, part: Form) -> mpq:

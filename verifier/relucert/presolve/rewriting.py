@@ -15,7 +15,7 @@ from gmpy2 import mpq
 from relucert.model.form import NOTHING, Form
 from relucert.model.outcome import Step
 from relucert.model.rationals import ONE, ZERO, negated, ratios
-from relucert.presolve.drafts import MANY_TERMS, SHORT_FORM, Change, Draft, substitution
+from relucert.presolve.drafts import MANY_TERMS, SHORT_FORM, Change, Draft, renaming, substitution
 from relucert.presolve.names import Names
 from relucert.presolve.nodes import Nodes
 from relucert.presolve.surfaces import LEAST_HINGES, surfaces
@@ -157,15 +157,18 @@ class Rewriter:
         for older in filter(twins.__contains__, terms) if twins else ():
             if older < (newer := twins[older]) and newer in terms:
                 pairs.append((terms[older] != -terms[newer], older, newer))
+        spares_uneven: bool | None = None
         # Those that cancel go first, since they put Q's variables back.
         for _, older, newer in sorted(pairs):
             if older in terms and newer in terms:
                 side, kept, share = self._nodes.relus[older], terms[older], terms[newer]
                 is_alone = len(pairs) > _FEW_TERMS or terms.keys().isdisjoint(side.variables)
                 is_bent = kept * share > ZERO and is_alone
-                if is_bent and kept != share and is_mix():
-                    # A multiple of Q would be left over, and hide that the mix is never negative.
-                    continue
+                if is_bent and kept != share:
+                    # A multiple of Q would be left over, and hide that a mix is never negative.
+                    spares_uneven = is_mix() if spares_uneven is None else spares_uneven
+                    if spares_uneven:
+                        continue
                 tilt = (_MINUS_HALF if kept == share else -share / (kept + share)) if is_bent else 0
                 draft.apply(*self._joins.get((newer, tilt)) or self._join(older, newer, tilt))
 
@@ -177,10 +180,7 @@ class Rewriter:
             if share and name in terms and terms.get(node, ZERO) == share * terms[name]:
                 whole = Draft(sums[name] + (moved := Form.of(node, share)))
                 self._join_twins(whole)
-                lead = abs((whole.form.weights or (ONE,))[-1])
-                new = self._nodes.sum(whole.form.scaled(ONE / lead))
-                step = "lift", name, moved.spelled(), str(ONE / lead), whole.steps, whole.steps
-                draft.apply(substitution(step, name, new, lead, moved))
+                draft.apply(renaming(self._nodes, name, moved, whole.form, whole.steps)[0])
 
     def _rescaled(self, node: int) -> Change:
         """At one scale, equal ReLUs are one node and opposite ones are twins."""
