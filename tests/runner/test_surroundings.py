@@ -1,6 +1,7 @@
 """Ordinary surroundings that are not the developer's: float modes, signals, slow files."""
 
 import ctypes
+import io
 import json
 import os
 import pickle
@@ -21,6 +22,7 @@ import pytest
 import relucert
 import relucert_check
 from relucert.cli.main import main
+from relucert.runner.progress import stage
 from support.fake_plugins import add_plugin
 from support.staged_runs import wait_until
 from support.surface import PINNED
@@ -184,6 +186,25 @@ def test_a_log_that_cannot_be_written_costs_no_verdict(log):
     shell = ["bash", "-c", f'exec "$@" {log}', "bash", *command]
     run = subprocess.run(shell, stdout=subprocess.PIPE, timeout=120, check=False)
     assert (run.returncode, json.loads(run.stdout)["verdict"]) == (0, "proved")
+
+
+class ClosedPipe(io.StringIO):
+    def write(self, text):
+        raise BrokenPipeError
+
+
+def test_a_caller_with_a_closed_log_still_gets_the_status(monkeypatch):
+    monkeypatch.setattr(sys, "stderr", ClosedPipe())
+    assert main(["certify", "--no-such-flag"]) == 2
+
+
+def test_a_bar_outside_the_command_line_outlives_a_closed_log(monkeypatch):
+    monkeypatch.setattr("relucert.runner.progress._QUIET_SECONDS", 0.001)
+    monkeypatch.setattr("relucert.runner.progress._SECONDS_BETWEEN_LOG_LINES", 0)
+    monkeypatch.setattr(sys, "stderr", ClosedPipe())
+    with stage("counting", 1, shown=True) as tick:
+        # A tick is true if it drew the bar.
+        wait_until(tick)
 
 
 def test_a_slow_construction_shows_progress(monkeypatch, capsys):

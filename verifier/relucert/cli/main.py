@@ -100,7 +100,8 @@ def guarded(run: Callable[[Sequence[str]], int], words: Sequence[str] | None) ->
             warnings.showwarning = _show_warning
             return run(sys.argv[1:] if words is None else words)
     except (InputError, OSError) as error:
-        print(f"relucert: {error}", file=sys.stderr)
+        # With both streams in a closed pipe, a second error would exit with 1.
+        print(f"relucert: {error}", file=Lossy(sys.stderr))
         return status.BAD_INPUT
     except MemoryError:
         print("relucert: out of memory; use a smaller input, or allow more", file=sys.stderr)
