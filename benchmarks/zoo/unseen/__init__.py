@@ -1,8 +1,11 @@
 """Members written without sight of the prover, which shaped none of its rules."""
 
 from benchmarks.zoo.member import Member
+from benchmarks.zoo.unseen.layered import InvertibleResnet, LogSoftmax
 from benchmarks.zoo.unseen.learned import Multiplexers, Patched
 from benchmarks.zoo.unseen.norms import Duels, FiniteElements
+from benchmarks.zoo.unseen.prototypes import Artmap, Cordic, Retrieval
+from benchmarks.zoo.unseen.symbolic import Automaton, Forest, Tsetlin
 from benchmarks.zoo.unseen.theorems import Kolmogorov, Sparsemax, Whitney
 
 UNSEEN: dict[str, Member] = {
@@ -13,4 +16,12 @@ UNSEEN: dict[str, Member] = {
     "whitney": Whitney(),
     "kolmogorov": Kolmogorov(),
     "sparsemax": Sparsemax(),
+    "tsetlin": Tsetlin(),
+    "forest": Forest(),
+    "automaton": Automaton(),
+    "artmap": Artmap(),
+    "cordic": Cordic(),
+    "retrieval": Retrieval(),
+    "log_softmax": LogSoftmax(),
+    "invertible_resnet": InvertibleResnet(),
 }
