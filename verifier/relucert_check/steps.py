@@ -170,6 +170,20 @@ def _each(task: Goal, z: Any, listed: Any, picks: Any) -> Tasks:
     return [task.replaced(z, leaves[i]) for i in listed]
 
 
+def _trade(task: Goal, z: Any, y: Any, k: Any) -> Tasks:
+    """z = A + max(0, B − A), and y likewise."""
+    region, k = task.region, number(k)
+    new, old = region.graph.node(z), region.graph.node(y)
+    require(y < z and k != 0, "the second node must be the older one, and the factor not 0")
+    excess = region.settled(combine(ZERO, [(ONE, new.b), (-ONE, new.a), (-k, old.b), (k, old.a)]))
+    require(excess == NOTHING, "the sides do not differ in that ratio")
+    by = new.a.plus(variable(y).plus(old.a if k > 0 else old.b, -ONE), abs(k))
+    units = {v: unit for v, unit in region.units.items() if v != z}
+    return [
+        task.replaced(z, by)._replace(region=region.but(fixed={**region.fixed, z: by}, units=units))
+    ]
+
+
 def _curves(task: Goal, listed: Any) -> Tasks:
     closed = task.region.curves.of(task.region.graph).closes(task.region, task.goal, listed)
     require(closed, "the goal is not impossible along the curves")
@@ -230,6 +244,7 @@ CASE_RULES: Rules = {
     "settle": (_settle, 1),
     "pick": (_pick, 2),
     "each": (_each, 3),
+    "trade": (_trade, 3),
     "curves": (_curves, 1),
     "branch": (_branch, 1),
     "sum": (_sum, 1),

@@ -80,6 +80,8 @@ class Rewriter:
             if not self._lift_recurring(draft) and is_unmixed and len(draft.terms) <= _FEW_TERMS:
                 # Only the mix kept these terms from being read as one signal.
                 self._lift_whole(draft, map(Form.of, draft.terms))
+            if len(draft.terms) > 2:
+                self._lift_to_pass(draft, row)
         form, steps = draft.form, draft.steps
         if len(form.weights) > SHORT_FORM:
             # A ReLU that is the only reader of a sum is name enough.
@@ -228,12 +230,33 @@ class Rewriter:
 
     def _lift_covered(self, draft: Draft, nodes: list[int]) -> None:
         """Move into each node the terms that cancel there in full. No other term affects that."""
-        terms = draft.terms
         for node in filter(self._nodes.kinked.__contains__, nodes):
-            if (factor := terms.get(node)) and not self._is_bend(node):
-                inside = self._kinked_terms(node)
-                if moved := {v: -w for v, w in inside if terms.get(v, ZERO) / (factor * w) <= -ONE}:
-                    draft.apply(self._lift(node, Form.from_terms(ZERO, moved)))
+            if moved := self._covered(node, draft.terms):
+                draft.apply(self._lift(node, moved))
+
+    def _covered(self, node: int, terms: dict[int, mpq]) -> Form | None:
+        if not (factor := terms.get(node)) or self._is_bend(node):
+            return None
+        inside = self._kinked_terms(node)
+        moved = {v: -w for v, w in inside if v in terms and terms[v] / (factor * w) <= -ONE}
+        return Form.from_terms(ZERO, moved) if moved else None
+
+    def _lift_to_pass(self, draft: Draft, row: Row) -> None:
+        """A running total of minima is never negative, which shows only once all are lifted."""
+        nodes, rest, lifts = self._nodes, dict(draft.terms), []
+        low = high = draft.constant
+        for node in sorted(nodes.relus.keys() & rest, reverse=True):
+            if not rest.keys().isdisjoint(nodes.relus[node].variables) and (
+                moved := self._covered(node, rest)
+            ):
+                factor, sides = rest.pop(node), (moved, nodes.relus[node] + moved)
+                for variable, weight in moved.terms():
+                    rest[variable] -= factor * weight
+                ends = sorted(factor * max(end) for end in zip(*map(nodes.interval, sides)))
+                low, high, lifts = low + ends[0], high + ends[1], [*lifts, (node, moved)]
+        if lifts and not row.is_on(draft.form):
+            if all(row.is_on(Form.from_terms(end, rest)) for end in (low, high)):
+                draft.apply(*(self._lift(node, moved, inner=False) for node, moved in lifts))
 
     def _is_choice(self, node: int, terms: dict[int, mpq]) -> bool:
         """Whether the form has exactly one of two sides that the node chooses between."""

@@ -1,13 +1,13 @@
 """From the graph to the slice of one box: walk back from the cases through the sides that win."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 
 from gmpy2 import mpq
 
 from relucert.model.form import NOTHING, Conjunction, Form, Inequality, Interval
 from relucert.model.outcome import Step
-from relucert.model.rationals import ZERO
+from relucert.model.rationals import ZERO, from_double
 from relucert.presolve.drafts import SHORT_FORM
 from relucert.presolve.ranges import Ranges
 from relucert.presolve.slice import Slice, Unit
@@ -21,12 +21,20 @@ _SHORT_AFFINE_FORM = 64
 class Slicer:
     """With `simplify`, exact bounds also settle units, and `steps` tell a checker the same slice.
 
+    With `only`, any other node that varies is free, so a point of the slice may be none of the box.
     What is done stays done when the work runs out.
     """
 
-    def __init__(self, ranges: Ranges, gaps: Gaps | None = None, *, simplify: bool = True) -> None:
+    def __init__(
+        self,
+        ranges: Ranges,
+        gaps: Gaps | None = None,
+        *,
+        simplify: bool = True,
+        only: Container[int] | None = None,
+    ) -> None:
         self._ranges, self._graph, self._gaps = ranges, ranges.graph, gaps or {}
-        self._simplify = simplify
+        self._simplify, self._only = simplify, only
         self._lower = dict(enumerate(ranges.box.lower))
         self._upper = dict(enumerate(ranges.box.upper))
         self._forms: dict[int, Form] = {}
@@ -73,6 +81,8 @@ class Slicer:
                 self._lower[variable], self._upper[variable] = self._graph.range(variable)
             self._free.append(variable)
             return Form.of(variable)
+        if self._only is not None and variable not in self._only:
+            return self._freed(variable)
         low, high = self._gaps.get(variable, (-math.inf, math.inf))
         if not low < ZERO < high:
             side = int(high > ZERO)
@@ -95,6 +105,11 @@ class Slicer:
         most = min(most, ranges[0][1] + max(high, ZERO), ranges[1][1] + max(-low, ZERO))
         return self._keep(Unit(variable, first, second, low, high), (low, high), (least, most))
 
+    def _freed(self, node: int) -> Form:
+        ends = [x if math.isinf(x) else from_double(x) for x in self._ranges.float_range(node)]
+        self._free.append(node)
+        return self._told(node, (-math.inf, math.inf), (ends[0], ends[1]))
+
     def _stable(self, node: int, side: int, form: Form, *, is_told: bool = True) -> Form:
         """A long form keeps its node as a name, so that the slice stays sparse.
 
@@ -111,8 +126,11 @@ class Slicer:
         return self._keep(Unit(node, form, form, ZERO, ZERO), gap, interval)
 
     def _keep(self, unit: Unit, gap: tuple[mpq, mpq], interval: Interval) -> Form:
-        node, hull = unit.variable, self._graph.range(unit.variable)
         self._units.append(unit)
+        return self._told(unit.variable, gap, interval)
+
+    def _told(self, node: int, gap: Interval, interval: Interval) -> Form:
+        hull = self._graph.range(node)
         self._lower[node], self._upper[node] = max(interval[0], hull[0]), min(interval[1], hull[1])
         self.steps.append(("unit", node, *map(str, (*gap, self._lower[node], self._upper[node]))))
         return Form.of(node)

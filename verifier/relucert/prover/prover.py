@@ -22,6 +22,7 @@ from relucert.presolve.graph import Graph
 from relucert.presolve.ranges import Ranges
 from relucert.prover.graph_lanes import GraphLanes
 from relucert.prover.graph_matrices import GraphMatrices
+from relucert.prover.kinks import Kinks
 from relucert.prover.leaves import FloatForms, Leaves
 from relucert.prover.protocols import FloatSolver
 from relucert.prover.shapes import Shapes
@@ -78,6 +79,10 @@ class Prover:
             return self.leaves(other).highest(self._hull, own)
 
         return find
+
+    @cached_property
+    def kinks(self) -> Kinks:
+        return Kinks(self.graph)
 
     @cached_property
     def shapes(self) -> Shapes:

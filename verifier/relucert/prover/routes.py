@@ -4,7 +4,7 @@ So a bad first guess costs a constant factor. The route that closed the last que
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -25,7 +25,9 @@ from relucert.prover.attack import Attack, Objective
 from relucert.prover.box_search import BoxSearch, preorder
 from relucert.prover.costs import descent_cost, relaxation_cost
 from relucert.prover.cuts import Cuts
+from relucert.prover.frontiers import Frontier
 from relucert.prover.graph_matrices import outward
+from relucert.prover.kinks import merged
 from relucert.prover.polarity import Polarity, StuckError
 from relucert.prover.prover import Prover
 from relucert.prover.separable import Separable
@@ -36,6 +38,7 @@ FEW_UNITS = 16
 _FIRST_BUDGET = 2_000
 _FAVOURITE_SHARE = 32
 _WORK_IN_AN_LP = 1_000
+_ON_BOUNDED_BOXES = "frontier", "attack", "relaxation", "halving"
 
 #: Who closed a query and on what it rests, from the cheapest up.
 FILTER = "filter", "outward-rounded intervals"
@@ -52,6 +55,8 @@ class Habit:
     favourite: str = "polarity"
     #: Whether halving the box is among the routes.
     halves: bool = True
+    #: How many nodes the walk to the last frontier that closed a case passed.
+    reach: int = 32
 
 
 class Routes:
@@ -79,6 +84,7 @@ class Routes:
         self._suspects: list[Form] = []
         self._stuck: set[tuple[int, int]] = set()
         self._cuts: dict[int, Cuts] = {}
+        self._frontiers: dict[int, Frontier] = {}
         self._held: dict[int, Callable[[], None]] = {}
 
     def by_intervals(self) -> Closed | None:
@@ -98,19 +104,24 @@ class Routes:
 
         A caller that halves the box itself gives the other routes the budget `most`.
         """
-        routes: dict[str, Callable[[], Answer | None]] = {"polarity": self._by_polarity}
-        if self._ranges.box.is_bounded:
-            routes |= {"attack": self._by_attack, "relaxation": self._by_relaxation}
-            routes["halving"] = self._by_halving
-        routes["units"] = partial(self._by_units, solve)
+        routes: dict[str, Callable[[], Answer | None]] = {
+            "polarity": self._by_polarity,
+            "frontier": self._by_frontiers,
+            "cuts": self._by_cuts_and_suspects,
+            "attack": self._by_attack,
+            "relaxation": self._by_relaxation,
+            "halving": self._by_halving,
+            "units": partial(self._by_units, solve),
+        }
+        for name in () if self._ranges.box.is_bounded else _ON_BOUNDED_BOXES:
+            del routes[name]
         if most < math.inf or not self._habit.halves:
             routes.pop("halving", None)
         budget = _FIRST_BUDGET
         try:
             while self.open:
                 for name in sorted(routes, key=self._habit.favourite.__ne__):
-                    # The attack soon ends, and a box that fails would hold up every proof.
-                    share = _FAVOURITE_SHARE if name in (self._habit.favourite, "attack") else 1
+                    share = _FAVOURITE_SHARE if self._is_favoured(name, routes, budget) else 1
                     self._work.left = min(budget * share if len(routes) > 1 else math.inf, most)
                     try:
                         answer = routes[name]()
@@ -126,6 +137,16 @@ class Routes:
             return self._answer()
         finally:
             self._work.left = math.inf
+
+    def _is_favoured(self, name: str, left: Container[str], budget: float) -> bool:
+        # The attack soon ends, and a box that fails would hold up every proof.
+        if name in (self._habit.favourite, "attack"):
+            return True
+        if self._habit.favourite != "polarity" or "polarity" in left:
+            return False
+        # Polarity is stuck. On a large graph, all but a frontier take a pass over it for each step.
+        is_large = relaxation_cost(self._prover.graph, 1) > _FAVOURITE_SHARE * budget
+        return name == "cuts" or (name == "frontier" and budget == _FIRST_BUDGET and is_large)
 
     def _by_polarity(self) -> Met | None:
         for number, case in list(self.open.items()):
@@ -148,6 +169,12 @@ class Routes:
                 steps = [*_opening(number, position), *polarity.steps]
                 self._close_one(number, steps, room, SEARCH if branches else PRESOLVE)
                 break
+        return None
+
+    def _by_cuts_and_suspects(self) -> Met | None:
+        """They start from where polarity got stuck."""
+        if met := self._by_polarity():
+            return met
         # Cuts take many rounds to corner a needle, so they go first only once.
         self._turns += 1
         return (self._turns > 1 and self._by_suspects()) or self._by_cuts() or self._by_suspects()
@@ -247,6 +274,21 @@ class Routes:
         self._close(list(self.open), answer.steps, ZERO, SEARCH if branches else BOUNDS)
         return None
 
+    def _by_frontiers(self) -> None:
+        for number, case in list(self.open.items()):
+            if number not in self._frontiers:
+                self._frontiers[number] = Frontier(self._ranges, case, self._habit.reach)
+            frontier = self._frontiers[number]
+            while number not in self._held and number in self.open and frontier.has_next():
+                slicer = Slicer(self._ranges, only=frontier.unfolded)
+                part = slicer.cut([with_faces(case, self._ranges.box)])
+                answer = self._subtree(slicer, part, number, self._work.spend)
+                frontier.reject()
+                if isinstance(answer, Closed):
+                    self._habit.reach = frontier.reach
+                    steps = [("case", number), *slicer.steps, *answer.steps]
+                    self._close_one(number, steps, ZERO, SEARCH)
+
     def _branch(
         self,
         slicer: Slicer,
@@ -257,18 +299,26 @@ class Routes:
     ) -> Answer:
         whole = slicer.cut(with_faces(self.open[number], box) for number in numbers)
         for number, case in zip(numbers, whole.cases, strict=True):
-            if number in subtrees:
-                continue
-            part = whole.restricted([case])
-            spend(10 * (size := _size(part)))
-            each_node = partial(spend, _WORK_IN_AN_LP + 2 * size)
-            answer = close_case(part, case, lambda: self._prover.lp, self._work.deadline, each_node)
-            if isinstance(answer, Met):
-                return replace(answer, open_units=part.open_units)
-            count = len(self.open[number])
-            subtrees[number] = [slicer.in_graph_terms(step, count) for step in answer.steps]
+            if number not in subtrees:
+                answer = self._subtree(slicer, whole.restricted([case]), number, spend)
+                if isinstance(answer, Met):
+                    return answer
+                subtrees[number] = answer.steps
         steps = (step for number in numbers for step in (("case", number), *subtrees[number]))
         return Closed((*slicer.steps, *steps))
+
+    def _subtree(
+        self, slicer: Slicer, part: Slice, number: int, spend: Callable[[float], object]
+    ) -> Answer:
+        """By branch and bound, on a slice that has only this case."""
+        spend(10 * (size := _size(part)))
+        fewer, trades = merged(part)
+        each_node, deadline = partial(spend, _WORK_IN_AN_LP + 2 * size), self._work.deadline
+        answer = close_case(fewer, fewer.cases[0], lambda: self._prover.lp, deadline, each_node)
+        if isinstance(answer, Met):
+            return replace(answer, open_units=part.open_units)
+        count = len(self.open[number])
+        return Closed((*trades, *(slicer.in_graph_terms(step, count) for step in answer.steps)))
 
     def _close_one(
         self, number: int, steps: list[Step], room: mpq, credit: tuple[str, str]

@@ -78,6 +78,9 @@ class Shapes:
     def _sides(self, node: int) -> tuple[tuple[float, float], list[Side]]:
         """The ends of a constant side, and the other sides. None where curves would add nothing."""
         forms = (self.graph.node(node) or ())[:2]
+        # A lone term may be a carrier.
+        if sum(len(form.weights) for form in forms) > 1 and all(map(self._is_plain, forms)):
+            return (-np.inf, np.inf), []
         sides = [self._side(form) for form in forms if form.weights]
         if sum(side.shape.size > 0 for side in sides) > 1:
             # A carrier would be replaced in both.
@@ -88,6 +91,19 @@ class Shapes:
             return (-np.inf, -np.inf), sides
         (constant,) = (form.constant for form in forms if not form.weights)
         return (float_below(constant), float_above(constant)), sides
+
+    def _is_plain(self, form: Form) -> bool:
+        """Whether it reads no sum, and at most one hinge of an input. Intervals see all of that."""
+        hinges, graph = 0, self.graph
+        for variable in form.variables:
+            node = graph.node(variable)
+            if node is None or node[0] is node[1]:
+                return False
+            if graph.hinges[0].item(graph.slots.item(variable)) >= 0:
+                hinges += 1
+            elif self.curves.input_of(variable) is not None:
+                return False
+        return hinges <= 1
 
     def _side(self, form: Form) -> Side:
         bent = Form.from_terms(ZERO, {v: w for v, w in form.terms() if not self._is_affine(v)})
