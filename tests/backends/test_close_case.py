@@ -14,7 +14,7 @@ from relucert.plugins import load_lp, load_solver
 from relucert.presolve.slice import meets
 from relucert.prover import branch_and_bound
 from relucert.prover.descent import probes, region_minimum
-from relucert.prover.solving import close_case
+from relucert.prover.solving import CaseSearch
 from support.slices import Slices, confirm, random_question
 
 
@@ -38,7 +38,7 @@ def test_random_slices(solver, bounded):
     lp, oracle, kinds = Liar() if solver == "liar" else load_lp(solver), load_solver("z3"), set()
     for seed in range(80):
         part, case = random_question(seed, bounded)
-        answer = close_case(part, case, lambda: lp, Deadline())
+        answer = CaseSearch(part, case, lambda: lp, Deadline()).run()
         assert type(answer) is type(oracle.decide(part, case, Deadline())), seed
         if isinstance(answer, Met):
             assert meets(case, part.evaluate(answer.point))
@@ -62,7 +62,7 @@ def test_a_tight_max_tree_takes_few_nodes_and_no_exact_lp(reach, monkeypatch):
     monkeypatch.delattr(branch_and_bound, "minimise")
     part, case = above_the_norm(16, reach)
     spent = []
-    steps = close_case(part, case, load_lp, Deadline(), lambda: spent.append(1)).steps
+    steps = CaseSearch(part, case, load_lp, Deadline()).run(lambda: spent.append(1)).steps
     confirm(part, case, steps)
     assert len(spent) == len(steps) < 3 * 32
 
@@ -72,12 +72,12 @@ def test_a_budget_stops_the_search():
         raise UndecidedError("no work is left")
 
     with pytest.raises(UndecidedError, match="no work"):
-        close_case(*above_the_norm(2, mpq(1)), load_lp, Deadline(), spend)
+        CaseSearch(*above_the_norm(2, mpq(1)), load_lp, Deadline()).run(spend)
 
 
 def test_bounds_alone_load_no_solver():
     question = Slices([(mpq(1), math.inf)]).asking(Inequality(Form.of(0)))
-    assert close_case(*question, None, Deadline()) == Closed((("leaf", [("case", 0, "1")]),))
+    assert CaseSearch(*question, None, Deadline()).run() == Closed((("leaf", [("case", 0, "1")]),))
 
 
 def test_points_of_an_unbounded_slice_are_finite():

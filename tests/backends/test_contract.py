@@ -12,7 +12,7 @@ from relucert.model.deadline import Deadline
 from relucert.model.outcome import Closed, Met
 from relucert.plugins import BACKEND, ENCODING, installed_names, load_lp, load_solver
 from relucert.presolve.whole import whole_network
-from relucert.prover.solving import close_case
+from relucert.prover.solving import CaseSearch
 from support.slices import random_question
 
 
@@ -110,7 +110,7 @@ def test_random_slices(backend, encoding, bounded):
             assert "needs finite bounds" in str(error)
             assert not (bounded or encoding == "smt")
         else:
-            assert type(answer) is type(close_case(part, case, load_lp, Deadline())), seed
+            assert type(answer) is type(CaseSearch(part, case, load_lp, Deadline()).run()), seed
 
 
 @every_pair

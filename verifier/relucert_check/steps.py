@@ -176,12 +176,11 @@ def _trade(task: Goal, z: Any, y: Any, k: Any) -> Tasks:
     new, old = region.graph.node(z), region.graph.node(y)
     require(y < z and k != 0, "the second node must be the older one, and the factor not 0")
     excess = region.settled(combine(ZERO, [(ONE, new.b), (-ONE, new.a), (-k, old.b), (k, old.a)]))
-    require(excess == NOTHING, "the sides do not differ in that ratio")
+    require(region.floor(excess) == 0 == region.ceiling(excess), "the gaps may have another ratio")
     by = new.a.plus(variable(y).plus(old.a if k > 0 else old.b, -ONE), abs(k))
     units = {v: unit for v, unit in region.units.items() if v != z}
-    return [
-        task.replaced(z, by)._replace(region=region.but(fixed={**region.fixed, z: by}, units=units))
-    ]
+    known = region.but(fixed={**region.fixed, z: by}, units=units)
+    return [task.replaced(z, by)._replace(region=known)]
 
 
 def _curves(task: Goal, listed: Any) -> Tasks:

@@ -254,9 +254,9 @@ class Rewriter:
                     rest[variable] -= factor * weight
                 ends = sorted(factor * max(end) for end in zip(*map(nodes.interval, sides)))
                 low, high, lifts = low + ends[0], high + ends[1], [*lifts, (node, moved)]
-        if lifts and not row.is_on(draft.form):
-            if all(row.is_on(Form.from_terms(end, rest)) for end in (low, high)):
-                draft.apply(*(self._lift(node, moved, inner=False) for node, moved in lifts))
+        lifted = (Form.from_terms(end, rest) for end in (low, high))
+        if lifts and not row.is_on(draft.form) and all(map(row.is_on, lifted)):
+            draft.apply(*(self._lift(node, moved, inner=False) for node, moved in lifts))
 
     def _is_choice(self, node: int, terms: dict[int, mpq]) -> bool:
         """Whether the form has exactly one of two sides that the node chooses between."""

@@ -34,7 +34,7 @@ class Slicer:
         only: Container[int] | None = None,
     ) -> None:
         self._ranges, self._graph, self._gaps = ranges, ranges.graph, gaps or {}
-        self._simplify, self._only = simplify, only
+        self.box, self._simplify, self._only = ranges.box, simplify, only
         self._lower = dict(enumerate(ranges.box.lower))
         self._upper = dict(enumerate(ranges.box.upper))
         self._forms: dict[int, Form] = {}

@@ -24,7 +24,8 @@ from relucert.presolve.slice import Slice
 from relucert.presolve.slicing import Slicer
 from relucert.presolve.whole import whole_network
 from relucert.prover.prover import Prover
-from relucert.prover.routes import Habit, Routes, with_faces
+from relucert.prover.routes import Habit, Routes
+from relucert.prover.units import with_faces
 
 REPLAY = "exact replay through the layers"
 ROUNDING_TOO_LARGE = (

@@ -79,6 +79,11 @@ class BoxSearch:
     def can_split(self) -> bool:
         return 0 < int(self._wide.sum()) <= _MOST_INPUTS_TO_SPLIT
 
+    @property
+    def has_few_inputs(self) -> bool:
+        """So few that halving is the likeliest route."""
+        return 0 < int(self._wide.sum()) <= _MOST_INPUTS_TO_SPLIT // 2
+
     @np.errstate(all="ignore")
     def attack(self) -> Met | None:
         """Sample the pending boxes, then descend from the best samples."""

@@ -32,13 +32,17 @@ class BranchAndBound:
         with suppress(ArithmeticError):
             self._floats = FloatModel(system)
         self._relaxation: tuple[set[int], Relaxation] | None = None
+        self._tree: list[Node] = []
+        self._pending: list[Fixed] = [{}]
 
     def run(
         self, spend: Callable[[], object] = lambda: None, propose: bool = False
     ) -> Met | list[Node]:
-        """A point, or a tree in preorder. With `propose`, the solver attacks an open root first."""
-        tree: list[Node] = []
-        pending: list[Fixed] = [{}]
+        """A point, or a tree in preorder. With `propose`, the solver attacks an open root first.
+
+        If `spend` raises, a later call goes on.
+        """
+        tree, pending = self._tree, self._pending
         while pending:
             spend()
             fixed = pending.pop()

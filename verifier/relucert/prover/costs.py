@@ -1,7 +1,9 @@
-"""What the routes in floats cost, in the units of `Work`, before anything is loaded for it."""
+"""What the routes cost, in the units of `Work`, before anything is loaded for it."""
 
 from relucert.presolve.graph import Graph
+from relucert.presolve.slice import Slice
 
+LP_CALL = 500
 _PRODUCTS_IN_A_UNIT = 20_000
 _ENTRIES_IN_A_UNIT = 300
 _UNITS_IN_A_CALL = 20
@@ -20,3 +22,7 @@ def descent_cost(graph: Graph) -> float:
     """Of one step: a compiled pass forward, and one back."""
     terms = graph.terms + 4 * len(graph.reached)
     return terms / _TERMS_IN_A_UNIT + _UNITS_IN_A_CALL * _CALLS_IN_A_STEP
+
+
+def slice_size(part: Slice) -> int:
+    return sum(len(unit.first.weights) + len(unit.second.weights) + 20 for unit in part.units)

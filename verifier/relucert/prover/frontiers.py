@@ -5,37 +5,47 @@ it leads to such a meeting, and the meetings next to the goal are tried first.
 """
 
 import heapq
+import math
 from collections.abc import Iterable
 
 from relucert.model.form import Conjunction, Form
+from relucert.model.outcome import Met, Step
 from relucert.presolve.ranges import Ranges
+from relucert.presolve.slicing import Slicer
+from relucert.prover.prover import Prover
+from relucert.prover.units import UnitSearch
 
 _GOAL = -1
 # A range this narrow, beside the size of its ends, is one value and some rounding.
 _FLAT = 1e-12
 
 
-class Frontier:
+class Frontiers:
     """A walk from a case through what varies on the box, from the newest node down."""
 
-    def __init__(self, ranges: Ranges, case: Conjunction, reach: int) -> None:
+    def __init__(self, prover: Prover, ranges: Ranges, case: Conjunction, reach: int) -> None:
         #: How many nodes the walk passes before the next try.
         self.reach = reach
-        #: The nodes that lead to a meeting so far.
-        self.unfolded: set[int] = set()
-        self._ranges, self._walked, self._rejected = ranges, 0, 0
+        self._prover, self._ranges, self._case = prover, ranges, case
+        #: The nodes that lead to a meeting so far, and how many did at the last try that failed.
+        self._unfolded, self._too_few = set[int](), 0
         self._readers: dict[int, list[int]] = {}
-        self._waiting: list[int] = []
+        self._waiting, self._walked = list[int](), 0
+        self._search: UnitSearch | None = None
         self._read(_GOAL, (form for form, _ in case))
 
-    def has_next(self) -> bool:
-        """Walks on until more is unfolded than last time. If the work runs out, call it again."""
-        while self._walk() and len(self.unfolded) == self._rejected:
+    def subtree(self) -> list[Step] | None:
+        """None if no frontier closes the case. If the work runs out, a later call goes on."""
+        while self._walk():
+            if len(self._unfolded) > self._too_few:
+                if self._search is None:
+                    slicer = Slicer(self._ranges, only=self._unfolded)
+                    self._search = UnitSearch(self._prover, slicer, self._ranges.work)
+                if not isinstance(found := self._search.subtrees({0: self._case}), Met):
+                    return [*self._search.slicer.steps, *found[0]]
+                self._search, self._too_few = None, len(self._unfolded)
             self.reach *= 2
-        return self._walked == self.reach
-
-    def reject(self) -> None:
-        self._rejected = len(self.unfolded)
+        return None
 
     def _walk(self) -> bool:
         """False if it ends at the inputs, where the slice would be the whole one."""
@@ -59,12 +69,12 @@ class Frontier:
                 self._unfold(readers[-2:])
                 continue
             low, high = self._ranges.float_range(variable)
-            if not high - low <= _FLAT * abs(high) < float("inf"):
+            if not high - low <= _FLAT * abs(high) < math.inf:
                 self._readers[variable] = [reader]
                 heapq.heappush(self._waiting, -variable)
 
     def _unfold(self, nodes: list[int]) -> None:
         while nodes:
-            if (node := nodes.pop()) != _GOAL and node not in self.unfolded:
-                self.unfolded.add(node)
+            if (node := nodes.pop()) != _GOAL and node not in self._unfolded:
+                self._unfolded.add(node)
                 nodes += self._readers[node]

@@ -11,10 +11,10 @@ from functools import cached_property, partial
 import numpy as np
 from gmpy2 import mpq
 
-from relucert.model.form import Conjunction, Form, Inequality
+from relucert.model.form import Form, Inequality
 from relucert.model.outcome import Answer, Closed, Met, Step
 from relucert.model.query import Box, Point, Query
-from relucert.model.rationals import ONE, ZERO
+from relucert.model.rationals import ZERO
 from relucert.model.values import Floats
 from relucert.model.work import OutOfWorkError
 from relucert.presolve.enclosure_constants import LANES
@@ -23,21 +23,22 @@ from relucert.presolve.slice import Slice
 from relucert.presolve.slicing import Gaps, Slicer
 from relucert.prover.attack import Attack, Objective
 from relucert.prover.box_search import BoxSearch, preorder
-from relucert.prover.costs import descent_cost, relaxation_cost
+from relucert.prover.costs import LP_CALL, descent_cost, relaxation_cost, slice_size
 from relucert.prover.cuts import Cuts
-from relucert.prover.frontiers import Frontier
+from relucert.prover.frontiers import Frontiers
 from relucert.prover.graph_matrices import outward
-from relucert.prover.kinks import merged
 from relucert.prover.polarity import Polarity, StuckError
 from relucert.prover.prover import Prover
 from relucert.prover.separable import Separable
-from relucert.prover.solving import close_case, relaxed_point
+from relucert.prover.solving import relaxed_point
+from relucert.prover.units import UnitSearch
 
 #: A slice with so few open units is one quick call for any solver.
 FEW_UNITS = 16
 _FIRST_BUDGET = 2_000
 _FAVOURITE_SHARE = 32
-_WORK_IN_AN_LP = 1_000
+# Cuts close a case soon or not at all, so they lose their share.
+_LAST_BUDGET_FOR_CUTS = 8_000
 _ON_BOUNDED_BOXES = "frontier", "attack", "relaxation", "halving"
 
 #: Who closed a query and on what it rests, from the cheapest up.
@@ -76,15 +77,14 @@ class Routes:
         self.open = dict(enumerate(self._cases))
         self._steps: list[Step] = []
         self._room, self._credit = math.inf, FILTER
-        self._slicer = Slicer(ranges)
+        self._units = UnitSearch(prover, Slicer(ranges), self._work)
         self._separable = Separable(ranges, prover.shapes)
-        self._subtrees: dict[int, Sequence[Step]] = {}
         self._search: BoxSearch | None = None
         self._is_halving, self._turns = False, 0
         self._suspects: list[Form] = []
         self._stuck: set[tuple[int, int]] = set()
         self._cuts: dict[int, Cuts] = {}
-        self._frontiers: dict[int, Frontier] = {}
+        self._frontiers: dict[int, Frontiers] = {}
         self._held: dict[int, Callable[[], None]] = {}
 
     def by_intervals(self) -> Closed | None:
@@ -139,6 +139,8 @@ class Routes:
             self._work.left = math.inf
 
     def _is_favoured(self, name: str, left: Container[str], budget: float) -> bool:
+        if name == "cuts" and budget > _LAST_BUDGET_FOR_CUTS:
+            return False
         # The attack soon ends, and a box that fails would hold up every proof.
         if name in (self._habit.favourite, "attack"):
             return True
@@ -199,8 +201,8 @@ class Routes:
     def _lowest_point(self, goal: Form) -> Met | None:
         """On one leaf of a maximum, a needle is a convex pit, and one LP finds its bottom."""
         box = self._ranges.box
-        part = self._slicer.cut([with_faces((Inequality(goal),), box)])
-        self._work.spend(_WORK_IN_AN_LP + 10 * _size(part))
+        part = self._units.cut({0: (Inequality(goal),)})
+        self._work.spend(2 * LP_CALL + 10 * slice_size(part))
         values = relaxed_point(part, part.cases[0], self._prover.lp, self._work.deadline)
         if values is None:
             return None
@@ -235,9 +237,9 @@ class Routes:
         step, floors, gaps = search.bound_root()
         self._search, self._work.left = search, left
         self._close(list(floors), [step], mpq(min(floors.values(), default=0)), BOUNDS)
-        self._slicer, self._subtrees = Slicer(self._ranges, gaps), {}
+        self._units = UnitSearch(prover, Slicer(self._ranges, gaps), self._work)
         # An open face suggests a tie there, which halving is slow to close.
-        if self.open and search.can_split and not box.open_faces:
+        if self.open and search.has_few_inputs and not box.open_faces:
             self._habit.favourite = "halving"
         return search.attack() if self.open else None
 
@@ -256,69 +258,29 @@ class Routes:
     def exact_leaf(self, box: Box, numbers: Sequence[int], gaps: Gaps) -> Answer:
         # Ties may fill a whole face or region, so the other routes must get their turns.
         self._habit.favourite = Habit.favourite
-        self._work.spend(_WORK_IN_AN_LP)
+        self._work.spend(LP_CALL)
         (ranges,) = self._prover.ranges([box], "leaves")
         ranges.work.deadline = self._work.deadline
-        return self._branch(Slicer(ranges, gaps), box, numbers, {}, self._work.spend)
+        search = UnitSearch(self._prover, Slicer(ranges, gaps), self._work)
+        return search.decide({number: self.open[number] for number in numbers})
 
     def _by_units(self, solve: Callable[[Slice], Answer] | None) -> Answer | None:
-        box = self._ranges.box
-        if solve is not None:
-            part = self._slicer.cut(with_faces(case, box) for case in self.open.values())
-            if 0 < part.open_units <= FEW_UNITS:
-                return solve(part)
-        answer = self._branch(self._slicer, box, list(self.open), self._subtrees, self._work.spend)
-        if isinstance(answer, Met):
+        if solve is not None and 0 < (part := self._units.cut(self.open)).open_units <= FEW_UNITS:
+            return solve(part)
+        if isinstance(answer := self._units.decide(self.open), Met):
             return answer
         branches = any(step[0] == "branch" for step in answer.steps)
         self._close(list(self.open), answer.steps, ZERO, SEARCH if branches else BOUNDS)
         return None
 
     def _by_frontiers(self) -> None:
-        for number, case in list(self.open.items()):
+        for number in sorted(self.open.keys() - self._held.keys()):
             if number not in self._frontiers:
-                self._frontiers[number] = Frontier(self._ranges, case, self._habit.reach)
-            frontier = self._frontiers[number]
-            while number not in self._held and number in self.open and frontier.has_next():
-                slicer = Slicer(self._ranges, only=frontier.unfolded)
-                part = slicer.cut([with_faces(case, self._ranges.box)])
-                answer = self._subtree(slicer, part, number, self._work.spend)
-                frontier.reject()
-                if isinstance(answer, Closed):
-                    self._habit.reach = frontier.reach
-                    steps = [("case", number), *slicer.steps, *answer.steps]
-                    self._close_one(number, steps, ZERO, SEARCH)
-
-    def _branch(
-        self,
-        slicer: Slicer,
-        box: Box,
-        numbers: Sequence[int],
-        subtrees: dict[int, Sequence[Step]],
-        spend: Callable[[float], object],
-    ) -> Answer:
-        whole = slicer.cut(with_faces(self.open[number], box) for number in numbers)
-        for number, case in zip(numbers, whole.cases, strict=True):
-            if number not in subtrees:
-                answer = self._subtree(slicer, whole.restricted([case]), number, spend)
-                if isinstance(answer, Met):
-                    return answer
-                subtrees[number] = answer.steps
-        steps = (step for number in numbers for step in (("case", number), *subtrees[number]))
-        return Closed((*slicer.steps, *steps))
-
-    def _subtree(
-        self, slicer: Slicer, part: Slice, number: int, spend: Callable[[float], object]
-    ) -> Answer:
-        """By branch and bound, on a slice that has only this case."""
-        spend(10 * (size := _size(part)))
-        fewer, trades = merged(part)
-        each_node, deadline = partial(spend, _WORK_IN_AN_LP + 2 * size), self._work.deadline
-        answer = close_case(fewer, fewer.cases[0], lambda: self._prover.lp, deadline, each_node)
-        if isinstance(answer, Met):
-            return replace(answer, open_units=part.open_units)
-        count = len(self.open[number])
-        return Closed((*trades, *(slicer.in_graph_terms(step, count) for step in answer.steps)))
+                case, reach = self.open[number], self._habit.reach
+                self._frontiers[number] = Frontiers(self._prover, self._ranges, case, reach)
+            if steps := self._frontiers[number].subtree():
+                self._habit.reach = self._frontiers[number].reach
+                self._close_one(number, [("case", number), *steps], ZERO, SEARCH)
 
     def _close_one(
         self, number: int, steps: list[Step], room: mpq, credit: tuple[str, str]
@@ -345,21 +307,6 @@ class Routes:
         return Closed(
             tuple(self._steps), ZERO if self._room == math.inf else self._room, *self._credit
         )
-
-
-def with_faces(case: Conjunction, box: Box) -> Conjunction:
-    """A slice is closed, so a case on it says that the point is off each open face."""
-    ends = box.lower, box.upper
-    faces = (
-        Form(-ends[top][j], (j,), (ONE,)).scaled(ONE if top else -ONE)
-        for j, top in sorted(box.open_faces)
-        if abs(ends[top][j]) != math.inf
-    )
-    return (*case, *(Inequality(face, strict=True) for face in faces))
-
-
-def _size(part: Slice) -> int:
-    return sum(len(unit.first.weights) + len(unit.second.weights) + 20 for unit in part.units)
 
 
 def _opening(number: int, position: int) -> list[Step]:

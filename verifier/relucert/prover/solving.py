@@ -53,7 +53,7 @@ class Solver:
             raise InternalError(f"{self.name} gave a point that does not meet its formula")
         if self.confirming_lp is None:
             return Closed()
-        if isinstance(proof := close_case(part, case, self.confirming_lp, deadline), Met):
+        if isinstance(proof := CaseSearch(part, case, self.confirming_lp, deadline).run(), Met):
             raise UndecidedError("the encoding is wrong: it misses a point that the network has")
         return proof
 
@@ -90,18 +90,23 @@ def relaxed_point(
     return None if not solution or solution.values is None else floats.point(solution.values)
 
 
-def close_case(
-    part: Slice,
-    case: Conjunction,
-    lp: Callable[[], FloatSolver],
-    deadline: Deadline,
-    spend: Callable[[], object] = lambda: None,
-) -> Answer:
-    """The core's own answer, with a case subtree as its proof. `spend` is called at each node."""
-    if not case:
-        return Met({})
-    if leaf := interval_leaf(part, case):
-        return Closed((leaf,))
-    rows = ProofRows(part.restricted([case]), case)
-    found = BranchAndBound(rows.system, lp(), deadline).run(spend)
-    return found if isinstance(found, Met) else Closed(tuple(map(rows.step, found)))
+class CaseSearch:
+    """The core's own answer, with a case subtree as its proof."""
+
+    def __init__(
+        self, part: Slice, case: Conjunction, lp: Callable[[], FloatSolver], deadline: Deadline
+    ) -> None:
+        self._answer: Answer | None = None if case else Met({})
+        if leaf := interval_leaf(part, case):
+            self._answer = Closed((leaf,))
+        elif case:
+            self._rows = ProofRows(part.restricted([case]), case)
+            self._tree = BranchAndBound(self._rows.system, lp(), deadline)
+
+    def run(self, spend: Callable[[], object] = lambda: None) -> Answer:
+        """`spend` is called at each node. If it raises, a later call goes on."""
+        if self._answer is None:
+            found = self._tree.run(spend)
+            step = self._rows.step
+            self._answer = found if isinstance(found, Met) else Closed(tuple(map(step, found)))
+        return self._answer

@@ -108,6 +108,18 @@ def end_of_chain(copies: Array, states: Array, z: int, stop: int, least: int) ->
 
 
 @compiled
+def vanishing(forms: Forms, has_constant: Array, states: Array, found: Array) -> None:
+    """Of the rows that are marked, leaves those whose winners lead only to the form 0."""
+    starts, variables, _, _ = forms
+    for z in range(len(states)):
+        side = (states[z] - 1) % 2 if states[z] != LOOSE else 0
+        t, stop = starts[3 * z + side], starts[3 * z + side + 1]
+        found[z] &= states[z] != UNDECIDED and not has_constant[z, side]
+        while found[z] and t < stop:
+            found[z], t = found[variables[t]], t + 1
+
+
+@compiled
 def enclosures(
     variables: Array,
     places: Array,

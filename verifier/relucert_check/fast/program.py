@@ -5,7 +5,7 @@ import numpy as np
 from relucert_check.engine import Flat
 from relucert_check.fast import scaling
 from relucert_check.fast.arithmetic import INFINITE
-from relucert_check.fast.builder import DENOMINATOR, GAP, LOW, SCALE, SIZE, A, B
+from relucert_check.fast.builder import CONSTANT, DENOMINATOR, GAP, LOW, SCALE, SIZE, A, B
 from relucert_check.fast.kernels import MAXIMUM, NO_NODE, RELU, SUM
 from relucert_check.fast.packed import arrays_of, word_ranges
 from relucert_check.fast.pinned import Pins
@@ -61,6 +61,8 @@ class Program:
         self.sizes = np.full(len(self.hull), np.inf)
         filled = self.scales, self.sizes, self.hull, self.forms, self.ramps, self.copies
         self.growth = scaling.fill(pool, nodes, self.places, *filled)
+        self.has_constant = pool[nodes[stored, :GAP] + CONSTANT] != 0
+        self.has_constant[kinds[stored] == NO_NODE] = True
         self.kinds = kinds[stored].astype(np.int8)
         self.levels = levels[stored] * self.scales[stored]
         # Neighbouring terms tend to be 0 together, so a sum passes its level sooner if mixed.

@@ -37,6 +37,7 @@ class PassRanges(LazyRanges):
         super().__init__(program.graph, box)
         self.program, self.factor = program, factor
         self.exact, self.ends, self.states = exact, ends, states
+        self._vanishing: dict[tuple[int, ...], Array] = {}
 
     def winner(self, z: int) -> Form | None:
         node, row = self.graph.node(z), self.program.rows.get(z)
@@ -45,6 +46,15 @@ class PassRanges(LazyRanges):
         if row is not None and (state := self.states.item(row)) != UNDECIDED:
             return node[(state - 1) % 2]
         return None if row is not None and self.exact[row] else super().winner(z)
+
+    def vanishing(self, stops: tuple[int, ...] = ()) -> Array:
+        """By place, and for −1, whether a variable settles to 0 without meeting these places."""
+        if stops not in self._vanishing:
+            program, found = self.program, np.arange(len(self.program.hull) + 1) < len(self.states)
+            found[list(stops)] = False
+            kernels.vanishing(program.forms, program.has_constant, self.states, found)
+            self._vanishing = {(): self._vanishing.get((), found), stops: found}
+        return self._vanishing[stops]
 
     def unknown(self, variables: Sequence[int]) -> list[int]:
         known, program, left = self.known, self.program, []

@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
+from itertools import compress
 from typing import Self
 
 from relucert_check.exact import End, Range
@@ -17,7 +18,7 @@ from relucert_check.forms import Box, Case, Constraint, Form, variable
 from relucert_check.region import Ranges, Region
 from relucert_check.relax import Closing
 
-MANY_LEAVES = 16
+MANY_LEAVES = MANY_TERMS = 16
 
 
 class Shared:
@@ -60,6 +61,8 @@ class FastRegion(Region):
 
     def side(self, z: int, weight: object) -> Form | None:
         side = super().side(z, weight)
+        if side and len(side.variables) > MANY_TERMS:
+            return self._without_vanishing(side)
         if side and len(side.variables) == 1 and isinstance(ranges := self.ranges, PassRanges):
             program = ranges.program
             if z not in self.fixed and (row := program.rows.get(z)):
@@ -69,6 +72,15 @@ class FastRegion(Region):
                 end = kernels.end_of_chain(program.copies, ranges.states, row, stop, kernels.A_WINS)
                 return variable(program.variables[end]) if end < row else side
         return side
+
+    def _without_vanishing(self, f: Form) -> Form:
+        if not isinstance(ranges := self.ranges, PassRanges):
+            return f
+        places = ranges.program.places
+        stops = places[[*self.fixed, *self.units, *self.left]]
+        vanishes = ranges.vanishing(tuple(stops[ranges.vanishing()[stops]].tolist()))
+        stays = (~vanishes[places[list(f.variables)]]).tolist()
+        return Form(f.constant, *(tuple(compress(part, stays)) for part in f[1:]))
 
     def undecided(self, goal: Constraint, z: int, leaves: Sequence[Form]) -> Iterable[int]:
         has_delta = min(goal.form.variables, default=0) < 0
