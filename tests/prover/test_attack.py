@@ -12,6 +12,7 @@ from relucert.model.form import Inequality
 from relucert.presolve.enclosure_constants import LANES
 from relucert.prover.attack import Objective
 from relucert.prover.routes import Routes
+from relucert.prover.units import UnitSearch
 from support.boxes import prover_for
 from support.plane_oracle import random_layers
 
@@ -36,7 +37,7 @@ def test_lanes_and_matrices_give_the_same_scores_and_gradients(seed, monkeypatch
 
 @pytest.fixture
 def only_the_attack(monkeypatch):
-    for route in ("polarity", "relaxation"):
+    for route in ("polarity", "frontiers", "relaxation"):
         monkeypatch.setattr(Routes, f"_by_{route}", lambda _: None)
     for route in ("halving", "units"):
         monkeypatch.setattr(Routes, f"_by_{route}", lambda *_: pytest.fail("the attack failed"))
@@ -58,6 +59,6 @@ def test_a_radius_past_the_limit_is_refuted_without_a_search(monkeypatch):
     digits = load_data("digits")
     data = [digits.point(i) for i in range(30)], [i % 10 for i in range(30)]
     network = build(data, construction=construction("projected"))
-    monkeypatch.setattr(Routes, "_branch", lambda *_: pytest.fail("it branched"))
+    monkeypatch.setattr(UnitSearch, "decide", lambda *_: pytest.fail("it branched"))
     run = certify(data, network=network, radius=1, jobs=1)
     assert {ball.verdict for ball in run.balls} == {"refuted"}

@@ -83,12 +83,17 @@ class Run:
 
     def flat(self, graph: Graph, hull: Box) -> Flat:
         with within(f"{FILE}: the graph"):
-            return Flat(graph, hull, graph.flatten(self.network, self.proof.rewrites))
+            outputs = graph.flatten(self.network, self.proof.rewrites)
+        with within(f"{HEADER}: tilts"):
+            graph.tilts = graph.read_form(self.proof.header.get("tilts", ["0"]))
+            are_nodes = all(map(graph.nodes.__getitem__, graph.tilts.variables))
+            require(are_nodes and not graph.tilts.constant, "must be a form of nodes alone")
+        return Flat(graph, hull, outputs)
 
     def confirm_steps(self, jobs: list[Job], is_float32: bool = False) -> None:
         with within(HEADER):
             hull = self.hull()
-        if jobs or self.proof.rewrites:
+        if jobs or self.proof.rewrites or "tilts" in self.proof.header:
             graph = float32.Float32Graph(hull) if is_float32 else self.engine.graph(hull)
             self.engine.confirm(self.flat(graph, hull), jobs)
 

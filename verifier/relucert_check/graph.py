@@ -48,6 +48,7 @@ class Graph:
         self.nodes: list[Node | None] = [None] * self.inputs
         self.kept: dict[Form, Form] = {}
         self._kept_variables: set[tuple[int, ...]] = set()
+        self.tilts = NOTHING
         self.known: dict[frozenset[Form], int] = {}
         self._leaves: dict[int, list[Form]] = {}
 

@@ -18,10 +18,10 @@ _LARGE = 2**62
 _METRIC = ["clip", "units", "separation"]
 # The header's own keys for each claim, needed and optional.
 _KEYS = {
-    "balls": (["radius"], ["open", "float32", "promise", *_METRIC]),
-    "radii": ([], ["at", *_METRIC]),
-    "property": ([], ["float32"]),
-    "norm": ([], []),
+    "balls": (["radius"], ["open", "float32", "promise", "tilts", *_METRIC]),
+    "radii": ([], ["at", "tilts", *_METRIC]),
+    "property": ([], ["float32", "tilts"]),
+    "norm": ([], ["tilts"]),
     "lipschitz": (["lower", "upper", "pair"], ["caps"]),
 }
 # The keys that an entry may have beside its index.

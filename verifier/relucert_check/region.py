@@ -9,6 +9,7 @@ from relucert_check.curves import Curves
 from relucert_check.exact import INF, ONE, End, Range
 from relucert_check.forms import Box, Case, Constraint, Ends, Form, substituted
 from relucert_check.graph import Graph, Node
+from relucert_check.relative import relative_floor
 from relucert_check.relax import Closing, Relaxation
 
 
@@ -121,6 +122,10 @@ class Region:
     def undecided(self, goal: Constraint, z: int, leaves: Sequence[Form]) -> Iterable[int]:
         """The leaves of z that `each` must look at. A fast path may rule some out."""
         return range(len(leaves))
+
+    def is_relatively_impossible(self, goal: Constraint, reference: Form) -> bool:
+        floor = relative_floor(self.ranges, goal.form, reference)
+        return bool(floor >= 0 if goal.strict else floor > 0)
 
     def known_gap(self, z: int) -> Range:
         a, b, gap = self.graph.node(z)

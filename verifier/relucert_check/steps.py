@@ -189,6 +189,16 @@ def _curves(task: Goal, listed: Any) -> Tasks:
     return []
 
 
+def _relative(task: Goal, z: Any, side: Any) -> Tasks:
+    region = task.region
+    score, t = region.graph.node(z)[index(side, 2, "the side")], region.graph.tilts.weight(z)
+    require(t != 0, f"the node {z} has no tilt")
+    require(min(task.goal.form.variables, default=0) >= 0, "the goal has a δ")
+    closed = region.is_relatively_impossible(task.goal, score.times(1 / t))
+    require(closed, "the goal is not impossible by the relative ranges")
+    return []
+
+
 def _branch(task: Goal, z: Any) -> Tasks:
     region, node = task.region, task.region.graph.node(z)
     require(z not in region.taken, f"δ of the node {z} has a value already")
@@ -245,6 +255,7 @@ CASE_RULES: Rules = {
     "each": (_each, 3),
     "trade": (_trade, 3),
     "curves": (_curves, 1),
+    "relative": (_relative, 2),
     "branch": (_branch, 1),
     "sum": (_sum, 1),
     "leaf": (_leaf, 1),

@@ -4,8 +4,10 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 from relucert.formats.files import file_sha256, writing
+from relucert.model.form import NOTHING, Form
 from relucert.model.outcome import Outcome, Step
 from relucert.model.query import Box
 from relucert.model.results import Verdict
@@ -18,15 +20,23 @@ _HEADER = {"format": "relucert-proof", "version": 2}
 _SUBJECTS = ("network.json", "network.npz", "data.npz", "property.json")
 
 
+class Told(NamedTuple):
+    """What all entries share."""
+
+    rewrites: Rewrites = {}  # noqa: RUF012
+    tilts: Form = NOTHING
+
+
 def write_proof(
-    folder: Path, claim: Fields, hull: Box, rewrites: Rewrites, entries: Mapping[int, Fields]
+    folder: Path, claim: Fields, hull: Box, told: Told, entries: Mapping[int, Fields]
 ) -> None:
     """The network and the subject are in the folder already. A field that is None is left out."""
     files = {name: file_sha256(folder / name) for name in _SUBJECTS if (folder / name).exists()}
     ends = [list(map(str, side)) for side in (hull.lower, hull.upper)]
+    tilts = told.tilts.spelled() if told.tilts.weights else None
     lines: Iterable[Fields] = chain(
-        [{**_HEADER, **claim, "hull": ends, "files": files}],
-        ({"layer": layer, "rewrites": rows} for layer, rows in sorted(rewrites.items())),
+        [{**_HEADER, **claim, "hull": ends, "tilts": tilts, "files": files}],
+        ({"layer": layer, "rewrites": rows} for layer, rows in sorted(told.rewrites.items())),
         ({"index": index, **entries[index]} for index in sorted(entries)),
         [{"end": len(entries)}],
     )

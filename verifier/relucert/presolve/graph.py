@@ -11,13 +11,14 @@ from typing import Any
 import numpy as np
 from gmpy2 import mpq
 
-from relucert.formats.proof import Rewrites
+from relucert.formats.proof import Rewrites, Told
 from relucert.model.deadline import watched
 from relucert.model.form import NOTHING, Conjunction, Form, Inequality, Interval
 from relucert.model.query import Box, Case
 from relucert.model.rationals import ONE
 from relucert.model.values import Codes, Indices, ValueTable
 from relucert.presolve.nodes import Node, Nodes
+from relucert.presolve.tilts import tilts
 
 Sides = tuple[Form, Form]
 #: The form of a sum of outputs, from their numbers and weights.
@@ -57,6 +58,7 @@ class Graph:
     constants: Codes
     #: What the certificate tells. It stays in the process that made the graph.
     rewrites: Rewrites
+    tilts: Form
     fingerprint: str
 
     @classmethod
@@ -73,7 +75,9 @@ class Graph:
         origins = np.fromiter(
             chain.from_iterable(map(nodes.origins.__getitem__, reached)), np.int32
         )
-        content = hashlib.sha256(" ".join(map(str, (*outputs, *numbers.values))).encode())
+        told_tilts = tilts(nodes, outputs)
+        texts = map(str, (*outputs, *numbers.values, *told_tilts.weights))
+        content = hashlib.sha256(" ".join(texts).encode())
         for part in (slots, places, ranges, *columns):
             content.update(part.data)
         return cls(
@@ -88,11 +92,16 @@ class Graph:
             origins.reshape(-1, 2),
             *columns,
             rewrites,
+            told_tilts,
             content.hexdigest()[:12],
         )
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)} | {"rewrites": {}}
+
+    @property
+    def told(self) -> Told:
+        return Told(self.rewrites, self.tilts)
 
     @property
     def inputs(self) -> int:

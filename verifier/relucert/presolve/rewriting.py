@@ -321,13 +321,23 @@ class Rewriter:
         layers = {v: self._nodes.origins[v][0] for v in terms if v in self._nodes.relus}
         last = max(layers.values(), default=0)
         latest = [v for v, layer in layers.items() if layer == last]
-        if len(latest) == 1 and any(form.variables == (latest[0],) for form in neurons):
-            node = latest[0]
-            moved = {v: weight / terms[node] for v, weight in terms.items() if v != node}
-            side = self._nodes.relus[node]
+        alone = {form.variables[0] for form in neurons if len(form.weights) == 1}
+        if latest and alone.issuperset(latest) and self._are_one_hinge(latest, terms):
+            total = sum(map(terms.__getitem__, latest))
+            moved = {v: weight / total for v, weight in terms.items() if v not in latest}
+            side = self._nodes.relus[latest[0]]
             is_apart = moved.keys().isdisjoint(side.variables) and not self._nodes.sums_in(side)
             if moved and not (is_apart and max(moved) < self._nodes.inputs):
-                part.apply(self._lift(node, Form.from_terms(ZERO, moved)))
+                part.apply(*(self._lift(node, Form.from_terms(ZERO, moved)) for node in latest))
+
+    def _are_one_hinge(self, relus: list[int], terms: dict[int, mpq]) -> bool:
+        """Parallel ReLUs of several variables, with weights of one sign, round off one corner."""
+        first, *others = map(self._nodes.relus.__getitem__, relus)
+        if not others:
+            return True
+        is_parallel = all(side.key[1:] == first.key[1:] for side in others)
+        is_of_several = len(first.weights) > 1 or first.variables[0] in self._nodes.sums
+        return is_parallel and is_of_several and len({terms[v] > ZERO for v in relus}) == 1
 
     def _make_clips(self, draft: Draft) -> None:
         """ReLUs of one form whose slopes add up to a plateau become clips, which are bounded."""

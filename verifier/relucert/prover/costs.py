@@ -1,9 +1,13 @@
 """What the routes cost, in the units of `Work`, before anything is loaded for it."""
 
+from gmpy2 import mpq
+
 from relucert.presolve.graph import Graph
 from relucert.presolve.slice import Slice
 
 LP_CALL = 500
+# A checker confirms some steps in floats, and needs slow rationals for a bound that is tight.
+CLAIMED_SHARE = mpq(1023, 1024)
 _PRODUCTS_IN_A_UNIT = 20_000
 _ENTRIES_IN_A_UNIT = 300
 _UNITS_IN_A_CALL = 20

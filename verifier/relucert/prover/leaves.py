@@ -61,9 +61,9 @@ class Leaves:
                 pending += [each.scaled(side.weights[0], side.constant) for each in inner[1::-1]]
             else:
                 self.forms.append(side)
-        self._plain = _Rows([self._row(form) for form in self.forms])
+        self._plain = Rows([self._row(form) for form in self.forms])
         self._opened = [_NO_ROW] * len(self.forms)
-        self._opened_rows = _Rows(self._opened)
+        self._opened_rows = Rows(self._opened)
         self._is_opened = np.zeros(len(self.forms), dtype=bool)
         self._winners: tuple[Ranges | None, list[int]] = None, []
 
@@ -95,7 +95,7 @@ class Leaves:
         if len(new := chosen[~self._is_opened[chosen]]):
             for leaf in new.tolist():
                 self._opened[leaf] = self._row(self.forms[leaf], opened=True)
-            self._opened_rows, self._is_opened[new] = _Rows(self._opened), True
+            self._opened_rows, self._is_opened[new] = Rows(self._opened), True
         base = self._row(rest, opened=True)
         ranges.work.spend(len(base[0]))
         return self._opened_rows.floors(ranges, chosen, weight, base)
@@ -106,7 +106,7 @@ def _trusted(number: mpq) -> float:
     return near if TINY < abs(near) < 1 / TINY else np.nan
 
 
-class _Rows:
+class Rows:
     def __init__(self, rows: Sequence[_Row]) -> None:
         slots, weights, constants = zip(*rows, strict=True)
         starts = np.cumsum([0, *map(len, slots)])

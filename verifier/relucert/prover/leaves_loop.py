@@ -1,4 +1,4 @@
-"""The compiled loop that bounds many forms on one box."""
+"""The compiled loops that bound many forms on one box."""
 
 from typing import Any
 
@@ -42,3 +42,24 @@ def row_floors(
         floor = total - 2 * terms * ERROR * size - _UNDERFLOW
         floors[place] = floor if abs(floor) < np.inf else -np.inf
     return floors
+
+
+@compiled
+def pooled_ends(sides: Any, ends: Floats) -> Any:
+    """Fills the first rows of `ends`, each a maximum of two forms. Gives the higher sides."""
+    starts, places, weights, constants = sides
+    higher = np.zeros(len(constants) // 2, np.int8)
+    for form in range(len(constants)):
+        low = high = constants[form]
+        size = abs(low)
+        for k in range(starts[form], starts[form + 1]):
+            a, b = weights[k] * ends[places[k], 0], weights[k] * ends[places[k], 1]
+            low, high, size = low + lesser(a, b), high - lesser(-a, -b), size + abs(a) + abs(b)
+        error = 4 * (starts[form + 1] - starts[form] + 9) * ERROR * size + _UNDERFLOW
+        low, high = (low - error, high + error) if error < np.inf else (-np.inf, np.inf)
+        node = form // 2
+        if form % 2:
+            higher[node] = high > ends[node, 1]
+            low, high = -lesser(-low, -ends[node, 0]), -lesser(-high, -ends[node, 1])
+        ends[node, 0], ends[node, 1] = low, high
+    return higher

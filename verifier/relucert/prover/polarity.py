@@ -55,6 +55,9 @@ class Polarity:
     def close(self, form: Form, *, settle: bool = False) -> mpq:
         """The least floor among the ends of the subtree."""
         ranges = self._ranges
+        if ranges.graph.tilts.weights and (found := self._prover.relative.close(ranges, form)):
+            self.steps.append(found[1])
+            return found[0]
         while True:
             has_sum = any(map(self._is_sum, form.variables))
             # Before it is settled, a goal is short and the same on many boxes.

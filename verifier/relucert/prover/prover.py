@@ -25,6 +25,7 @@ from relucert.prover.graph_matrices import GraphMatrices
 from relucert.prover.kinks import Kinks
 from relucert.prover.leaves import FloatForms, Leaves
 from relucert.prover.protocols import FloatSolver
+from relucert.prover.relative import Relative
 from relucert.prover.shapes import Shapes
 from relucert.prover.solving import Solver
 
@@ -67,7 +68,15 @@ class Prover:
 
     @cached_property
     def leaves(self) -> Callable[[int], Leaves]:
-        return lru_cache(4096)(partial(Leaves, FloatForms(self.graph)))
+        return lru_cache(4096)(partial(Leaves, self._float_forms))
+
+    @cached_property
+    def relative(self) -> Relative:
+        return Relative(self._float_forms)
+
+    @cached_property
+    def _float_forms(self) -> FloatForms:
+        return FloatForms(self.graph)
 
     @cached_property
     def partner(self) -> Callable[[int, int, int, mpq], int]:

@@ -16,10 +16,8 @@ from relucert.model.values import Floats
 from relucert.presolve.curves import Along, NoPolylineError
 from relucert.presolve.enclosure_constants import ERROR, TINY
 from relucert.presolve.ranges import Ranges
+from relucert.prover.costs import CLAIMED_SHARE
 from relucert.prover.shapes import Shape, Shapes
-
-# A checker narrows listed nodes in floats, and needs slow rationals for a bound that is tight.
-_CLAIMED_SHARE = mpq(1023, 1024)
 
 
 class Separable:
@@ -48,7 +46,7 @@ class Separable:
         except NoPolylineError:
             return None
         is_impossible = least > ZERO or (least == ZERO and goal.strict)
-        room = least * _CLAIMED_SHARE if listed else least
+        room = least * CLAIMED_SHARE if listed else least
         return (room, ("curves", listed)) if is_impossible else None
 
     def _along(self, j: int) -> Along:

@@ -8,7 +8,7 @@ from gmpy2 import mpq
 
 from relucert.builder.construction import Promise
 from relucert.formats.data.labels import match_labels
-from relucert.formats.proof import Rewrites, ball_entries, write_proof
+from relucert.formats.proof import Told, ball_entries, write_proof
 from relucert.model.balls import Space
 from relucert.model.dataset import DataSet
 from relucert.model.deadline import Deadline
@@ -99,20 +99,20 @@ class BallProblem:
     ) -> None:
         """Gives the journal an outcome for every ball, and the folder its proof."""
         indices = range(len(self.data))
-        rewrites: Rewrites = {}
+        told = Told()
         try:
             job = preparing.call(partial(self.job, folder is not None, runner.progress))
         except UndecidedError as error:
             journal.results = dict.fromkeys(indices, Outcome(Verdict.UNKNOWN, reason=str(error)))
         else:
-            rewrites = job.prover.graph.rewrites
+            told = job.prover.graph.told
             job.require_memory(min(runner.local_jobs, len(indices)))
             job.drop_stale(journal)
             runner.finish(job, indices, "proving balls", journal, self.settings.timeout)
             if not self.settings.float32:
                 journal.results |= self._mislabelled(journal.results)
         if folder is not None:
-            write_proof(folder, self._claim(), self.hull, rewrites, ball_entries(journal.results))
+            write_proof(folder, self._claim(), self.hull, told, ball_entries(journal.results))
 
     def _mislabelled(self, outcomes: dict[int, Outcome]) -> dict[int, Outcome]:
         """A sample that misses its own label becomes its witness, so a checker can count them."""

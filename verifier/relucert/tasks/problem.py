@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
-from relucert.formats.proof import Rewrites
+from relucert.formats.proof import Told
 from relucert.model.deadline import Deadline
 from relucert.model.errors import InternalError, UndecidedError
 from relucert.model.network import Network
@@ -26,7 +26,7 @@ _SHARE_OF_THE_HULL = 0.1
 
 class Certificate(NamedTuple):
     claim: Property
-    rewrites: Rewrites
+    told: Told
     outcomes: Mapping[int, Outcome]
     float32: bool = False
 
@@ -71,23 +71,23 @@ class Problem:
                 return self, journal
         return replace(self, claim=self.instance.narrow), Journal(OutcomeRecords())
 
-    def decide(self, runner: Runner, journal: Journal[Outcome], wants_proof: bool) -> Rewrites:
-        """Stops at the first witness. Returns the rewrites that the proofs rest on."""
+    def decide(self, runner: Runner, journal: Journal[Outcome], wants_proof: bool) -> Told:
+        """Stops at the first witness. Returns what the proofs rest on."""
         indices, known = range(len(self.claim.queries)), journal.results
         if any(each.verdict is Verdict.REFUTED for each in known.values()):
-            return {}
+            return Told()
         try:
             job = self.deadline.call(partial(self._job, wants_proof))
             job.drop_stale(journal)
             for index, outcome in self._outcomes(runner, job, known):
                 if outcome.verdict is Verdict.REFUTED:
                     journal.add(index, self._in_file_floats(index, outcome))
-                    return {}
+                    return Told()
                 journal.add(index, outcome)
         except UndecidedError as error:
             known.update(dict.fromkeys(indices, Outcome(Verdict.UNKNOWN, reason=str(error))))
-            return {}
-        return job.prover.graph.rewrites
+            return Told()
+        return job.prover.graph.told
 
     def _outcomes(
         self, runner: Runner, job: Job, known: Mapping[int, Outcome]
@@ -163,13 +163,13 @@ class Problem:
                 if outcome.verdict is not Verdict.PROVED:
                     return outcome
                 outcomes[index] = outcome
-            certificate = Certificate(claim, job.prover.graph.rewrites, outcomes, float32=True)
+            certificate = Certificate(claim, job.prover.graph.told, outcomes, float32=True)
             return None
 
         with self.deadline.in_force():
             found = decide_as_declared(self.arithmetic, self.instance, real.witness, with_rounding)
         if wants_proof and (met := replayed_in_order(self.instance, found)):
-            certificate = Certificate(self.instance.stated, {}, met, float32=True)
+            certificate = Certificate(self.instance.stated, Told(), met, float32=True)
         notes = self.instance.notes(certificate.claim) if certificate else real.notes
         declared = Verification(
             found.verdict,

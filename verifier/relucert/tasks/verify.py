@@ -103,7 +103,7 @@ def _verify_into(folder: Path, problem: Problem, runner: Runner, source: object)
     journal = runner.journal(folder, identity, OutcomeRecords())
     store_network(problem.network, source, folder)
     save_property(problem.claim, folder / "property.json")
-    rewrites = problem.decide(runner, journal, wants_proof=True)
+    told = problem.decide(runner, journal, wants_proof=True)
     real, outcomes = problem.conclusion(journal.results), journal.results
     found, certificate = problem.as_declared(runner, real, wants_proof=True)
     if certificate:
@@ -112,10 +112,8 @@ def _verify_into(folder: Path, problem: Problem, runner: Runner, source: object)
         reason = f"a certificate covers the reals, and the answer in {found.arithmetic} differs"
         reason = str(found.reason) if found.arithmetic == "real" else reason
         outcomes = dict.fromkeys(outcomes, Outcome(Verdict.UNKNOWN, reason=reason))
-    claim, rewrites, entries, float32 = certificate or Certificate(
-        problem.claim, rewrites, outcomes
-    )
+    claim, told, entries, float32 = certificate or Certificate(problem.claim, told, outcomes)
     header = {"claim": "property", "float32": float32 or None}
-    write_proof(folder, header, hull_of(claim), rewrites, property_entries(entries))
+    write_proof(folder, header, hull_of(claim), told, property_entries(entries))
     store_report(found.document(), folder)
     return found

@@ -180,6 +180,41 @@ def doubtful_leaves(
 
 
 @compiled
+def relative_ends(
+    sides: Forms, lines: Forms, factors: Array, r: Array, r_constant: float, ends: Array
+) -> Array:
+    """The ends of each maximum of two sides, and then those of each line + factor·R.
+
+    R has a weight for each of the lines' columns, as `ends` has a row.
+    """
+    starts, columns, weights, constants = lines
+    first = len(sides[3]) // 2
+    found, sizes = np.empty((first + len(factors), 2)), np.empty(2 * first)
+    least, most, size = r_constant, r_constant, abs(r_constant)
+    for v in range(len(r)):
+        a, b = r[v] * ends[v, 0], r[v] * ends[v, 1]
+        least, most, size = least + min(a, b), most + max(a, b), size + abs(a) + abs(b)
+    for f, k in enumerate(factors):
+        low, high = constants[f] + min(k * least, k * most), constants[f] + max(k * least, k * most)
+        magnitude = abs(constants[f]) + abs(k) * size
+        for t in range(starts[f], starts[f + 1]):
+            x, y, old = ends[columns[t], 0], ends[columns[t], 1], k * r[columns[t]]
+            new = old + weights[t]
+            low += min(new * x, new * y) - min(old * x, old * y)
+            high += max(new * x, new * y) - max(old * x, old * y)
+            magnitude += abs(weights[t]) * (abs(x) + abs(y))
+        error = (len(r) + 8) * 8 * ULP * magnitude + TINY
+        is_sound = error < FAR
+        found[first + f] = (low - error, high + error) if is_sound else (-np.inf, np.inf)
+    for z in range(first):
+        low_a, high_a = _interval(sides, 2 * z, found, sizes)
+        low_b, high_b = _interval(sides, 2 * z + 1, found, sizes)
+        is_sound = sizes[2 * z] + sizes[2 * z + 1] < FAR
+        found[z] = (max(low_a, low_b), max(high_a, high_b)) if is_sound else (-np.inf, np.inf)
+    return found
+
+
+@compiled
 def _interval(forms: Forms, f: int, ends: Array, sizes: Array) -> tuple[float, float]:
     starts, variables, weights, constants = forms
     low = high = constants[f]

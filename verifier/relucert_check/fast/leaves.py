@@ -1,7 +1,7 @@
 """Rules out leaves of a step `each`, all at once and in floats."""
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from relucert_check.exact import ZERO, Q
 from relucert_check.fast import kernels
 from relucert_check.fast.ranges import PassRanges
+from relucert_check.fast.relative import RelativeTables
 from relucert_check.fast.tables import approximate
 from relucert_check.forms import NOTHING, Form
 from relucert_check.graph import Graph
@@ -30,6 +31,10 @@ class LeafTables:
         self._graph, self._held = graph, 0
         self._tables: dict[int, tuple[Array, kernels.Forms]] = {}
         self._terms = lru_cache(maxsize=2**12)(self._open_terms)  # Nodes share their leaves.
+
+    @cached_property
+    def relative(self) -> RelativeTables:
+        return RelativeTables(self._graph)
 
     def _open_terms(self, variables: tuple[int, ...], weights: tuple[Q, ...]) -> _Opened:
         c, variables, weights = self._graph.opened(Form(ZERO, variables, weights))

@@ -89,6 +89,14 @@ class FastRegion(Region):
                 return self.shared.leaves.doubtful(ranges, goal.form, z, leaves)
         return super().undecided(goal, z, leaves)
 
+    def is_relatively_impossible(self, goal: Constraint, reference: Form) -> bool:
+        ranges = self.ranges
+        with suppress(Unfit):
+            tables = self.shared.leaves.relative
+            if isinstance(ranges, PassRanges) and tables.floor(ranges, goal.form, reference) > 0:
+                return True
+        return super().is_relatively_impossible(goal, reference)
+
     def known_gap(self, z: int) -> Range:
         self.shared.used_float_gaps |= isinstance(self.relaxation, FloatRelaxation)
         return super().known_gap(z)

@@ -7,7 +7,7 @@ from typing import Any
 
 from gmpy2 import mpq
 
-from relucert.formats.proof import Rewrites, write_proof
+from relucert.formats.proof import Rewrites, Told, write_proof
 from relucert.model.query import Box
 from relucert.tasks.lipschitz.caps import Item
 from relucert.tasks.lipschitz.slope_search import Tree
@@ -32,7 +32,7 @@ class Reached:
             for output in range(outputs)
         }
         hull = Box.everywhere(len(points[0]))
-        write_proof(folder, {"claim": "lipschitz", **claim}, hull, self.rewrites, entries)
+        write_proof(folder, {"claim": "lipschitz", **claim}, hull, Told(self.rewrites), entries)
 
 
 class ReachedRecords:

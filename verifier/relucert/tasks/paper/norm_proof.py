@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from relucert.formats.network.loading import load_network
-from relucert.formats.proof import Rewrites, property_entries, write_proof
+from relucert.formats.proof import Told, property_entries, write_proof
 from relucert.model.deadline import Deadline, Timeout
 from relucert.model.errors import InputError, UndecidedError
 from relucert.model.network import Network
@@ -55,7 +55,7 @@ def prove_linf_norm(
         identity = {"command": "norm", "network": model.digest, "presolve": settings.presolve}
         journal = runner.journal(out, identity | settings.solver_choice, OutcomeRecords())
         decide = partial(_decide, runner, model)
-        rewrites: Rewrites = {}
+        told = Told()
         on_cube = Journal(OutcomeRecords())
         formula = load_solver(backend, encoding).encoding
         if formula is None or formula.is_milp:
@@ -64,14 +64,14 @@ def prove_linf_norm(
             settings = Settings(timeout=settings.timeout)
         outcomes = {i: o for i, o in on_cube.results.items() if o.verdict is not Verdict.PROVED}
         if not outcomes:
-            rewrites = decide(everywhere, settings, journal, out is not None)
+            told = decide(everywhere, settings, journal, out is not None)
             outcomes = journal.results
         found = _conclusion(outcomes, deadline)
         if out is not None:
             store_network(model, network, Path(out))
             hole = Outcome(Verdict.UNKNOWN, reason=found.reason)
             entries = property_entries({i: outcomes.get(i, hole) for i in range(2 * n + 1)})
-            write_proof(Path(out), {"claim": "norm"}, everywhere, rewrites, entries)
+            write_proof(Path(out), {"claim": "norm"}, everywhere, told, entries)
             store_report(found.document(), Path(out))
     return found
 
@@ -91,7 +91,7 @@ def _decide(
     settings: Settings,
     journal: Journal[Outcome],
     wants_proof: bool,
-) -> Rewrites:
+) -> Told:
     """Gives the journal every query's outcome, or a witness."""
     tasks = list(map(Task, _differs_from_norm(box)))
     try:
@@ -100,12 +100,12 @@ def _decide(
     except UndecidedError as error:
         unknown = Outcome(Verdict.UNKNOWN, reason=str(error))
         journal.results = dict.fromkeys(range(len(tasks)), unknown)
-        return {}
+        return Told()
     job.drop_stale(journal)
     for _, outcome in runner.run(job, range(len(tasks)), "proving", journal=journal):
         if outcome.verdict is Verdict.REFUTED:
             break
-    return job.prover.graph.rewrites
+    return job.prover.graph.told
 
 
 def _conclusion(outcomes: Mapping[int, Outcome], deadline: Deadline) -> Verification:

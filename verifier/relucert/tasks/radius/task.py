@@ -12,7 +12,7 @@ from relucert.formats.data.labels import as_items
 from relucert.formats.data.loading import DataSource, load_data
 from relucert.formats.data.npz import save_data
 from relucert.formats.files import located
-from relucert.formats.proof import Fields, Rewrites, write_proof
+from relucert.formats.proof import Fields, Told, write_proof
 from relucert.model.deadline import Deadline
 from relucert.model.errors import InputError, UndecidedError
 from relucert.model.network import Network
@@ -83,7 +83,7 @@ def robust_radii(
         if out is not None:
             store_network(model, network, Path(out))
             save_data(samples, Path(out) / "data.npz")
-        rewrites = _search(problem, asked, runner, journal, preparing, out is not None)
+        told = _search(problem, asked, runner, journal, preparing, out is not None)
         outcomes = [journal.results[index] for index in range(len(samples))]
         balls = tuple(_result(problem, index, each) for index, each in enumerate(outcomes))
         if out is not None:
@@ -92,7 +92,7 @@ def robust_radii(
             closest = space.separation(samples)
             claim = {"claim": "radii", **question, "separation": closest and closest.distance}
             entries = dict(enumerate(map(_entry, balls, outcomes)))
-            write_proof(Path(out), claim, problem.hull, rewrites, entries)
+            write_proof(Path(out), claim, problem.hull, told, entries)
     found = Radii(
         samples, model, subject.source, balls, clock.elapsed, tuple(command), space, asked
     )
@@ -106,14 +106,14 @@ def _search(
     journal: Journal[Outcome],
     preparing: Deadline,
     wants_proof: bool,
-) -> Rewrites:
+) -> Told:
     """Gives the journal an outcome for every sample."""
     indices = range(len(problem.data))
     try:
         prover = preparing.call(partial(problem.job, wants_proof, runner.progress)).prover
     except UndecidedError as error:
         journal.results = dict.fromkeys(indices, Outcome(Verdict.UNKNOWN, reason=str(error)))
-        return {}
+        return Told()
     # Version 1 kept no proof with a radius. Its witness still saves the search.
     earlier = {index: each.witness for index, each in journal.results.items() if each.witness}
     journal.forget(lambda each: each.graph != prover.graph.fingerprint)
@@ -121,7 +121,7 @@ def _search(
     runner.finish(
         job, indices, "deciding balls" if at else "finding radii", journal, problem.settings.timeout
     )
-    return prover.graph.rewrites
+    return prover.graph.told
 
 
 def _result(problem: BallProblem, index: int, outcome: Outcome) -> SampleRadius:

@@ -1,0 +1,98 @@
+"""How far each node moves when all the scores under it rise together.
+
+That is of use where scores are pooled by maxima and by means, as in a LogSumExp.
+docs/certificate.md has the step `relative`, which holds for any tilts.
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+from relucert.model.deadline import watched
+from relucert.model.form import NOTHING, Form
+from relucert.model.rationals import ONE, ZERO, ratios
+from relucert.presolve.drafts import Draft, opening
+from relucert.presolve.nodes import Nodes
+
+
+def tilts(nodes: Nodes, outputs: Sequence[Form]) -> Form:
+    """Each tilt is its node's weight. Both sides have that tilt, and the outputs' margins none."""
+    if not (pools := _pools(nodes, outputs)):
+        return NOTHING
+    system = _System(nodes)
+    for node in watched(pools):
+        first, second, _ = nodes[node]
+        own = system.of_nodes[node] = system.tilt(first)
+        if not system.equate(own, system.tilt(second)):
+            return NOTHING
+    for one, other in pairwise([*outputs, NOTHING] if len(outputs) == 1 else outputs):
+        if not system.equate(system.tilt(one), system.tilt(other)):
+            return NOTHING
+    # What is still unknown is taken as 1.
+    each = {node: sum(system.solved(own).weights, ZERO) for node, own in system.of_nodes.items()}
+    return Form.from_terms(ZERO, each)
+
+
+def _pools(nodes: Nodes, outputs: Sequence[Form]) -> list[int]:
+    """The nodes between the outputs and the scores, oldest first. None unless there is a mean."""
+    found, has_mean, waiting = set[int](), False, list(outputs)
+    while waiting:
+        form = waiting.pop()
+        pooled = [(v, weight) for v, weight in form.terms() if _is_pool(nodes, v)]
+        if len(form.weights) == 1 and form.variables[0] < nodes.inputs:
+            return []
+        has_mean |= sum(weight > ZERO for _, weight in pooled) > 1
+        for node in {v for v, _ in pooled} - found:
+            found.add(node)
+            first, second, _ = nodes[node]
+            if first is not second and _are_multiples(first, second):
+                return []
+            waiting += {first, second}
+    return sorted(found) if has_mean else []
+
+
+def _is_pool(nodes: Nodes, variable: int) -> bool:
+    """A node with a constant side cannot follow the scores, and a sum of inputs is part of one."""
+    node = nodes.nodes[variable]
+    return bool(node and node[0].weights and node[1].weights and nodes.bends[variable])
+
+
+def _are_multiples(first: Form, second: Form) -> bool:
+    """By their ends, which tells most forms apart."""
+    a, b = first.weights, second.weights
+    return first.variables == second.variables and a[0] * b[-1] == a[-1] * b[0]
+
+
+class _System:
+    """A tilt is a form in unknowns, one for each score. An equation solves for its newest."""
+
+    def __init__(self, nodes: Nodes) -> None:
+        self._nodes = nodes
+        self.of_nodes: dict[int, Form] = {}
+        self._scores: dict[object, int] = {}
+        self._solutions: dict[int, Form] = {}
+
+    def tilt(self, form: Form) -> Form:
+        nodes, known = self._nodes, self.of_nodes
+        parts = [(weight, known[v]) for v, weight in form.terms() if v in known]
+        score = Draft(form)
+        while names := [v for v in score.terms if v in nodes.sums and not nodes.bends[v]]:
+            score.apply(opening(nodes, max(names)))
+        if inputs := sorted(v for v in score.terms if v < nodes.inputs):
+            weights = tuple(map(score.terms.__getitem__, inputs))
+            unknown = self._scores.setdefault((*inputs, *ratios(weights)), len(self._scores))
+            parts.append((weights[-1], Form.of(unknown)))
+        return self.solved(Form.combine(parts))
+
+    def solved(self, tilt: Form) -> Form:
+        solutions = self._solutions
+        while not solutions.keys().isdisjoint(tilt.variables):
+            tilt = Form.combine((w, solutions.get(u) or Form.of(u)) for u, w in tilt.terms())
+        return tilt
+
+    def equate(self, one: Form, other: Form) -> bool:
+        """False if that leaves a score with no tilt."""
+        gap = self.solved(one - other)
+        if len(gap.weights) > 1:
+            unknown = gap.variables[-1]
+            self._solutions[unknown] = Form.of(unknown) - gap.scaled(ONE / gap.weights[-1])
+        return len(gap.weights) != 1
