@@ -116,6 +116,9 @@ class Rewriter:
         if (changes := self._signals.get(signal)) is None:
             part = Draft(Form.combine(zip(*signal)))
             self._join_twins(part)
+            if sum(map(self._nodes.inputs.__gt__, part.terms)) > 1:
+                # Two scores agree in some weights by chance, and those terms belong inside too.
+                self._lift_whole(part, signal[1])
             if len(part.terms) > 1 and not self._lift_recurring(part):
                 self._lift_whole(part, signal[1])
             changes = self._signals[signal] = part.changes
@@ -322,22 +325,24 @@ class Rewriter:
         last = max(layers.values(), default=0)
         latest = [v for v, layer in layers.items() if layer == last]
         alone = {form.variables[0] for form in neurons if len(form.weights) == 1}
-        if latest and alone.issuperset(latest) and self._are_one_hinge(latest, terms):
+        if not (latest and alone.issuperset(latest)) or len(latest) == len(terms):
+            return
+        side, *others = map(self._nodes.relus.__getitem__, latest)
+        moved = terms.keys() - latest
+        is_on_inputs, is_named = max(moved) < self._nodes.inputs, self._nodes.sums_in(side)
+        if others:
+            # Parallel ReLUs round off one corner. On one input, they are a curve that was added.
+            is_whole = (
+                all(other.key[1:] == side.key[1:] for other in others)
+                and len({terms[v] > ZERO for v in latest}) == 1
+                and (is_on_inputs or is_named or len(side.weights) > 1)
+            )
+        else:
+            is_whole = not is_on_inputs or is_named or not moved.isdisjoint(side.variables)
+        if is_whole:
             total = sum(map(terms.__getitem__, latest))
-            moved = {v: weight / total for v, weight in terms.items() if v not in latest}
-            side = self._nodes.relus[latest[0]]
-            is_apart = moved.keys().isdisjoint(side.variables) and not self._nodes.sums_in(side)
-            if moved and not (is_apart and max(moved) < self._nodes.inputs):
-                part.apply(*(self._lift(node, Form.from_terms(ZERO, moved)) for node in latest))
-
-    def _are_one_hinge(self, relus: list[int], terms: dict[int, mpq]) -> bool:
-        """Parallel ReLUs of several variables, with weights of one sign, round off one corner."""
-        first, *others = map(self._nodes.relus.__getitem__, relus)
-        if not others:
-            return True
-        is_parallel = all(side.key[1:] == first.key[1:] for side in others)
-        is_of_several = len(first.weights) > 1 or first.variables[0] in self._nodes.sums
-        return is_parallel and is_of_several and len({terms[v] > ZERO for v in relus}) == 1
+            shift = Form.from_terms(ZERO, {v: terms[v] / total for v in moved})
+            part.apply(*[self._lift(node, shift) for node in latest])
 
     def _make_clips(self, draft: Draft) -> None:
         """ReLUs of one form whose slopes add up to a plateau become clips, which are bounded."""

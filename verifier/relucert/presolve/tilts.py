@@ -4,8 +4,9 @@ That is of use where scores are pooled by maxima and by means, as in a LogSumExp
 docs/certificate.md has the step `relative`, which holds for any tilts.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import chain, count, pairwise
 
 from relucert.model.deadline import watched
 from relucert.model.form import NOTHING, Form
@@ -18,15 +19,20 @@ def tilts(nodes: Nodes, outputs: Sequence[Form]) -> Form:
     """Each tilt is its node's weight. Both sides have that tilt, and the outputs' margins none."""
     if not (pools := _pools(nodes, outputs)):
         return NOTHING
-    system = _System(nodes)
+    system, alike = _System(nodes), dict[object, Form]()
     for node in watched(pools):
         first, second, _ = nodes[node]
-        own = system.of_nodes[node] = system.tilt(first)
-        if not system.equate(own, system.tilt(second)):
-            return NOTHING
+        if (own := alike.get(terms := (first.key[1:], second.key[1:]))) is None:
+            own = alike[terms] = system.tilt(first)
+            if first is not second and not system.equate(own, system.tilt(second)):
+                return NOTHING
+        system.of_nodes[node] = own
     for one, other in pairwise([*outputs, NOTHING] if len(outputs) == 1 else outputs):
-        if not system.equate(system.tilt(one), system.tilt(other)):
+        if not system.equate(system.tilt(one - other), NOTHING):
             return NOTHING
+    # Multiples of one line are most likely one score, unless the equations say otherwise.
+    for one, other in chain.from_iterable(map(pairwise, system.of_lines.values())):
+        system.equate(one, other)
     # What is still unknown is taken as 1.
     each = {node: sum(system.solved(own).weights, ZERO) for node, own in system.of_nodes.items()}
     return Form.from_terms(ZERO, each)
@@ -38,8 +44,6 @@ def _pools(nodes: Nodes, outputs: Sequence[Form]) -> list[int]:
     while waiting:
         form = waiting.pop()
         pooled = [(v, weight) for v, weight in form.terms() if _is_pool(nodes, v)]
-        if len(form.weights) == 1 and form.variables[0] < nodes.inputs:
-            return []
         has_mean |= sum(weight > ZERO for _, weight in pooled) > 1
         for node in {v for v, _ in pooled} - found:
             found.add(node)
@@ -63,12 +67,14 @@ def _are_multiples(first: Form, second: Form) -> bool:
 
 
 class _System:
-    """A tilt is a form in unknowns, one for each score. An equation solves for its newest."""
+    """A tilt is a form in unknowns, one for each line of inputs. An equation solves for its newest."""
 
     def __init__(self, nodes: Nodes) -> None:
         self._nodes = nodes
         self.of_nodes: dict[int, Form] = {}
-        self._scores: dict[object, int] = {}
+        #: For each line with the lead 1, its tilt at each place where it occurs.
+        self.of_lines = defaultdict[object, list[Form]](list)
+        self._unknowns = count()
         self._solutions: dict[int, Form] = {}
 
     def tilt(self, form: Form) -> Form:
@@ -79,8 +85,8 @@ class _System:
             score.apply(opening(nodes, max(names)))
         if inputs := sorted(v for v in score.terms if v < nodes.inputs):
             weights = tuple(map(score.terms.__getitem__, inputs))
-            unknown = self._scores.setdefault((*inputs, *ratios(weights)), len(self._scores))
-            parts.append((weights[-1], Form.of(unknown)))
+            parts.append((weights[-1], unknown := Form.of(next(self._unknowns))))
+            self.of_lines[*inputs, *ratios(weights)].append(unknown)
         return self.solved(Form.combine(parts))
 
     def solved(self, tilt: Form) -> Form:
