@@ -246,7 +246,7 @@ class Rewriter:
 
     def _lift_to_pass(self, draft: Draft, row: Row) -> None:
         """A running total of minima is never negative, which shows only once all are lifted."""
-        nodes, rest, lifts = self._nodes, dict(draft.terms), []
+        nodes, rest, lifts = self._nodes, dict(draft.terms), list[tuple[int, Form]]()
         low = high = draft.constant
         for node in sorted(nodes.relus.keys() & rest, reverse=True):
             if not rest.keys().isdisjoint(nodes.relus[node].variables) and (

@@ -67,7 +67,7 @@ def _are_multiples(first: Form, second: Form) -> bool:
 
 
 class _System:
-    """A tilt is a form in unknowns, one for each line of inputs. An equation solves for its newest."""
+    """A tilt is a form with an unknown for each line of inputs. Equations solve for the newest."""
 
     def __init__(self, nodes: Nodes) -> None:
         self._nodes = nodes

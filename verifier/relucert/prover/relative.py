@@ -87,7 +87,7 @@ class Relative:
         """Down the sides that win at the centre, to one that is a score."""
         _, winners = self._pass(ranges, NOTHING, ONE)
         while True:
-            side = winners.item(self._places[node])
+            side = int(winners[self._places[node]])
             if not (pools := self._parted(self._graph.sides(node)[side])[0]):
                 return node, side
             node = max(pools, key=lambda v: abs(pools[v] * self._tilts[v]))

@@ -36,7 +36,7 @@ class UnitSearch:
             if number not in self._searches:
                 work.spend(5 * slice_size(part))
                 fewer, trades = merged(part)
-                search = CaseSearch(fewer, *fewer.cases, lambda: self._prover.lp, work.deadline)
+                search = CaseSearch(fewer, fewer.cases[0], lambda: self._prover.lp, work.deadline)
                 self._searches[number] = trades, search
             trades, search = self._searches[number]
             answer = search.run(partial(work.spend, LP_CALL + slice_size(part)))

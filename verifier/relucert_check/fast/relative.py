@@ -30,9 +30,9 @@ class RelativeTables:
                 rows.append(len(self._rows) + lines.setdefault(line, len(lines)))
                 sides.append(Form(side.constant, tuple(rows), (*weights, Q(1))))
         self._sides = _arrays(sides)
-        starts, variables, weights, constants = _arrays([graph.opened(u) for u, _ in lines])
+        starts, variables, numbers, constants = _arrays([graph.opened(u) for u, _ in lines])
         self._read, columns = np.unique(variables, return_inverse=True)
-        self._lines = starts, columns, weights, constants
+        self._lines = starts, columns, numbers, constants
         self._factors = np.array([approximate(k) for _, k in lines])
         self._ends = lru_cache(maxsize=1)(self._find_ends)  # The cases of a box share R.
 
