@@ -275,7 +275,7 @@ class _Flattener:
         (depth, row), terms = self.nodes.neuron, line.terms
         scale, shift = factor * line.scale, factor * line.constant + bias
         if len(terms.weights) > 1:
-            terms = self._kept.get(terms.key) or self._rewritten(layer, line, scale, shift)
+            terms = self._kept.get(terms.key) or self._rewritten(layer, signals, line, scale, shift)
         is_hidden, repeats = depth < self._last, True
         if self._rounding is not None:
             products = self._products(*_read(layer, row, signals))
@@ -285,7 +285,7 @@ class _Flattener:
         form = self.nodes.relu(terms, scale, shift) if is_hidden else terms.scaled(scale, shift)
         return form, repeats
 
-    def _rewritten(self, layer: Layer, line: _Line, scale: mpq, shift: mpq) -> Form:
+    def _rewritten(self, layer: Layer, signals: Codes, line: _Line, scale: mpq, shift: mpq) -> Form:
         def is_on(form: Form) -> bool:
             ends = self.nodes.recent_interval(form)
             return depth < self._last and all(scale * end + shift >= ZERO for end in ends)
@@ -294,7 +294,7 @@ class _Flattener:
         is_shared = depth == self._last or self._uses.get(terms.key, 0) > 1
         is_mixed = depth and terms not in self._signed and self._pattern(layer.matrix).is_mixed[row]
         longest_mix = (4 if line.neurons else 2) * SHORT_FORM if is_mixed else 0
-        known = Row(self._parts(layer, row, line), longest_mix, is_shared, is_on)
+        known = Row(self._parts(layer, row, signals, line), longest_mix, is_shared, is_on)
         form, steps = self._rewriter.rewrite(terms, known)
         if len(line.terms.weights) <= _LONGEST_KEPT:
             self._kept[line.terms.key] = form
@@ -303,12 +303,21 @@ class _Flattener:
             self.rewrites[depth].append((row, steps))
         return form
 
-    def _parts(self, layer: Layer, row: int, line: _Line) -> list[Signal]:
-        """The groups of a short row's neurons that the layer only ever reads together."""
-        if not line.weights or self.nodes.relus.keys().isdisjoint(line.terms.variables):
+    def _parts(self, layer: Layer, row: int, signals: Codes, line: _Line) -> list[Signal]:
+        """The groups of a row's neurons that the layer only ever reads together."""
+        variables, weights, neurons = line.terms.variables, line.weights, line.neurons
+        if not (weights or len(variables) <= SHORT_ROW) or self.nodes.relus.keys().isdisjoint(
+            variables
+        ):
             return []
+        if not weights:
+            # Split and repeated neurons make a row longer than its sum.
+            entries, sources = _read(layer, row, signals)
+            if len(entries) > 4 * SHORT_ROW:
+                return []
+            weights, neurons = zip(*self._products(entries, sources))
         groups = self._pattern(layer.matrix).groups(row)
-        return [(pick(line.weights), pick(line.neurons)) for pick in groups]
+        return [(pick(weights), pick(neurons)) for pick in groups]
 
 
 def _read(layer: Layer, row: int, signals: Codes | Indices) -> tuple[Codes, Any]:

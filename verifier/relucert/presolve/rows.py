@@ -15,7 +15,7 @@ from relucert.model.values import Codes, Floats, Indices
 #: Rows up to this length are looked up.
 SHORT_ROW = 16
 UNKNOWN = -1
-_MOST_NEURONS_IN_A_SIGNAL = 8
+_MOST_NEURONS_IN_A_SIGNAL = 16
 _MOST_REMEMBERED = 2_000_000
 _NUMBERS_IN_A_TABLE = 2**24
 _ROWS_WORTH_A_TABLE, _ROWS_WORTH_UNSCALING = 256, 16
