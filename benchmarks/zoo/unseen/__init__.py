@@ -1,10 +1,12 @@
 """Members written without sight of the prover, which shaped none of its rules."""
 
 from benchmarks.zoo.member import Member
+from benchmarks.zoo.unseen.classics import Morphological, Slabs, Surpluses
 from benchmarks.zoo.unseen.layered import InvertibleResnet, LogSoftmax
 from benchmarks.zoo.unseen.learned import Multiplexers, Patched
 from benchmarks.zoo.unseen.norms import Duels, FiniteElements
 from benchmarks.zoo.unseen.prototypes import Artmap, Cordic, Retrieval
+from benchmarks.zoo.unseen.signals import Autoencoders, TernaryMemory, Warping
 from benchmarks.zoo.unseen.symbolic import Automaton, Forest, Tsetlin
 from benchmarks.zoo.unseen.theorems import Kolmogorov, Sparsemax, Whitney
 
@@ -24,4 +26,10 @@ UNSEEN: dict[str, Member] = {
     "retrieval": Retrieval(),
     "log_softmax": LogSoftmax(),
     "invertible_resnet": InvertibleResnet(),
+    "ternary_memory": TernaryMemory(),
+    "warping": Warping(),
+    "autoencoders": Autoencoders(),
+    "slabs": Slabs(),
+    "morphological": Morphological(),
+    "surpluses": Surpluses(),
 }
