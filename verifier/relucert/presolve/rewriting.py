@@ -77,6 +77,8 @@ class Rewriter:
             self._names.open_cancelling(draft)
             self._names.open_dense_basis(draft)
             self._make_clips(draft)
+            if len(draft.terms) == 2:
+                self._lift_difference(draft)
             if not self._lift_recurring(draft) and is_unmixed and len(draft.terms) <= _FEW_TERMS:
                 # Only the mix kept these terms from being read as one signal.
                 self._lift_whole(draft, map(Form.of, draft.terms))
@@ -230,6 +232,17 @@ class Rewriter:
                 moved |= self._rival(node, moved, terms)
             draft.apply(self._lift(node, Form.from_terms(ZERO, moved), inner))
         return len(draft.changes) > count
+
+    def _lift_difference(self, draft: Draft) -> None:
+        """relu(a − c) − relu(b − c) is max(a, c) − max(b, c), which a third maximum compares."""
+        (one, own), (other, weight) = draft.terms.items()
+        first, second = map(self._nodes.relus.get, (one, other))
+        if first is None or second is None or own * weight > ZERO or first.is_long:
+            return
+        shared = {v: w for v, w in first.terms() if own * w == -weight * second.weight(v)}
+        if 0 < len(shared) < min(len(first.weights), len(second.weights)):
+            moved = -Form.from_terms(ZERO, shared)
+            draft.apply(self._lift(one, moved), self._lift(other, moved.scaled(-own / weight)))
 
     def _lift_covered(self, draft: Draft, nodes: list[int]) -> None:
         """Move into each node the terms that cancel there in full. No other term affects that."""
