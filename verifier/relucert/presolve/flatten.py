@@ -231,7 +231,9 @@ class _Flattener:
         if 0 < len(self._uses) < len(keys):
             self._uses = Counter(key for key, _ in set(zip(keys, map(_hinge, long))))
         mixing = self._uses or keys
-        self._rewriter.start_layer(dead + sum(len(key[1]) >= 2 * SHORT_FORM for key in mixing))
+        mixing_rows = dead + sum(len(key[1]) >= 2 * SHORT_FORM for key in mixing)
+        short = {line.terms.variables for line in self._lines.values()}
+        self._rewriter.start_layer(mixing_rows, short)
         self._lines.clear()
 
     def _sum(self, layer: Layer, row: int, key: list[int], signals: Codes) -> _Sum:

@@ -6,7 +6,7 @@ No choice here can make a proof wrong, and a checker knows none of them.
 # A keyword doubles the cost of a short zip.
 # ruff: noqa: B905
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from itertools import accumulate, groupby, pairwise, product
 from typing import NamedTuple
 
@@ -49,9 +49,11 @@ class Rewriter:
         self._raises: dict[tuple[int, int], tuple[Change, int]] = {}
         #: Each signal's changes in this layer.
         self._signals: dict[Signal, list[Change]] = {}
+        self._short_rows: Container[Sequence[int]] = ()
 
-    def start_layer(self, mixing_rows: int) -> None:
-        """Given the number of its rows that read many variables."""
+    def start_layer(self, mixing_rows: int, short_rows: Container[Sequence[int]]) -> None:
+        """Given the number of its rows that read many variables, and the variables of the rest."""
+        self._short_rows = short_rows
         self._names.start_layer(mixing_rows)
         self._signals.clear()
 
@@ -234,15 +236,15 @@ class Rewriter:
         return len(draft.changes) > count
 
     def _lift_difference(self, draft: Draft) -> None:
-        """relu(a − c) − relu(b − c) is max(a, c) − max(b, c), which a third maximum compares."""
+        """relu(a − c) − relu(b − c) is max(a, c) − max(b, c), if the layer spells one so too."""
         (one, own), (other, weight) = draft.terms.items()
         first, second = map(self._nodes.relus.get, (one, other))
-        if first is None or second is None or own * weight > ZERO or first.is_long:
-            return
-        shared = {v: w for v, w in first.terms() if own * w == -weight * second.weight(v)}
-        if 0 < len(shared) < min(len(first.weights), len(second.weights)):
-            moved = -Form.from_terms(ZERO, shared)
-            draft.apply(self._lift(one, moved), self._lift(other, moved.scaled(-own / weight)))
+        if first and second and own * weight < ZERO and not first.is_long:
+            shared = {v: -w for v, w in first.terms() if own * w == -weight * second.weight(v)}
+            is_spelled = any((*shared, node) in self._short_rows for node in (one, other))
+            if is_spelled and 0 < len(shared) < max(len(first.weights), len(second.weights)):
+                moved = Form.from_terms(ZERO, shared)
+                draft.apply(self._lift(one, moved), self._lift(other, moved.scaled(-own / weight)))
 
     def _lift_covered(self, draft: Draft, nodes: list[int]) -> None:
         """Move into each node the terms that cancel there in full. No other term affects that."""

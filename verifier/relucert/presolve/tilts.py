@@ -61,9 +61,9 @@ def _is_pool(nodes: Nodes, variable: int) -> bool:
 
 
 def _are_multiples(first: Form, second: Form) -> bool:
-    """By their ends, which tells most forms apart."""
     a, b = first.weights, second.weights
-    return first.variables == second.variables and a[0] * b[-1] == a[-1] * b[0]
+    is_likely = first.variables == second.variables and a[0] * b[-1] == a[-1] * b[0]
+    return is_likely and ratios(a) == ratios(b)
 
 
 class _System:
