@@ -75,6 +75,22 @@ def test_a_budget_stops_the_search():
         CaseSearch(*above_the_norm(2, mpq(1)), load_lp, Deadline()).run(spend)
 
 
+def test_a_search_goes_on_where_its_budget_stopped_it():
+    part, case = above_the_norm(4, mpq(1))
+    search, calls = CaseSearch(part, case, load_lp, Deadline()), []
+
+    def spend():
+        calls.append(1)
+        if len(calls) == 3:
+            raise UndecidedError("no work is left")
+
+    with pytest.raises(UndecidedError):
+        search.run(spend)
+    steps = search.run(spend).steps
+    confirm(part, case, steps)
+    assert len(calls) == len(steps) + 1
+
+
 def test_bounds_alone_load_no_solver():
     question = Slices([(mpq(1), math.inf)]).asking(Inequality(Form.of(0)))
     assert CaseSearch(*question, None, Deadline()).run() == Closed((("leaf", [("case", 0, "1")]),))

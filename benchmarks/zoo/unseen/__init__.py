@@ -1,4 +1,4 @@
-"""Members written without sight of the prover, which shaped none of its rules."""
+"""Members written without sight of the prover. docs/constructions.md says which shaped a rule."""
 
 from benchmarks.zoo.member import Member
 from benchmarks.zoo.unseen.classics import Morphological, Slabs, Surpluses

@@ -1,7 +1,6 @@
 """The step `trade`: nodes that bend at the same place, such as the two parts of a split mass."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
@@ -13,6 +12,7 @@ from relucert.model.outcome import Step
 from relucert.model.rationals import ONE, ZERO
 from relucert.presolve.drafts import SHORT_FORM
 from relucert.presolve.graph import Graph, Sides
+from relucert.presolve.ranges import Ranges
 from relucert.presolve.slice import Slice
 
 _NODES_KEPT = 2**15
@@ -46,17 +46,19 @@ class Kinks:
     def __init__(self, graph: Graph) -> None:
         self._graph, self._kink = graph, lru_cache(_NODES_KEPT)(self._new_kink)
 
-    def trades(self, form: Form) -> Iterator[tuple[Step, Form]]:
-        """For two nodes whose bends cancel in the form: the step, and what it adds to the form."""
-        alike = defaultdict[object, list[tuple[_Kink, mpq]]](list)
-        for node, weight in form.terms():
-            if kink := self._kink(node):
-                alike[kink.line].append((kink, weight))
-        for (older, own), *newer in alike.values():
-            for kink, weight in newer:
-                if own * weight < ZERO:
+    def cancelled(self, ranges: Ranges, form: Form) -> tuple[Form, list[Step]]:
+        """With a trade for each two open nodes whose bends cancel in the form."""
+        alike, steps = defaultdict[object, list[_Kink]](list), list[Step]()
+        for kink in filter(None, map(self._kink, form.variables)):
+            alike[kink.line].append(kink)
+        for older, *newer in alike.values():
+            for kink in newer:
+                weight = form.weight(kink.node)
+                if weight * form.weight(older.node) < ZERO and ranges.winner(kink.node) is None:
+                    ranges.work.spend(20 + len(form.weights))
                     step, change = kink.traded(older)
-                    yield step, change.scaled(weight)
+                    form, steps = form + change.scaled(weight), [*steps, step]
+        return form, steps
 
     def _new_kink(self, variable: int) -> _Kink | None:
         node = self._graph.node(variable)

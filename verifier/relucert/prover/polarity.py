@@ -71,10 +71,10 @@ class Polarity:
             nodes = [(v, weight) for v, weight in form.terms() if ranges.graph.node(v)]
             if not nodes:
                 raise StuckError(form)
-            if len(nodes) > 1 and (trades := list(self._prover.kinks.trades(form))):
-                ranges.work.spend(20 * len(trades) + len(nodes))
-                self.steps += [step for step, _ in trades]
-                form, settle = sum((change for _, change in trades), form), True
+            form, trades = self._prover.kinks.cancelled(ranges, form)
+            if trades:
+                self.steps += trades
+                settle = True
                 continue
             if len(nodes) > 2 and (room := self._by_curves(form)) is not None:
                 return room
