@@ -261,12 +261,12 @@ class Rewriter:
 
     def _lift_to_pass(self, draft: Draft, row: Row) -> None:
         """A running total of minima is never negative, which shows only once all are lifted."""
-        nodes, rest, lifts = self._nodes, dict(draft.terms), list[tuple[int, Form]]()
-        low = high = draft.constant
-        for node in sorted(nodes.relus.keys() & rest, reverse=True):
-            if not rest.keys().isdisjoint(nodes.relus[node].variables) and (
-                moved := self._covered(node, rest)
-            ):
+        nodes, lifts = self._nodes, list[tuple[int, Form]]()
+        if nodes.planar.isdisjoint(draft.terms):
+            return
+        low, high, rest = draft.constant, draft.constant, dict(draft.terms)
+        for node in sorted(nodes.planar.intersection(rest), reverse=True):
+            if moved := self._covered(node, rest):
                 factor, sides = rest.pop(node), (moved, nodes.relus[node] + moved)
                 for variable, weight in moved.terms():
                     rest[variable] -= factor * weight

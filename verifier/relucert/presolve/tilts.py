@@ -4,6 +4,7 @@ That is of use where scores are pooled by maxima and by means, as in a LogSumExp
 docs/certificate.md has the step `relative`, which holds for any tilts.
 """
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import chain, count, pairwise
@@ -13,6 +14,9 @@ from relucert.model.form import NOTHING, Form
 from relucert.model.rationals import ONE, ZERO, ratios
 from relucert.presolve.drafts import Draft, opening
 from relucert.presolve.nodes import Nodes
+
+# More nodes in a side, or more unknowns in a tilt, are a trained layer and no pool.
+_MOST_TERMS = 32
 
 
 def tilts(nodes: Nodes, outputs: Sequence[Form]) -> Form:
@@ -25,6 +29,8 @@ def tilts(nodes: Nodes, outputs: Sequence[Form]) -> Form:
         if (own := alike.get(terms := (first.key[1:], second.key[1:]))) is None:
             own = alike[terms] = system.tilt(first)
             if first is not second and not system.equate(own, system.tilt(second)):
+                return NOTHING
+            if len(system.solved(own).weights) > _MOST_TERMS:
                 return NOTHING
         system.of_nodes[node] = own
     for one, other in pairwise([*outputs, NOTHING] if len(outputs) == 1 else outputs):
@@ -43,6 +49,8 @@ def _pools(nodes: Nodes, outputs: Sequence[Form]) -> list[int]:
     found, has_mean, waiting = set[int](), False, list(outputs)
     while waiting:
         form = waiting.pop()
+        if len(form.weights) - bisect_left(form.variables, nodes.inputs) > _MOST_TERMS:
+            return []
         pooled = [(v, weight) for v, weight in form.terms() if _is_pool(nodes, v)]
         has_mean |= sum(weight > ZERO for _, weight in pooled) > 1
         for node in {v for v, _ in pooled} - found:

@@ -16,6 +16,8 @@ from relucert.prover.prover import Prover
 from relucert.prover.units import UnitSearch
 
 _GOAL = -1
+# Where more paths meet, intervals are loose at every depth, and a relaxation does better.
+_MOST_MEETINGS_FOR_A_NODE = 10
 # A range this narrow, beside the size of its ends, is one value and some rounding.
 _FLAT = 1e-12
 
@@ -30,7 +32,7 @@ class Frontiers:
         #: The nodes that lead to a meeting so far, and how many did at the last try that failed.
         self._unfolded, self._too_few = set[int](), 0
         self._readers: dict[int, list[int]] = {}
-        self._waiting, self._walked = list[int](), 0
+        self._waiting, self._walked, self._meetings = list[int](), 0, 0
         self._search: UnitSearch | None = None
         self._read(_GOAL, (form for form, _ in case))
 
@@ -48,10 +50,12 @@ class Frontiers:
         return None
 
     def _walk(self) -> bool:
-        """False if it ends at the inputs, where the slice would be the whole one."""
+        """False at the inputs, where the slice would be the whole one, and in a dense layer."""
         ranges = self._ranges
         while self._walked < self.reach:
             if not self._waiting or -self._waiting[0] < ranges.graph.inputs:
+                return False
+            if self._meetings > _MOST_MEETINGS_FOR_A_NODE * (self._walked + 1):
                 return False
             node = -self._waiting[0]
             winner = ranges.winner(node, exactly=False)
@@ -66,6 +70,7 @@ class Frontiers:
         for variable in {v for form in forms for v, _ in self._ranges.live_terms(form)}:
             if (readers := self._readers.get(variable)) is not None:
                 readers.append(reader)
+                self._meetings += 1
                 self._unfold(readers[-2:])
                 continue
             low, high = self._ranges.float_range(variable)
