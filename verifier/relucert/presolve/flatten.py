@@ -308,9 +308,8 @@ class _Flattener:
     def _parts(self, layer: Layer, row: int, signals: Codes, line: _Line) -> list[Signal]:
         """The groups of a row's neurons that the layer only ever reads together."""
         variables, weights, neurons = line.terms.variables, line.weights, line.neurons
-        if not (weights or len(variables) <= SHORT_ROW) or self.nodes.relus.keys().isdisjoint(
-            variables
-        ):
+        is_short = bool(weights) or len(variables) <= SHORT_ROW
+        if not is_short or self.nodes.relus.keys().isdisjoint(variables):
             return []
         if not weights:
             # Split and repeated neurons make a row longer than its sum.

@@ -21,7 +21,7 @@ _SHORT_AFFINE_FORM = 64
 class Slicer:
     """With `simplify`, exact bounds also settle units, and `steps` tell a checker the same slice.
 
-    With `only`, any other node that varies is free, so a point of the slice may be none of the box.
+    With `only`, any other node is free, so a point of the slice may be none of the box.
     What is done stays done when the work runs out.
     """
 

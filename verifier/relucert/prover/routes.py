@@ -146,9 +146,12 @@ class Routes:
             return True
         if self._habit.favourite != "polarity" or "polarity" in left:
             return False
-        # Polarity is stuck. On a large graph, all but a frontier take a pass over it for each step.
+        if name != "frontier":
+            return name == "cuts"
+        # Polarity is stuck. On a large graph, only a frontier takes no pass over it for each step.
+        # An open box is usually tight, which a loose slice cannot show.
         is_large = relaxation_cost(self._prover.graph, 1) > _FAVOURITE_SHARE * budget
-        return name == "cuts" or (name == "frontier" and budget == _FIRST_BUDGET and is_large)
+        return budget == _FIRST_BUDGET and is_large and not self._ranges.box.open_faces
 
     def _by_polarity(self) -> Met | None:
         for number, case in list(self.open.items()):
