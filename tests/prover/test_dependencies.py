@@ -54,11 +54,13 @@ def test_soft_maxima_are_bounded_from_the_best_score(name, seed, tmp_path):
     assert names.keys() <= {"relative", "case", "close", "interval"}
 
 
-def test_a_needle_among_soft_maxima_is_found(tmp_path):
+def test_a_needle_among_soft_maxima_is_found(tmp_path, monkeypatch):
+    monkeypatch.setattr(Routes, "_by_units", lambda *_: pytest.fail("it branched"))
     twin = construction("log_softmax+needle")
     run = relucert.certify(in_bands(1, 12, 6, 4), construction=twin, jobs=1, out=tmp_path)
     assert Counter(ball.verdict for ball in run.balls)["refuted"] >= 1
     assert relucert.check(tmp_path).verdict == "refuted"
+    assert "relative" in (tmp_path / "proof.jsonl").read_text()
 
 
 def steps_of_a_split_mass(folder):

@@ -7,7 +7,7 @@ docs/certificate.md has the step `relative`, which holds for any tilts.
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import chain, count, pairwise
+from itertools import chain, pairwise
 
 from relucert.model.deadline import watched
 from relucert.model.form import NOTHING, Form
@@ -17,6 +17,8 @@ from relucert.presolve.nodes import Nodes
 
 # More nodes in a side, or more unknowns in a tilt, are a trained layer and no pool.
 _MOST_TERMS = 32
+# More ReLUs and absolute values under the pools show that the scores are not affine.
+_MOST_BENDS = 1000
 
 
 def tilts(nodes: Nodes, outputs: Sequence[Form]) -> Form:
@@ -38,7 +40,8 @@ def tilts(nodes: Nodes, outputs: Sequence[Form]) -> Form:
             return NOTHING
     # Multiples of one line are most likely one score, unless the equations say otherwise.
     for one, other in chain.from_iterable(map(pairwise, system.of_lines.values())):
-        system.equate(one, other)
+        if len(system.solved(one - other).weights) > 1:
+            system.equate(one, other)
     # What is still unknown is taken as 1.
     each = {node: sum(system.solved(own).weights, ZERO) for node, own in system.of_nodes.items()}
     return Form.from_terms(ZERO, each)
@@ -46,26 +49,28 @@ def tilts(nodes: Nodes, outputs: Sequence[Form]) -> Form:
 
 def _pools(nodes: Nodes, outputs: Sequence[Form]) -> list[int]:
     """The nodes between the outputs and the scores, oldest first. None unless there is a mean."""
-    found, has_mean, waiting = set[int](), False, list(outputs)
+    found, has_mean, waiting, bends = set[int](), False, list(outputs), 0
     while waiting:
         form = waiting.pop()
-        if len(form.weights) - bisect_left(form.variables, nodes.inputs) > _MOST_TERMS:
+        terms = [(v, w) for v, w in form.terms() if v >= nodes.inputs and not _is_bend(nodes, v)]
+        bends += len(form.weights) - len(terms) - bisect_left(form.variables, nodes.inputs)
+        if len(terms) > _MOST_TERMS or bends > _MOST_BENDS:
             return []
-        pooled = [(v, weight) for v, weight in form.terms() if _is_pool(nodes, v)]
-        has_mean |= sum(weight > ZERO for _, weight in pooled) > 1
-        for node in {v for v, _ in pooled} - found:
+        # A sum of inputs is part of a score.
+        pooled = {v: weight for v, weight in terms if nodes.bends[v]}
+        has_mean |= sum(weight > ZERO for weight in pooled.values()) > 1
+        for node in pooled.keys() - found:
             found.add(node)
-            first, second, _ = nodes[node]
-            if first is not second and _are_multiples(first, second):
-                return []
-            waiting += {first, second}
+            waiting += dict.fromkeys(nodes[node][:2])
     return sorted(found) if has_mean else []
 
 
-def _is_pool(nodes: Nodes, variable: int) -> bool:
-    """A node with a constant side cannot follow the scores, and a sum of inputs is part of one."""
-    node = nodes.nodes[variable]
-    return bool(node and node[0].weights and node[1].weights and nodes.bends[variable])
+def _is_bend(nodes: Nodes, variable: int) -> bool:
+    """Such as a ReLU or an absolute value, which cannot follow the scores."""
+    first, second, _ = nodes.nodes[variable] or (NOTHING,) * 3
+    if not (first.weights and second.weights):
+        return True
+    return first is not second and _are_multiples(first, second)
 
 
 def _are_multiples(first: Form, second: Form) -> bool:
@@ -82,7 +87,7 @@ class _System:
         self.of_nodes: dict[int, Form] = {}
         #: For each line with the lead 1, its tilt at each place where it occurs.
         self.of_lines = defaultdict[object, list[Form]](list)
-        self._unknowns = count()
+        self._unknowns = 0
         self._solutions: dict[int, Form] = {}
 
     def tilt(self, form: Form) -> Form:
@@ -93,20 +98,22 @@ class _System:
             score.apply(opening(nodes, max(names)))
         if inputs := sorted(v for v in score.terms if v < nodes.inputs):
             weights = tuple(map(score.terms.__getitem__, inputs))
-            parts.append((weights[-1], unknown := Form.of(next(self._unknowns))))
+            self._unknowns += 1
+            parts.append((weights[-1], unknown := Form.of(self._unknowns)))
             self.of_lines[*inputs, *ratios(weights)].append(unknown)
         return self.solved(Form.combine(parts))
 
     def solved(self, tilt: Form) -> Form:
         solutions = self._solutions
         while not solutions.keys().isdisjoint(tilt.variables):
-            tilt = Form.combine((w, solutions.get(u) or Form.of(u)) for u, w in tilt.terms())
+            tilt = Form.combine((w, solutions.get(u, Form.of(u))) for u, w in tilt.terms())
         return tilt
 
     def equate(self, one: Form, other: Form) -> bool:
-        """False if that leaves a score with no tilt."""
+        """False if that would leave a line with no tilt, other than the latest."""
         gap = self.solved(one - other)
-        if len(gap.weights) > 1:
+        is_solvable = len(gap.weights) != 1 or gap.variables[0] == self._unknowns
+        if gap.weights and is_solvable:
             unknown = gap.variables[-1]
             self._solutions[unknown] = Form.of(unknown) - gap.scaled(ONE / gap.weights[-1])
-        return len(gap.weights) != 1
+        return is_solvable

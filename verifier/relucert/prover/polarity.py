@@ -22,7 +22,7 @@ from relucert.prover.separable import Separable
 
 # A range this narrow, beside the hull's, may be wide by rounding alone.
 _FLAT = 1e-9
-# In a sum of many maxima, forks multiply. A relaxation does better on those.
+# In a sum of many maxima, or a mean of means, forks multiply. A relaxation does better on those.
 _FEW_MAXIMA = 8
 _MOST_FORKS = 8
 # Beyond the graph's depth. The stack has room for these, but not for one in each term of a sum.
@@ -55,9 +55,8 @@ class Polarity:
     def close(self, form: Form, *, settle: bool = False) -> mpq:
         """The least floor among the ends of the subtree."""
         ranges = self._ranges
-        if ranges.graph.tilts.weights and (found := self._prover.relative.close(ranges, form)):
-            self.steps.append(found[1])
-            return found[0]
+        if ranges.graph.tilts.weights and (room := self._by_tilts(form)) is not None:
+            return room
         while True:
             has_sum = any(map(self._is_sum, form.variables))
             # Before it is settled, a goal is short and the same on many boxes.
@@ -89,7 +88,8 @@ class Polarity:
                 node, _ = max(negative, key=lambda term: self._spread(*term))
                 if ranges.winner(node, exactly=False) is None and not self._is_constant(node):
                     self._waiting = self._waiting or (form, [v for v, _ in negative if v != node])
-                    return self._fork(form, node, len(negative) > _FEW_MAXIMA, unpicked)
+                    is_wide = len(negative) > _FEW_MAXIMA or bool(ranges.graph.tilts.weight(node))
+                    return self._fork(form, node, is_wide, unpicked)
                 if unpicked and not (settle or has_sum):
                     # Settle first, so that the fork still finds the maximum that it may pair with.
                     form, _ = unpicked, self.steps.pop()
@@ -124,6 +124,19 @@ class Polarity:
             return max(spreads, default=0) * -nearest_float(form.weight(choice[0]))
 
         return [replaced(form, *max(sides, key=steepness))]
+
+    def _by_tilts(self, form: Form) -> mpq | None:
+        """One fork may set a needle apart from the pools. A pick would upset their balance."""
+        ranges, tilts = self._ranges, self._ranges.graph.tilts
+        if found := self._prover.relative.close(ranges, form):
+            self.steps.append(found[1])
+            return found[0]
+        if self._suspects or not any(map(tilts.weight, form.variables)):
+            return None
+        lowering = [(v, w) for v, w in form.terms() if w < ZERO and self._is_maximum(v)]
+        ranked = [(not tilts.weight(v), self._spread(v, w), v) for v, w in lowering]
+        ranked = [each for each in ranked if ranges.winner(each[-1]) is None]
+        return self._each(form, max(ranked)[-1], is_wide=True) if ranked else None
 
     def _by_curves(self, form: Form) -> mpq | None:
         if not (found := self._separable.close(Inequality(form, self._strict))):
