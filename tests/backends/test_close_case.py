@@ -91,6 +91,19 @@ def test_a_search_goes_on_where_its_budget_stopped_it():
     assert len(calls) == len(steps) + 1
 
 
+def test_an_error_inside_a_node_does_not_lose_that_node(monkeypatch):
+    def fail(*_, **__):
+        raise UndecidedError("timed out")
+
+    part, case = above_the_norm(4, mpq(1))
+    search = CaseSearch(part, case, load_lp, Deadline())
+    with monkeypatch.context() as patch:
+        patch.setattr(branch_and_bound.BranchAndBound, "_by_floats", fail)
+        with pytest.raises(UndecidedError):
+            search.run()
+    assert search.run() == CaseSearch(part, case, load_lp, Deadline()).run()
+
+
 def test_bounds_alone_load_no_solver():
     question = Slices([(mpq(1), math.inf)]).asking(Inequality(Form.of(0)))
     assert CaseSearch(*question, None, Deadline()).run() == Closed((("leaf", [("case", 0, "1")]),))

@@ -40,20 +40,22 @@ class BranchAndBound:
     ) -> Met | list[Node]:
         """A point, or a tree in preorder. With `propose`, the solver attacks an open root first.
 
-        If `spend` raises, a later call goes on.
+        If it raises, a later call goes on.
         """
         tree, pending = self._tree, self._pending
         while pending:
             spend()
-            fixed = pending.pop()
+            fixed = pending[-1]
             node = self._by_floats(fixed, try_point=len(tree).bit_count() <= 1)
             if node is None:
                 node = self._exactly(fixed)
             if isinstance(node, Met):
                 return node
+            if isinstance(node, int) and propose and not tree and (met := self._proposal()):
+                return met
+            # Only now, or a call after an error would skip this node and claim a proof.
+            pending.pop()
             if isinstance(node, int):
-                if propose and not tree and (met := self._proposal()):
-                    return met
                 pending += [{**fixed, node: 1}, {**fixed, node: 0}]
             tree.append(node)
         return tree
