@@ -7,7 +7,7 @@ from random import Random
 
 import pytest
 
-from relucert_check import CheckError, check
+from relucert_check import CheckError
 from relucert_check.curves import Curves
 from relucert_check.engine import Flat
 from relucert_check.exact import INF, ONE, ZERO, Q
@@ -17,7 +17,7 @@ from relucert_check.fast.tables import Unfit
 from relucert_check.forms import NOTHING, Box, Constraint, combine, variable
 from relucert_check.graph import Graph
 from relucert_check.region import Region
-from support.certificates import ABSOLUTE, constraint, network, query, write
+from support.certificates import ABSOLUTE, constraint, network, query, verdict, write
 
 pytestmark = pytest.mark.usefixtures("eager")
 CASE, CLOSE, TINY = ["case", 0], ["close"], Q(1, 10**30)
@@ -28,15 +28,6 @@ CAP = [([[1, 0], [-1, 0], [0, 1], [0, -1]], [0] * 4), ([[-1] * 4], [3]), ([[1]],
 NAMED = [(1, [[0, [["name", []]]]])]
 BELOW_1 = [constraint(-1, y=[1], strict=True)]
 OPEN = "not impossible along the curves"
-
-
-def verdict(folder, error):
-    for plain in (True, False):
-        if error:
-            with pytest.raises(CheckError, match=error):
-                check(folder, plain=plain)
-        else:
-            assert check(folder, plain=plain).verdict == "proved"
 
 
 @pytest.mark.parametrize(

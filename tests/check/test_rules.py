@@ -2,8 +2,7 @@
 
 import pytest
 
-from relucert_check import CheckError, check
-from support.certificates import ABSOLUTE, constraint, network, query, write
+from support.certificates import ABSOLUTE, constraint, network, query, verdict, write
 
 pytestmark = pytest.mark.usefixtures("eager")
 
@@ -103,15 +102,6 @@ STEPS = [
     ([constraint("1/9", y=[1], x=[-1])], [["relax", "1", [[0, ["1"], "00ff"]]]], "no positive"),
     ([constraint("1/9", y=[1], x=[-1])], [["relax", "1", [[0, ["1"], "ff"]]]], "two hexadecimal"),
 ]
-
-
-def verdict(folder, error):
-    for plain in (True, False):
-        if error:
-            with pytest.raises(CheckError, match=error):
-                check(folder, plain=plain)
-        else:
-            assert check(folder, plain=plain).verdict == "proved"
 
 
 @pytest.mark.parametrize(("case", "steps", "error"), STEPS)

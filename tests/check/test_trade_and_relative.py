@@ -5,7 +5,6 @@ from random import Random
 
 import pytest
 
-from relucert_check import CheckError, check
 from relucert_check.engine import Flat
 from relucert_check.exact import INF, ONE, ZERO, Q, is_finite
 from relucert_check.fast.leaves import LeafTables
@@ -16,20 +15,11 @@ from relucert_check.forms import NOTHING, Box, Constraint, combine, from_terms, 
 from relucert_check.graph import Graph
 from relucert_check.region import Region, Unit
 from relucert_check.relative import relative_floor
-from support.certificates import ABSOLUTE, constraint, network, query, write
+from support.certificates import ABSOLUTE, constraint, network, query, verdict, write
 
 pytestmark = pytest.mark.usefixtures("eager")
 CASE, CLOSE, SETTLE, TINY = ["case", 0], ["close"], ["settle"], Q(1, 10**30)
 EXTREMES = [ONE, Q(2**60 + 1, 7), Q(10) ** 25, Q(10) ** -50, Q(10) ** 400, Q(10) ** -400]
-
-
-def verdict(folder, error):
-    for plain in (True, False):
-        if error:
-            with pytest.raises(CheckError, match=error):
-                check(folder, plain=plain)
-        else:
-            assert check(folder, plain=plain).verdict == "proved"
 
 
 # relu(x) − relu(−x) − x is 0. The ReLUs are the nodes 1 and 2, and their gaps have the ratio −1.

@@ -7,10 +7,23 @@ from fractions import Fraction
 from unittest.mock import patch
 
 import numpy as np
+import pytest
+
+from relucert_check import CheckError, check
 
 IDENTITY = [([[1]], [0])]
 # |x| as relu(x) + relu(−x). On a hull around 0, these are the nodes 1 and 2.
 ABSOLUTE = [([[1], [-1]], [0, 0]), ([[1, 1]], [0])]
+
+
+def verdict(folder, error):
+    """Both paths prove the claim, or both reject it with this message."""
+    for plain in (True, False):
+        if error:
+            with pytest.raises(CheckError, match=error):
+                check(folder, plain=plain)
+        else:
+            assert check(folder, plain=plain).verdict == "proved"
 
 
 @contextmanager
