@@ -8,6 +8,7 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import compress, groupby, islice
+from operator import mul
 from typing import Any, NamedTuple
 
 from gmpy2 import mpq
@@ -217,7 +218,7 @@ def _has_repeats(weights: tuple[mpq, ...]) -> bool:
     return len(set(sample if len(weights) > 3 * _LONG else map(id, sample))) <= 3 * _LONG // 4
 
 
-_product = lru_cache(4096)(mpq.__mul__)
+_product = lru_cache(4096)(mul)
 NOTHING = Form(ZERO)
 
 

@@ -10,7 +10,7 @@ from gmpy2 import mpq
 from relucert.model.form import Form
 from relucert.model.outcome import Step
 from relucert.model.rationals import ONE, negated
-from relucert.presolve.nodes import Nodes
+from relucert.presolve.node_view import NodeView
 
 # A longer form gets a name, or running sums would grow quadratically.
 SHORT_FORM = 8
@@ -62,7 +62,7 @@ def substitution(step: Step, node: int, new: int, weight: mpq, moved: Form) -> C
 
 
 def renaming(
-    nodes: Nodes, name: int, moved: Form, side: Form, inner: list[Step]
+    nodes: NodeView, name: int, moved: Form, side: Form, inner: list[Step]
 ) -> tuple[Change, int]:
     """A lift of a sum, and its new name. `side` is the old side plus `moved`, after `inner`."""
     lead = abs((side.weights or (ONE,))[-1])
@@ -71,6 +71,6 @@ def renaming(
     return substitution(step, name, new, lead, moved), new
 
 
-def opening(nodes: Nodes, name: int) -> Change:
-    side = nodes.sums[name]
+def opening(nodes: NodeView, name: int) -> Change:
+    side = nodes.side(name)
     return ("open", name), name, side.constant, list(side.terms())

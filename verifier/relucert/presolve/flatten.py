@@ -289,7 +289,7 @@ class _Flattener:
 
     def _rewritten(self, layer: Layer, signals: Codes, line: _Line, scale: mpq, shift: mpq) -> Form:
         def is_on(form: Form) -> bool:
-            ends = self.nodes.recent_interval(form)
+            ends = self.nodes.interval(form)
             return depth < self._last and all(scale * end + shift >= ZERO for end in ends)
 
         (depth, row), terms = self.nodes.neuron, line.terms
@@ -309,7 +309,7 @@ class _Flattener:
         """The groups of a row's neurons that the layer only ever reads together."""
         variables, weights, neurons = line.terms.variables, line.weights, line.neurons
         is_short = bool(weights) or len(variables) <= SHORT_ROW
-        if not is_short or self.nodes.relus.keys().isdisjoint(variables):
+        if not is_short or self.nodes.relus.isdisjoint(variables):
             return []
         if not weights:
             # Split and repeated neurons make a row longer than its sum.

@@ -5,7 +5,6 @@ from array import array
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property, lru_cache, partial
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,8 @@ from relucert.model.form import NOTHING, Conjunction, Form, Inequality, Interval
 from relucert.model.query import Box, Case
 from relucert.model.rationals import ONE
 from relucert.model.values import Codes, Indices, ValueTable
-from relucert.presolve.nodes import Node, Nodes
+from relucert.presolve.node_view import Node
+from relucert.presolve.nodes import Nodes
 from relucert.presolve.tilts import tilts
 
 Sides = tuple[Form, Form]
@@ -72,9 +72,6 @@ class Graph:
         columns = _columns(forms, numbers)
         used, ends = np.unique(np.asarray(nodes.codes).reshape(-1, 2)[reached], return_inverse=True)
         ranges = numbers.codes(nodes.table.values[code] for code in used.tolist())[ends]
-        origins = np.fromiter(
-            chain.from_iterable(map(nodes.origins.__getitem__, reached)), np.int32
-        )
         told_tilts = tilts(nodes, outputs)
         texts = map(str, (*outputs, *numbers.values, *told_tilts.weights))
         content = hashlib.sha256(" ".join(texts).encode())
@@ -89,7 +86,7 @@ class Graph:
             places.reshape(-1, 3),
             ranges.reshape(-1, 2),
             np.asarray(nodes.depths)[reached],
-            origins.reshape(-1, 2),
+            np.asarray(nodes.origins).reshape(-1, 2)[reached],
             *columns,
             rewrites,
             told_tilts,

@@ -3,6 +3,7 @@
 Where the sum is monotone, so is each piece, and intervals on the new spelling are exact.
 """
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple, TypeVar
@@ -55,6 +56,8 @@ def monotone_lattice(
 ) -> Lattice | None:
     """For line + Σ weight·relu(side) on a rectangle. None unless that makes intervals tighter."""
     flat = Plane(ZERO, ZERO, ZERO)
+    if not all(-math.inf < low < high < math.inf for low, high in (xs, ys)):
+        return None
     if _is_monotone([line, *(flat.plus(*hinge) for hinge in hinges)]):
         return None
     cells = [([(xs[0], ys[0]), (xs[1], ys[0]), (xs[1], ys[1]), (xs[0], ys[1])], line)]
@@ -64,7 +67,11 @@ def monotone_lattice(
             return None
     groups = _groups(cells) if _is_monotone([piece for _, piece in cells]) else ()
     is_small = 0 < sum(map(len, groups)) <= _MOST_PLANES_FOR_A_HINGE * len(hinges)
-    return Lattice(groups) if is_small else None
+    return _lattice(groups) if is_small else None
+
+
+#: Many rectangles give the same one, and rows that share it can take their steps together.
+_lattice = lru_cache(1024)(Lattice)
 
 
 def _is_monotone(planes: list[Plane]) -> bool:

@@ -7,7 +7,7 @@ from gmpy2 import mpq
 from relucert.model.form import Form
 from relucert.model.rationals import ZERO
 from relucert.presolve.drafts import SHORT_FORM, Change, Draft, opening, renaming
-from relucert.presolve.nodes import Nodes
+from relucert.presolve.node_view import NodeView
 
 # By chance, the least ratio of two sums' weights is that of far fewer of their terms.
 _ONE_TERM_IN = 8
@@ -15,7 +15,7 @@ _MOST_NAMES = 16
 
 
 class Mixtures:
-    def __init__(self, nodes: Nodes) -> None:
+    def __init__(self, nodes: NodeView) -> None:
         self._nodes = nodes
         #: For each name that proved to be a mixture, the change that takes a part out of it.
         self._changes: dict[int, Change] = {}
@@ -23,22 +23,22 @@ class Mixtures:
 
     def take_apart(self, draft: Draft, names: list[int]) -> None:
         """As in Euclid's algorithm, one name is taken out of another while any fits."""
-        sums, changes = self._nodes.sums, self._changes
+        sums, side, changes = self._nodes.sums, self._nodes.side, self._changes
         while (name := self._mixture_among(names)) is not None:
             draft.apply(changes[name])
             names = list(filter(sums.__contains__, draft.terms))
-        short = [name for name in names if len(sums[name].weights) <= 2 * SHORT_FORM]
+        short = [name for name in names if len(side(name).weights) <= 2 * SHORT_FORM]
         for pair in combinations(short, 2) if len(names) <= _MOST_NAMES else ():
             if draft.terms.keys() >= set(pair) and self._cancel(draft, *pair):
                 draft.apply(*(opening(self._nodes, name) for name in pair))
         for name in self._parts.intersection(draft.terms):
-            if len(sums[name].weights) <= SHORT_FORM:
+            if len(side(name).weights) <= SHORT_FORM:
                 draft.apply(opening(self._nodes, name))
 
     def _cancel(self, draft: Draft, name: int, other: int) -> bool:
         """Whether a term drops out of two mixtures whose parts are too alike to be told apart."""
-        first, second = self._nodes.sums[name], self._nodes.sums[other]
-        if first.variables != second.variables or not self._nodes.origins[name][0]:
+        first, second = self._nodes.side(name), self._nodes.side(other)
+        if first.variables != second.variables or not self._nodes.layer(name):
             return False
         ratio = -draft.terms[other] / draft.terms[name]
         return any(a == ratio * b for a, b in zip(first.weights, second.weights, strict=True))
@@ -46,18 +46,18 @@ class Mixtures:
     def _mixture_among(self, names: list[int]) -> int | None:
         if known := self._changes.keys() & names:
             return max(known)
-        sums, origins = self._nodes.sums, self._nodes.origins
-        carried = [name for name in names if origins[name][0]] if len(names) <= _MOST_NAMES else []
+        side, layer = self._nodes.side, self._nodes.layer
+        carried = list(filter(layer, names)) if len(names) <= _MOST_NAMES else []
         for name, other in permutations(carried, 2):
             # The step would open a term of its own in the other name, too.
-            if not sums[name].weight(other) and (share := _share(sums[name], sums[other])):
+            if not side(name).weight(other) and (share := _share(side(name), side(other))):
                 self._changes[name] = self._without(name, other, share)
                 return name
         return None
 
     def _without(self, name: int, other: int, share: mpq) -> Change:
-        sums, moved = self._nodes.sums, Form.of(other, -share)
-        rest = sums[name] - sums[other].scaled(share)
+        side, moved = self._nodes.side, Form.of(other, -share)
+        rest = side(name) - side(other).scaled(share)
         change, part = renaming(self._nodes, name, moved, rest, [("open", other)])
         self._parts.add(part)
         return change

@@ -3,21 +3,19 @@
 from collections.abc import Callable
 from functools import partial
 
-import numpy as np
-
 from relucert.model.form import Form
 from relucert.model.outcome import Step
 from relucert.model.rationals import ONE, ZERO
 from relucert.presolve.drafts import MANY_TERMS, SHORT_FORM, Draft, opening
 from relucert.presolve.mixtures import Mixtures
-from relucert.presolve.nodes import Nodes
+from relucert.presolve.node_view import NodeView
 
 _MOST_TERMS_TO_OPEN = 20_000
 _MOST_TERMS_IN_A_MIXTURE, _OVERLAP = 50_000, 4
 
 
 class Names:
-    def __init__(self, nodes: Nodes) -> None:
+    def __init__(self, nodes: NodeView) -> None:
         self._nodes, self._mixing_rows = nodes, 0
         self._mixtures, self._opening = Mixtures(nodes), partial(opening, nodes)
         #: In this layer, the sets of names that proved to be no dense basis.
@@ -42,11 +40,10 @@ class Names:
 
     def open_cancelling(self, draft: Draft) -> None:
         """Names are dropped where their terms cancel, as in another basis."""
-        sums = self._nodes.sums
         if len(draft.terms) < 2 or not (names := self._names(draft)):
             return
         names.sort(reverse=True)
-        lengths = [len(sums[name].weights) for name in names]
+        lengths = [len(self._nodes.side(name).weights) for name in names]
         if sum(lengths) > _MOST_TERMS_TO_OPEN:
             return
         most = max(len(draft.terms) - 1, SHORT_FORM)
@@ -67,7 +64,7 @@ class Names:
 
         Only where few rows mix them: a trained layer would cost its width times more.
         """
-        sums = self._nodes.sums
+        sums, side = self._nodes.sums, self._nodes.side
         if not self._mixing_rows:
             return
         pending = self._names(draft)
@@ -78,27 +75,27 @@ class Names:
         self._unmixed.add(names)
         seen, total = set(draft.terms), 0
         for name in pending:
-            new = set(sums[name].variables) - seen
+            new = set(side(name).variables) - seen
             seen |= new
             pending += filter(sums.__contains__, new)
-            if (total := total + len(sums[name].weights)) > _MOST_TERMS_IN_A_MIXTURE:
+            if (total := total + len(side(name).weights)) > _MOST_TERMS_IN_A_MIXTURE:
                 return
         if _OVERLAP * (len(seen) - len(pending)) <= total:
             self._unmixed.remove(names)
-            self._mixed.update(name for name in names if not sums[name].is_long)
+            self._mixed.update(name for name in names if not side(name).is_long)
             for name in sorted(pending, reverse=True):
                 if name in draft.terms:
                     draft.apply(self._opening(name))
 
     def _takes_away(self, draft: Draft, name: int) -> bool:
         """Whether half of the other terms undo terms of the name, as a does in a + (b − a)."""
-        inside, factor = self._nodes.sums[name], draft.terms[name]
+        inside, factor = self._nodes.side(name), draft.terms[name]
         others = [(v, weight) for v, weight in draft.terms.items() if v != name]
         return 2 * sum(weight == -factor * inside.weight(v) for v, weight in others) >= len(others)
 
     def _may_shrink(self, draft: Draft, names: list[int], most: int) -> bool:
         """Trained weights do not cancel, which a few variables show at a fraction of the cost."""
-        parts = [(draft.terms[name], self._nodes.sums[name]) for name in names]
+        parts = [(draft.terms[name], self._nodes.side(name)) for name in names]
         read = set(draft.terms).difference(names)
         for _, part in parts:
             read.update(part.variables)
@@ -120,8 +117,7 @@ class Names:
 
     def named(self, form: Form, steps: list[Step], is_wanted: Callable[[], bool]) -> Form:
         """A few terms that lie deeper than the rest are a running state, and stay in sight."""
-        depths = self._nodes.bends_in(form)
-        places = np.flatnonzero(depths > np.sort(depths)[(len(depths) - 1) // 2]).tolist()
+        places = self._nodes.deeper_terms(form)
         if len(places) > SHORT_FORM // 2:
             places = []
         if not (places or is_wanted()):

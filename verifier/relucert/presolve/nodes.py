@@ -1,9 +1,10 @@
 """The nodes of a graph while it grows. docs/certificate.md, "The graph", has the rules."""
 
 from array import array
+from collections.abc import Callable
 from functools import lru_cache
 from operator import mul
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from gmpy2 import mpq
@@ -12,9 +13,9 @@ from relucert.model.form import NOTHING, Form, Interval, maximum_interval
 from relucert.model.query import Box
 from relucert.model.rationals import ONE, ZERO
 from relucert.model.values import Codes, ValueTable
+from relucert.presolve.node_view import Node, NodeView, is_deeper
 
-#: A node's two sides, and a form that equals their difference. A sum has one form on both sides.
-Node = tuple[Form, Form, Form]
+T = TypeVar("T")
 _FEW_TERMS, _MANY_TERMS = 8, 256
 _LONG_LEAD, _NEAR_LONG = 2**64, 2**32
 
@@ -54,11 +55,11 @@ def _bend_of_one(constant: mpq, weight: mpq, scale: mpq, shift: mpq, *ends: mpq)
     return _bend(form, scale, shift, form.interval(ends[:1], ends[1:]))
 
 
-class Nodes:
-    """Variables are numbered as they are made. Inputs and rounding errors are no nodes."""
+class Nodes(NodeView):
+    """Variables are numbered as they are made."""
 
     def __init__(self, hull: Box) -> None:
-        self.inputs = len(hull.lower)
+        super().__init__(len(hull.lower))
         self.lower, self.upper = list(hull.lower), list(hull.upper)
         self.nodes: list[Node | None] = [None] * self.inputs
         #: The same ends as codes in `table`, the lower and the upper one by turns.
@@ -71,19 +72,9 @@ class Nodes:
         self.bends = array("i", self.depths)
         #: The layer and row that are being flattened, and those at which each variable was made.
         self.neuron = (0, 0)
-        self.origins = [self.neuron] * self.inputs
-        self.sums: dict[int, Form] = {}
+        self.origins = array("i", self.neuron * self.inputs)
         self._is_sum = bytearray(self.inputs)
-        #: For relu(Q), the form Q, and the node relu(−Q) where that exists.
-        self.relus: dict[int, Form] = {}
-        self.twins: dict[int, int] = {}
-        #: Long leads are kept, so lines can be multiples. The factor that gives an older ReLU's.
-        self.factors: dict[int, mpq] = {}
         self._long_lines: dict[object, Form] = {}
-        #: The neurons' ReLUs whose sides have two variables.
-        self.planar: set[int] = set()
-        #: The ReLUs, and the nodes whose sides have the same variables, as those of |Q| do.
-        self.kinked: set[int] = set()
         self._numbers: dict[object, int] = {}
         #: relu(−Q) and relu(Q), by the key of Q, whose lead is positive.
         self._hinges: tuple[dict[object, int], dict[object, int]] = {}, {}
@@ -95,7 +86,28 @@ class Nodes:
         assert node is not None
         return node
 
+    def is_node(self, variable: int) -> bool:
+        return self.depths[variable] > 0
+
+    def layer(self, variable: int) -> int:
+        return self.origins[2 * variable]
+
+    def inherit(self, node: int, other: int) -> None:
+        origins, own = self.origins, slice(2 * node, 2 * node + 2)
+        origins[own] = min(origins[own], origins[2 * other : 2 * other + 2])
+
+    def of_ranges(self, function: Callable[..., T], *variables: int) -> T:
+        return function(*((self.lower[v], self.upper[v]) for v in variables))
+
     def interval(self, form: Form) -> Interval:
+        """Naming a sum and taking its ReLU ask about the same terms in turn."""
+        if len(form.weights) <= _FEW_TERMS:
+            return form.interval(self.lower, self.upper)
+        if form.key != self._latest[0]:
+            self._latest = form.key, self._long_interval(form)
+        return self._latest[1]
+
+    def _long_interval(self, form: Form) -> Interval:
         """In a long form with few weights, terms with equal ends are counted, not added."""
         if len(form.weights) <= _MANY_TERMS or not (runs := form.few_runs()):
             return form.interval(self.lower, self.upper)
@@ -105,14 +117,6 @@ class Nodes:
             ends = [weight * self._total(side) for side in codes.T]
             low, high = low + min(ends), high + max(ends)
         return low, high
-
-    def recent_interval(self, form: Form) -> Interval:
-        """Naming a sum and taking its ReLU ask about the same terms in turn."""
-        if len(form.weights) <= _FEW_TERMS:
-            return form.interval(self.lower, self.upper)
-        if form.key != self._latest[0]:
-            self._latest = form.key, self.interval(form)
-        return self._latest[1]
 
     def _total(self, codes: Codes) -> mpq:
         if len(codes) == 1:
@@ -125,7 +129,10 @@ class Nodes:
         values = map(self.table.values.__getitem__, distinct)
         return sum(map(mul, values, counts), ZERO)
 
-    def bends_in(self, form: Form) -> Codes:
+    def deeper_terms(self, form: Form) -> list[int]:
+        return np.flatnonzero(is_deeper(self._bends_in(form))).tolist()
+
+    def _bends_in(self, form: Form) -> Codes:
         return np.frombuffer(self.bends, np.int32).take(form.variables)
 
     def sums_in(self, form: Form) -> list[int]:
@@ -142,7 +149,7 @@ class Nodes:
             low, high = self.lower[variables[0]], self.upper[variables[0]]
             bend = _bend_of_one(form.constant, form.weights[0], scale, shift, low, high)
         else:
-            bend = _bend(form, scale, shift, self.recent_interval(form))
+            bend = _bend(form, scale, shift, self.interval(form))
         if isinstance(bend, bool):
             return form.scaled(scale, shift) if bend else NOTHING
         size, side, line, high, is_near_long = bend
@@ -150,7 +157,7 @@ class Nodes:
         number = self._hinge((line.constant, variables, weights), side is line)
         if number == len(self.nodes):
             weights = weights if side is line else self._shared(side.weights)
-            side = self.relus[number] = Form(side.constant, variables, weights)
+            side = Form(side.constant, variables, weights)
             self._append((NOTHING, side, side), ZERO, high)
             if len(variables) == 2:
                 self.planar.add(number)
@@ -169,12 +176,11 @@ class Nodes:
         form = Form(form.constant, form.variables, self._shared(form.weights))
         number = self._numbers.setdefault(form.key, len(self.nodes))
         if number == len(self.nodes):
-            self.sums[number] = form
-            self._append((form, form, NOTHING), *self.recent_interval(form))
+            self.sums.add(number)
+            self._append((form, form, NOTHING), *self.interval(form))
         return number
 
     def maximum(self, first: Form, second: Form, gap: Form) -> int:
-        """Equal nodes are made once."""
         if len(keys := frozenset((first.key, second.key))) == 1:
             return self.sum(second)
         bent = None
@@ -186,9 +192,7 @@ class Nodes:
             rises = (bent.weights or (bent.constant,))[-1] > ZERO
             number = self._hinge((bent if rises else -bent).key, rises)
         if number == len(self.nodes):
-            if bent is not None:
-                self.relus[number] = bent
-            elif first.variables == second.variables:
+            if bent is None and first.variables == second.variables:
                 self.kinked.add(number)
             ranges = self.interval(first), self.interval(second)
             low, high = maximum_interval(first, second, ranges, self.lower, self.upper)
@@ -204,6 +208,7 @@ class Nodes:
         number = self._hinges[rises].setdefault(key, len(self.nodes))
         if number == len(self.nodes):
             self.kinked.add(number)
+            self.relus.add(number)
             if (twin := self._hinges[not rises].get(key)) is not None:
                 self.twins[number], self.twins[twin] = twin, number
         return number
@@ -216,7 +221,7 @@ class Nodes:
             for side in (second,) if first is second else (first, second):
                 if len(side.weights) > _MANY_TERMS // 4:
                     deep = np.frombuffer(depths, np.int32).take(side.variables).max().item()
-                    depth, bent = max(depth, deep), max(bent, self.bends_in(side).max().item())
+                    depth, bent = max(depth, deep), max(bent, self._bends_in(side).max().item())
                     continue
                 for variable in side.variables:
                     if depths[variable] > depth:
@@ -234,5 +239,5 @@ class Nodes:
         self.upper.append(table.values[high_code])
         depths.append(depth)
         bends.append(bent)
-        self.origins.append(self.neuron)
+        self.origins.extend(self.neuron)
         return len(self.nodes) - 1

@@ -17,7 +17,7 @@ from relucert.model.outcome import Step
 from relucert.model.rationals import ONE, ZERO, negated, ratios
 from relucert.presolve.drafts import MANY_TERMS, SHORT_FORM, Change, Draft, renaming, substitution
 from relucert.presolve.names import Names
-from relucert.presolve.nodes import Nodes
+from relucert.presolve.node_view import NodeView
 from relucert.presolve.surfaces import LEAST_HINGES, surfaces
 
 _LONGEST_GAP_TO_LIFT, _MOST_TERMS_TO_SEARCH = 64, 32
@@ -42,7 +42,7 @@ class Row(NamedTuple):
 
 
 class Rewriter:
-    def __init__(self, nodes: Nodes) -> None:
+    def __init__(self, nodes: NodeView) -> None:
         self._nodes, self._names = nodes, Names(nodes)
         self._lifts: dict[object, Change] = {}
         self._joins: dict[object, tuple[Change, ...]] = {}
@@ -102,13 +102,13 @@ class Rewriter:
         return has_parts or len(set(map(self._bent_signal, terms))) > 1
 
     def _bent_signal(self, variable: int) -> int:
-        while (node := self._nodes.nodes[variable]) and len(node[2].weights) == 1:
-            variable = node[2].variables[0]
+        while self._nodes.is_node(variable) and self._is_bend(variable):
+            variable = self._nodes[variable][2].variables[0]
         return variable
 
     def _may_change(self, variables: Iterable[int]) -> bool:
         nodes = self._nodes
-        return not (nodes.kinked.isdisjoint(variables) and nodes.sums.keys().isdisjoint(variables))
+        return not (nodes.kinked.isdisjoint(variables) and nodes.sums.isdisjoint(variables))
 
     def _make_lattices(self, draft: Draft) -> bool:
         for step, node, new in surfaces(self._nodes, draft.terms):
@@ -147,9 +147,7 @@ class Rewriter:
         return change
 
     def _in_place_of(self, node: int, first: Form, second: Form, gap: Form) -> int:
-        """The new node has the old one's kink, so a user knows it by the same neuron."""
-        new, origins = self._nodes.maximum(first, second, gap), self._nodes.origins
-        origins[new] = min(origins[new], origins[node])
+        self._nodes.inherit(new := self._nodes.maximum(first, second, gap), node)
         return new
 
     def _tidied(self, side: Form) -> tuple[Form, Sequence[Step]]:
@@ -170,7 +168,7 @@ class Rewriter:
         # Those that cancel go first, since they put Q's variables back.
         for _, older, newer in sorted(pairs):
             if older in terms and newer in terms:
-                side, kept, share = self._nodes.relus[older], terms[older], terms[newer]
+                side, kept, share = self._nodes.side(older), terms[older], terms[newer]
                 is_alone = len(pairs) > _FEW_TERMS or terms.keys().isdisjoint(side.variables)
                 is_bent = kept * share > ZERO and is_alone
                 if is_bent and kept != share:
@@ -183,18 +181,18 @@ class Rewriter:
 
     def _return_twins(self, draft: Draft) -> None:
         """Taking a mixture apart may pull one of two twins out of their sum."""
-        terms, sums, twins = draft.terms, self._nodes.sums, self._nodes.twins
-        for name, node in product(sums.keys() & terms, twins.keys() & terms):
-            share = sums[name].weight(twins[node])
+        terms, side, twins = draft.terms, self._nodes.side, self._nodes.twins
+        for name, node in product(self._nodes.sums.intersection(terms), twins.keys() & terms):
+            share = side(name).weight(twins[node])
             if share and name in terms and terms.get(node, ZERO) == share * terms[name]:
-                whole = Draft(sums[name] + (moved := Form.of(node, share)))
+                whole = Draft(side(name) + (moved := Form.of(node, share)))
                 self._join_twins(whole)
                 draft.apply(renaming(self._nodes, name, moved, whole.form, whole.steps)[0])
 
     def _rescaled(self, node: int) -> Change:
         """At one scale, equal ReLUs are one node and opposite ones are twins."""
         if (change := self._lifts.get(node)) is None:
-            side = self._nodes.relus[node].scaled(factor := self._nodes.factors[node])
+            side = self._nodes.side(node).scaled(factor := self._nodes.factors[node])
             step = "lift", node, NOTHING.spelled(), str(factor), (), ()
             new = self._in_place_of(node, NOTHING, side, side)
             change = self._lifts[node] = substitution(step, node, new, ONE / factor, NOTHING)
@@ -202,8 +200,8 @@ class Rewriter:
 
     def _join(self, older: int, newer: int, tilt: mpq) -> tuple[Change, ...]:
         """The newer node's lift gives the older one, which is then lifted by tilt·Q."""
-        side, origins = self._nodes.relus[older], self._nodes.origins
-        origins[older] = min(origins[older], origins[newer])
+        side = self._nodes.side(older)
+        self._nodes.inherit(older, newer)
         step = "lift", newer, side.spelled(), "1", (), ()
         changes: tuple[Change, ...] = (substitution(step, newer, older, ONE, side),)
         if tilt:
@@ -214,7 +212,7 @@ class Rewriter:
     def _lift_recurring(self, draft: Draft, inner: bool = True) -> bool:
         """From the newest node down, move into it the terms that cancel there, until none do."""
         terms, count = draft.terms, len(draft.changes)
-        order = [v for v in sorted(terms, reverse=True) if self._nodes.nodes[v] is not None]
+        order = sorted(filter(self._nodes.is_node, terms), reverse=True)
         for place, node in enumerate(order):
             if node not in terms:
                 continue
@@ -238,8 +236,10 @@ class Rewriter:
     def _lift_difference(self, draft: Draft) -> None:
         """relu(a − c) − relu(b − c) is max(a, c) − max(b, c), if the layer spells one so too."""
         (one, own), (other, weight) = draft.terms.items()
-        first, second = map(self._nodes.relus.get, (one, other))
-        if first and second and own * weight < ZERO and not first.is_long:
+        if not self._nodes.relus.issuperset(draft.terms) or own * weight > ZERO:
+            return
+        first, second = map(self._nodes.side, draft.terms)
+        if not first.is_long:
             shared = {v: -w for v, w in first.terms() if own * w == -weight * second.weight(v)}
             is_spelled = any((*shared, node) in self._short_rows for node in (one, other))
             if is_spelled and 0 < len(shared) < max(len(first.weights), len(second.weights)):
@@ -267,7 +267,7 @@ class Rewriter:
         low, high, rest = draft.constant, draft.constant, dict(draft.terms)
         for node in sorted(nodes.planar.intersection(rest), reverse=True):
             if moved := self._covered(node, rest):
-                factor, sides = rest.pop(node), (moved, nodes.relus[node] + moved)
+                factor, sides = rest.pop(node), (moved, nodes.side(node) + moved)
                 for variable, weight in moved.terms():
                     rest[variable] -= factor * weight
                 ends = sorted(factor * max(end) for end in zip(*map(nodes.interval, sides)))
@@ -314,11 +314,11 @@ class Rewriter:
 
         That makes one maximum of d + relu(a − d) + relu(b − d).
         """
-        relus, factor = self._nodes.relus, terms[node]
+        relus, side, factor = self._nodes.relus, self._nodes.side, terms[node]
         spent = [v for v, share in moved.items() if share * factor == terms[v]]
         for other, weight in terms.items():
             is_alike = other < node and other in relus and weight * factor > ZERO
-            if is_alike and any(weight * relus[other].weight(v) == -terms[v] for v in spent):
+            if is_alike and any(weight * side(other).weight(v) == -terms[v] for v in spent):
                 return {other: weight / factor} | moved
         return {}
 
@@ -336,13 +336,13 @@ class Rewriter:
         and so is one beside inputs that it does not read.
         """
         terms = part.terms
-        layers = {v: self._nodes.origins[v][0] for v in terms if v in self._nodes.relus}
+        layers = {v: self._nodes.layer(v) for v in terms if v in self._nodes.relus}
         last = max(layers.values(), default=0)
         latest = [v for v, layer in layers.items() if layer == last]
         alone = {form.variables[0] for form in neurons if len(form.weights) == 1}
         if not (latest and alone.issuperset(latest)) or len(latest) == len(terms):
             return
-        side, *others = map(self._nodes.relus.__getitem__, latest)
+        side, *others = map(self._nodes.side, latest)
         moved = terms.keys() - latest
         is_on_inputs, is_named = max(moved) < self._nodes.inputs, self._nodes.sums_in(side)
         if others:
@@ -361,15 +361,15 @@ class Rewriter:
 
     def _make_clips(self, draft: Draft) -> None:
         """ReLUs of one form whose slopes add up to a plateau become clips, which are bounded."""
-        terms, relus = draft.terms, self._nodes.relus
+        terms, relus, side = draft.terms, self._nodes.relus, self._nodes.side
         runs = draft.start.few_runs() if len(terms) > MANY_TERMS and not draft.changes else ()
         weights = [weight for weight, _ in runs] or terms.values()
         if len(terms) < 2 or min(weights) > ZERO or max(weights) < ZERO:
             return
-        short = [v for v in filter(relus.__contains__, terms) if not relus[v].is_long]
-        if len({relus[v].variables for v in short}) == len(short):
+        short = {v: q for v in filter(relus.__contains__, terms) if not (q := side(v)).is_long}
+        if len({q.variables for q in short.values()}) == len(short):
             return
-        hinges = sorted((relus[v].key[1:], -relus[v].constant, v) for v in short)
+        hinges = sorted((q.key[1:], -q.constant, v) for v, q in short.items())
         for (variables, slopes), group in groupby(hinges, lambda hinge: hinge[0]):
             nodes = [node for _, _, node in group]
             if len(nodes) < 2 or not terms.keys() >= set(nodes):
@@ -399,7 +399,7 @@ class Rewriter:
     def _raised(self, lower: int, upper: int) -> tuple[Change, int]:
         if (lower, upper) not in self._raises:
             nodes = self._nodes
-            drop = Form(nodes.relus[upper].constant - nodes.relus[lower].constant)
+            drop = Form(nodes.side(upper).constant - nodes.side(lower).constant)
             side = Form.of(lower) + drop
             step = "raise", upper, int(nodes[upper][0].is_zero), drop.spelled()
             new = self._in_place_of(upper, NOTHING, side, side)

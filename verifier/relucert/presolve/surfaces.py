@@ -1,17 +1,16 @@
 """The rewrite `lattice`: finds the hinges of a form that make a surface over two variables."""
 
-import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from functools import reduce
+from functools import partial, reduce
 
 from gmpy2 import mpq
 
-from relucert.model.form import NOTHING, Form
+from relucert.model.form import Form
 from relucert.model.outcome import Step
 from relucert.model.rationals import ZERO, ratios
 from relucert.presolve.lattices import Lattice, Plane, monotone_lattice
-from relucert.presolve.nodes import Nodes
+from relucert.presolve.node_view import NodeView
 
 #: Fewer hinges spell a maximum, which a lift finds.
 LEAST_HINGES = 5
@@ -20,11 +19,11 @@ _MOST_HINGES = 32
 Pair = tuple[int, ...]
 
 
-def surfaces(nodes: Nodes, terms: dict[int, mpq]) -> Iterator[tuple[Step, int, Form]]:
+def surfaces(nodes: NodeView, terms: dict[int, mpq]) -> Iterator[tuple[Step, int, Form]]:
     """Each step, a variable, and a form that equals it. Change `terms` before taking the next."""
     members = defaultdict[Pair, list[int]](list)
     for node in sorted(nodes.planar.intersection(terms)):
-        members[tuple(nodes.relus[node].variables)].append(node)
+        members[tuple(nodes.side(node).variables)].append(node)
     pairs = [pair for pair, own in members.items() if len(own) > 1]
     if not pairs:
         return
@@ -32,7 +31,8 @@ def surfaces(nodes: Nodes, terms: dict[int, mpq]) -> Iterator[tuple[Step, int, F
     counts = Counter(variable for pair in pairs for variable in pair)
     owners = {variable: pair for pair in pairs for variable in pair if counts[variable] == 1}
     for variable in terms:
-        read = (variable,) if variable in counts else nodes.relus.get(variable, NOTHING).variables
+        is_bend = variable in nodes.relus and variable not in counts
+        read = nodes.side(variable).variables if is_bend else (variable,)
         if len(read) == 1 and read[0] in owners:
             members[owners[read[0]]].append(variable)
     for pair in pairs:
@@ -46,19 +46,16 @@ def surfaces(nodes: Nodes, terms: dict[int, mpq]) -> Iterator[tuple[Step, int, F
             yield ("lattice", listed, *pair, lattice.spelled), listed[-1], new
 
 
-def _lattice_of(nodes: Nodes, pair: Pair, terms: dict[int, mpq]) -> Lattice | None:
-    xs, ys = ((nodes.lower[variable], nodes.upper[variable]) for variable in pair)
-    if not all(-math.inf < low < high < math.inf for low, high in (xs, ys)):
-        return None
+def _lattice_of(nodes: NodeView, pair: Pair, terms: dict[int, mpq]) -> Lattice | None:
     line = Plane(ZERO, *(terms.get(variable, ZERO) for variable in pair))
-    bent = [(weight, nodes.relus[v]) for v, weight in terms.items() if v not in pair]
+    bent = [(weight, nodes.side(v)) for v, weight in terms.items() if v not in pair]
     hinges = tuple((weight, Plane(side.constant, *map(side.weight, pair))) for weight, side in bent)
     # Trained hinges are never parallel, and are monotone together only by chance.
     is_designed = len({side[1:] for _, side in hinges}) < len(hinges)
-    return monotone_lattice(line, hinges, xs, ys) if is_designed else None
+    return nodes.of_ranges(partial(monotone_lattice, line, hinges), *pair) if is_designed else None
 
 
-def _made(nodes: Nodes, pair: Pair, lattice: Lattice) -> Form:
+def _made(nodes: NodeView, pair: Pair, lattice: Lattice) -> Form:
     def larger(first: Form, second: Form) -> Form:
         return Form.of(nodes.maximum(first, second, second - first))
 

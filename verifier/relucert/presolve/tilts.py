@@ -67,7 +67,7 @@ def _pools(nodes: Nodes, outputs: Sequence[Form]) -> list[int]:
 
 def _is_bend(nodes: Nodes, variable: int) -> bool:
     """Such as a ReLU or an absolute value, which cannot follow the scores."""
-    first, second, _ = nodes.nodes[variable] or (NOTHING,) * 3
+    first, second, _ = nodes[variable] if nodes.is_node(variable) else (NOTHING,) * 3
     if not (first.weights and second.weights):
         return True
     return first is not second and _are_multiples(first, second)

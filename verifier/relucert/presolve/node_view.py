@@ -1,0 +1,75 @@
+"""What rewrites may ask of the graph, whether they work on one row or on many side by side."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from relucert.model.form import Form, Interval
+
+#: A node's two sides, and a form that equals their difference. A sum has one form on both sides.
+Node = tuple[Form, Form, Form]
+T = TypeVar("T")
+
+
+class NodeView(ABC):
+    """A later variable has a higher number. Inputs and rounding errors are no nodes."""
+
+    def __init__(self, inputs: int) -> None:
+        self.inputs = inputs
+        self.sums: set[int] = set()
+        self.relus: set[int] = set()
+        #: The ReLUs, and the nodes whose sides have the same variables, as those of |Q| do.
+        self.kinked: set[int] = set()
+        #: The neurons' ReLUs whose sides have two variables.
+        self.planar: set[int] = set()
+        #: For relu(Q), the node relu(−Q) where that exists.
+        self.twins: dict[int, int] = {}
+        #: Long leads are kept, so lines can be multiples. The factor that gives an older ReLU's.
+        self.factors: dict[int, Any] = {}
+
+    @abstractmethod
+    def __getitem__(self, variable: int) -> Node: ...
+
+    @abstractmethod
+    def is_node(self, variable: int) -> bool: ...
+
+    @abstractmethod
+    def layer(self, variable: int) -> int:
+        """That of the neuron by which a user knows it."""
+
+    @abstractmethod
+    def inherit(self, node: int, other: int) -> None:
+        """The node has the other's kink, so a user knows both by the earlier neuron."""
+
+    @abstractmethod
+    def interval(self, form: Form) -> Interval: ...
+
+    @abstractmethod
+    def of_ranges(self, function: Callable[..., T], *variables: int) -> T:
+        """The function of their hull ranges."""
+
+    @abstractmethod
+    def deeper_terms(self, form: Form) -> list[int]:
+        """The places of those with more bends under them than most have."""
+
+    @abstractmethod
+    def maximum(self, first: Form, second: Form, gap: Form) -> int:
+        """Equal nodes are made once."""
+
+    @abstractmethod
+    def sum(self, form: Form) -> int: ...
+
+    def side(self, node: int) -> Form:
+        """Of a sum, or Q for relu(Q)."""
+        first, second, _ = self[node]
+        return second if second.weights or second.constant else first
+
+    def sums_in(self, form: Form) -> list[int]:
+        return list(filter(self.sums.__contains__, form.variables))
+
+
+def is_deeper(bends: Any) -> Any:
+    """Than the median along the last axis."""
+    return bends > np.sort(bends)[..., (bends.shape[-1] - 1) // 2, None]
