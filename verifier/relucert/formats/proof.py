@@ -1,7 +1,7 @@
 """Writes proof.jsonl, as docs/certificate.md specifies it."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -12,11 +12,12 @@ from relucert.model.outcome import Outcome, Step
 from relucert.model.query import Box
 from relucert.model.results import Verdict
 
-#: For each layer, the rows that were rewritten, with their steps.
-Rewrites = Mapping[int, Sequence[tuple[int, Sequence[Step]]]]
+#: For each layer, the rows that were rewritten, with their steps, or that list as JSON.
+Rewrites = Mapping[int, Sequence[tuple[int, Sequence[Step]]] | str]
 Fields = Mapping[str, object]
 
 _HEADER = {"format": "relucert-proof", "version": 2}
+_spelled = json.JSONEncoder(default=str, separators=(",", ":"), check_circular=False).encode
 _SUBJECTS = ("network.json", "network.npz", "data.npz", "property.json")
 
 
@@ -34,17 +35,22 @@ def write_proof(
     files = {name: file_sha256(folder / name) for name in _SUBJECTS if (folder / name).exists()}
     ends = [list(map(str, side)) for side in (hull.lower, hull.upper)]
     tilts = told.tilts.spelled() if told.tilts.weights else None
-    lines: Iterable[Fields] = chain(
-        [{**_HEADER, **claim, "hull": ends, "tilts": tilts, "files": files}],
-        ({"layer": layer, "rewrites": rows} for layer, rows in sorted(told.rewrites.items())),
-        ({"index": index, **entries[index]} for index in sorted(entries)),
-        [{"end": len(entries)}],
+    lines = chain(
+        [_line({**_HEADER, **claim, "hull": ends, "tilts": tilts, "files": files})],
+        (
+            f'{{"layer":{layer},"rewrites":{rows if isinstance(rows, str) else _spelled(rows)}}}'
+            for layer, rows in sorted(told.rewrites.items())
+        ),
+        (_line({"index": index, **entries[index]}) for index in sorted(entries)),
+        [_line({"end": len(entries)})],
     )
-    encoder = json.JSONEncoder(default=str, separators=(",", ":"), check_circular=False)
     with writing(folder / "proof.jsonl") as stream:
         for line in lines:
-            given = {key: value for key, value in line.items() if value is not None}
-            stream.write(encoder.encode(given).encode() + b"\n")
+            stream.write(line.encode() + b"\n")
+
+
+def _line(fields: Fields) -> str:
+    return _spelled({key: value for key, value in fields.items() if value is not None})
 
 
 def ball_entries(outcomes: Mapping[int, Outcome]) -> dict[int, Fields]:

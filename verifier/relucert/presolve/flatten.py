@@ -10,10 +10,10 @@ from contextlib import contextmanager
 from functools import lru_cache
 from itertools import islice
 from operator import mul
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
-from gmpy2 import mpq
+from gmpy2 import is_finite, mpq
 
 from relucert.model.deadline import check_time
 from relucert.model.form import NOTHING, Form
@@ -31,8 +31,11 @@ from relucert.presolve.rounding import Rounding
 from relucert.presolve.rows import SHORT_ROW, UNKNOWN, Pattern, RowMemory, as_bytes
 from relucert.presolve.signals import Signals
 
+if TYPE_CHECKING:
+    from relucert.presolve.bulk.wide_layers import WideLayers
+
 _LONGEST_KEPT = 2 * SHORT_ROW * SHORT_FORM
-_LONG_ROW, _ROWS_WORTH_BOUNDING = 100, 16
+_LONG_ROW, _ROWS_WORTH_BOUNDING, _ROWS_WORTH_ARRAYS = 100, 16, 600
 
 T = TypeVar("T")
 
@@ -50,9 +53,11 @@ def flatten(
             flattener.memory.look((depth + 1) / len(network.layers))
             tick()
         outputs = [flattener.signals.forms[signal] for signal in signals]
-        nodes, rewrites = flattener.nodes, flattener.rewrites
+        nodes, rewrites = flattener.nodes, {**flattener.rewrites, **flattener.spelled}
         del flattener
         graph = Graph.of(nodes, outputs, rewrites)
+        # They refer to each other.
+        nodes.store = None
         del nodes
     release_free_memory()
     return graph
@@ -106,11 +111,15 @@ class _Flattener:
         self.signals = Signals([ONE if value == ONE else value for value in network.values])
         #: For each layer, the rows that were rewritten, with their steps.
         self.rewrites: dict[int, list[tuple[int, list[Step]]]] = defaultdict(list)
+        #: The same as JSON, for the layers that were flattened in arrays.
+        self.spelled: dict[int, str] = {}
+        self._wide: WideLayers | None = None
+        self._may_use_arrays = not float32 and all(map(is_finite, (*nodes.lower, *nodes.upper)))
         self._values = self.signals.table.values
         self._rewriter = Rewriter(nodes)
         self._rounding = Rounding(nodes) if float32 else None
         self.memory, self._rows = MemoryWatch("flattening this network"), RowMemory()
-        self._kept: dict[object, Form] = {}
+        self._kept: dict[Any, Form] = {}
         #: How many of this layer's new neurons read each long sum.
         self._uses = Counter[Any]()
         #: The sums that this layer reads with both signs, as it must to carry a signed value.
@@ -152,6 +161,10 @@ class _Flattener:
         firsts = dict(zip(reversed(texts), range(len(texts) - 1, -1, -1)))
         # In float32, equal rows may round differently.
         new = sorted(firsts.values()) if is_exact else list(range(len(texts)))
+        if (made := self._in_arrays(depth, layer, rows[new], keys[:, new])) is not None:
+            known = dict(zip(map(texts.__getitem__, new), made))
+            self._rows.signals.update(known)
+            return list(map(known.__getitem__, texts))
         each = list(zip(new, rows[new].tolist(), keys.T[new].tolist()))
         may_die = is_exact and depth < self._last
         dead = self._dead_rows(layer, signals, rows[keys[-1] < 0]) if may_die else set()
@@ -180,6 +193,23 @@ class _Flattener:
             found[at] = signal
         return list(map(found.__getitem__, map(firsts.__getitem__, texts) if is_exact else new))
 
+    def _in_arrays(self, depth: int, layer: Layer, rows: Indices, keys: Codes) -> list[int] | None:
+        """The signals of a wide hidden layer of short rows, if few kinds of step serve them all."""
+        is_wide = len(rows) >= _ROWS_WORTH_ARRAYS and depth < self._last and keys[-1].min() >= 0
+        if not (is_wide and self._may_use_arrays) or self._rewriter.knows_mixtures:
+            return None
+        from relucert.presolve.bulk.wide_layers import WideLayers
+
+        self._wide = self._wide or WideLayers(self.nodes, self.signals, self._kept)
+        found = self._wide.signals(depth, self._pattern(layer.matrix), rows, keys, self._look)
+        if found and found[1]:
+            self.spelled[depth] = f"[{found[1]}]"
+        return found[0] if found else None
+
+    def _look(self) -> None:
+        check_time()
+        self.memory.look()
+
     def _is_plain(self, depth: int, key: list[int]) -> bool:
         """Whether it is a hidden row with one weight, and nothing to rewrite or to round."""
         width = len(key) // 2
@@ -200,8 +230,7 @@ class _Flattener:
         """With a look at the time and the memory every so often."""
         rest = iter(items)
         while batch := list(islice(rest, 64)):
-            check_time()
-            self.memory.look()
+            self._look()
             yield from batch
 
     def _dead_rows(self, layer: Layer, signals: Codes, rows: Indices) -> set[int]:
@@ -277,7 +306,8 @@ class _Flattener:
         (depth, row), terms = self.nodes.neuron, line.terms
         scale, shift = factor * line.scale, factor * line.constant + bias
         if len(terms.weights) > 1:
-            terms = self._kept.get(terms.key) or self._rewritten(layer, signals, line, scale, shift)
+            kept = self._kept.get(terms.key) or (self._wide and self._wide.kept(terms))
+            terms = kept or self._rewritten(layer, signals, line, scale, shift)
         is_hidden, repeats = depth < self._last, True
         if self._rounding is not None:
             products = self._products(*_read(layer, row, signals))

@@ -1,7 +1,6 @@
 """A network on a hull as a graph of max(A, B) nodes. It is held in arrays, which workers share."""
 
 import hashlib
-from array import array
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property, lru_cache, partial
@@ -11,21 +10,18 @@ import numpy as np
 from gmpy2 import mpq
 
 from relucert.formats.proof import Rewrites, Told
-from relucert.model.deadline import watched
 from relucert.model.form import NOTHING, Conjunction, Form, Inequality, Interval
 from relucert.model.query import Box, Case
 from relucert.model.rationals import ONE
 from relucert.model.values import Codes, Indices, ValueTable
-from relucert.presolve.node_view import Node
+from relucert.presolve.columns import NO_FORM, listed, reached_by
 from relucert.presolve.nodes import Nodes
 from relucert.presolve.tilts import tilts
 
 Sides = tuple[Form, Form]
 #: The form of a sum of outputs, from their numbers and weights.
 Weighted = Callable[[tuple[tuple[int, mpq], ...]], Form]
-NO_FORM = -1
 _SUMS_HELD = 256
-_MANY_TERMS = 64
 # Long forms are made again when needed, so that a worker does not come to hold them all.
 _MOST_TERMS_HELD = 2_000_000
 
@@ -65,11 +61,10 @@ class Graph:
     def of(cls, nodes: Nodes, outputs: Iterable[Form], rewrites: Rewrites) -> "Graph":
         outputs, numbers = tuple(outputs), ValueTable()
         numbers.code(ONE)
-        reached = _reached(nodes, outputs)
+        reached = reached_by(nodes, outputs)
         slots = np.full(len(nodes.nodes), -1, dtype=np.int32)
         slots[reached] = np.arange(len(reached))
-        forms, places = _listed(map(nodes.nodes.__getitem__, reached))
-        columns = _columns(forms, numbers)
+        places, columns = listed(nodes, reached, numbers)
         used, ends = np.unique(np.asarray(nodes.codes).reshape(-1, 2)[reached], return_inverse=True)
         ranges = numbers.codes(nodes.table.values[code] for code in used.tolist())[ends]
         told_tilts = tilts(nodes, outputs)
@@ -82,8 +77,8 @@ class Graph:
             outputs,
             tuple(numbers.values),
             slots,
-            np.array(reached, dtype=np.int32),
-            places.reshape(-1, 3),
+            reached.astype(np.int32),
+            places,
             ranges.reshape(-1, 2),
             np.asarray(nodes.depths)[reached],
             np.asarray(nodes.origins).reshape(-1, 2)[reached],
@@ -179,65 +174,6 @@ class _NodeCache(dict[int, "tuple[Form, Form, Form | None] | None"]):
         self._terms += end - start
         weights = tuple(map(value, graph.weights[first : first + end - start].tolist()))
         return Form.packed(value(graph.constants.item(number)), graph.variables[start:end], weights)
-
-
-def _listed(nodes: Iterable[Node | None]) -> tuple[list[Form], Codes]:
-    """The nodes' forms, and three places among them for each node. Form 0 is zero."""
-    forms, places = [NOTHING], array("i")
-
-    def place(form: Form) -> int:
-        if not (form.weights or form.constant):
-            return 0
-        forms.append(form)
-        return len(forms) - 1
-
-    for node in watched(nodes):
-        if node is None:
-            places.fromlist([NO_FORM] * 3)
-        elif node[0] is node[1]:
-            places.fromlist([place(node[0])] * 2 + [NO_FORM])
-        else:
-            first, second, gap = node
-            places.fromlist([place(first), place(second), place(gap) if _tells(*node) else NO_FORM])
-    return forms, np.asarray(places)
-
-
-def _columns(
-    forms: list[Form], numbers: ValueTable
-) -> tuple[Indices, Codes, Indices, Codes, Codes]:
-    """The graph's fields from `starts` to `constants`."""
-    variables, weights, weight_starts = array("i"), array("i"), array("q")
-    patterns: dict[tuple[mpq, ...], int] = {}
-    for form in watched(forms):
-        variables.extend(form.variables)
-        weight_starts.append(start := patterns.setdefault(form.weights, len(weights)))
-        if start == len(weights):
-            weights.extend(map(numbers.code, form.weights))
-    starts = np.cumsum([0, *(len(form.weights) for form in forms)], dtype=np.int64)
-    constants = numbers.codes(form.constant for form in forms)
-    return starts, np.asarray(variables), np.asarray(weight_starts), np.asarray(weights), constants
-
-
-def _tells(first: Form, second: Form, gap: Form) -> bool:
-    """Whether the gap's interval says more than those of the sides."""
-    if gap is second:
-        return False
-    read = sorted((*first.variables, *second.variables))
-    return read != list(gap.variables)
-
-
-def _reached(nodes: Nodes, outputs: Sequence[Form]) -> list[int]:
-    marks = bytearray(len(nodes.nodes))
-    view = np.frombuffer(marks, dtype=np.uint8)
-    view[[*range(nodes.inputs), *(v for form in outputs for v in form.variables)]] = 1
-    for variable in range(len(marks) - 1, -1, -1):
-        for form in (marks[variable] and nodes.nodes[variable]) or ():
-            if len(form.weights) > _MANY_TERMS:
-                view[form.variables] = 1
-            else:
-                for read in form.variables:
-                    marks[read] = 1
-    return np.flatnonzero(view).tolist()
 
 
 def weighted(outputs: Sequence[Form], weights: Iterable[tuple[int, mpq]]) -> Form:

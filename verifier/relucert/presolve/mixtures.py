@@ -21,6 +21,9 @@ class Mixtures:
         self._changes: dict[int, Change] = {}
         self._parts: set[int] = set()
 
+    def __bool__(self) -> bool:
+        return bool(self._changes)
+
     def take_apart(self, draft: Draft, names: list[int]) -> None:
         """As in Euclid's algorithm, one name is taken out of another while any fits."""
         sums, side, changes = self._nodes.sums, self._nodes.side, self._changes

@@ -22,6 +22,10 @@ class Names:
         self._unmixed: set[tuple[int, ...]] = set()
         self._mixed: set[int] = set()
 
+    @property
+    def knows_mixtures(self) -> bool:
+        return bool(self._mixtures or self._mixed)
+
     def start_layer(self, mixing_rows: int) -> None:
         self._mixing_rows = mixing_rows
         self._unmixed.clear()

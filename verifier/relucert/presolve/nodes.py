@@ -4,7 +4,7 @@ from array import array
 from collections.abc import Callable
 from functools import lru_cache
 from operator import mul
-from typing import NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 from gmpy2 import mpq
@@ -15,9 +15,12 @@ from relucert.model.rationals import ONE, ZERO
 from relucert.model.values import Codes, ValueTable
 from relucert.presolve.node_view import Node, NodeView, is_deeper
 
+if TYPE_CHECKING:
+    from relucert.presolve.bulk.store import Store
+
 T = TypeVar("T")
 _FEW_TERMS, _MANY_TERMS = 8, 256
-_LONG_LEAD, _NEAR_LONG = 2**64, 2**32
+LONG_LEAD, NEAR_LONG = 2**64, 2**32
 
 
 class _Bend(NamedTuple):
@@ -41,11 +44,11 @@ def _bend(form: Form, scale: mpq, shift: mpq, ends: Interval) -> _Bend | bool:
     if (size := abs(lead)) == ONE:
         size = ONE
     length = max(size.numerator, size.denominator) if len(form.weights) > 1 else 1
-    if length >= _LONG_LEAD:
+    if length >= LONG_LEAD:
         size = ONE
     divisor = size if lead > ZERO else -size
     line = form.scaled(scale / divisor, shift / divisor if shift else ZERO)
-    return _Bend(size, line if lead > ZERO else -line, line, high / size, length >= _NEAR_LONG)
+    return _Bend(size, line if lead > ZERO else -line, line, high / size, length >= NEAR_LONG)
 
 
 @lru_cache(2**13)
@@ -61,9 +64,11 @@ class Nodes(NodeView):
     def __init__(self, hull: Box) -> None:
         super().__init__(len(hull.lower))
         self.lower, self.upper = list(hull.lower), list(hull.upper)
+        #: A node that a wide layer made is in the store, and here only once it has been read.
+        self.store: Store | None = None
         self.nodes: list[Node | None] = [None] * self.inputs
         #: The same ends as codes in `table`, the lower and the upper one by turns.
-        self.table = ValueTable()
+        self.table = ValueTable((ZERO, ONE))
         pairs = zip(hull.lower, hull.upper, strict=True)
         self.codes = array("i", [self.table.code(end) for pair in pairs for end in pair])
         #: The number of nodes on each variable's longest path from an input.
@@ -82,8 +87,9 @@ class Nodes(NodeView):
         self._latest: tuple[object, Interval] = NOTHING.key, (ZERO, ZERO)
 
     def __getitem__(self, variable: int) -> Node:
-        node = self.nodes[variable]
-        assert node is not None
+        if (node := self.nodes[variable]) is None:
+            assert self.store is not None
+            node = self.nodes[variable] = self.store.node(variable)
         return node
 
     def is_node(self, variable: int) -> bool:
@@ -139,6 +145,19 @@ class Nodes(NodeView):
         variables = np.asarray(form.variables)
         return variables[np.frombuffer(self._is_sum, bool).take(variables)].tolist()  # type: ignore[no-any-return]
 
+    def reserve(
+        self, ends: Codes, depths: Codes, bends: Codes, origins: Codes, is_sum: Any
+    ) -> None:
+        """The next numbers, for nodes of the store."""
+        self.nodes += [None] * len(ends)
+        for own, codes in zip((self.lower, self.upper), ends.T.tolist(), strict=True):
+            own += map(self.table.values.__getitem__, codes)
+        self.codes.frombytes(ends.tobytes())
+        self.depths.frombytes(depths.tobytes())
+        self.bends.frombytes(bends.tobytes())
+        self.origins.frombytes(origins.tobytes())
+        self._is_sum += is_sum.tobytes()
+
     def free_variable(self, radius: mpq) -> Form:
         return Form.of(self._append(None, -radius, radius))
 
@@ -154,7 +173,7 @@ class Nodes(NodeView):
             return form.scaled(scale, shift) if bend else NOTHING
         size, side, line, high, is_near_long = bend
         weights = self._shared(line.weights)
-        number = self._hinge((line.constant, variables, weights), side is line)
+        number = self._hinge((line.constant, variables, weights), side is line, side)
         if number == len(self.nodes):
             weights = weights if side is line else self._shared(side.weights)
             side = Form(side.constant, variables, weights)
@@ -162,10 +181,13 @@ class Nodes(NodeView):
             if len(variables) == 2:
                 self.planar.add(number)
             if is_near_long:
-                self._find_factor(number, line)
+                self.find_factor(number)
         return Form.of(number, size)
 
-    def _find_factor(self, node: int, line: Form) -> None:
+    def find_factor(self, node: int) -> None:
+        """For a neuron's ReLU whose lead is near long."""
+        side = self.side(node)
+        line = side if side.weights[-1] > ZERO else -side
         lead = line.weights[-1]
         key = line.variables, line.weights[0] / lead, line.constant / lead
         older = self._long_lines.setdefault(key, line)
@@ -174,7 +196,7 @@ class Nodes(NodeView):
 
     def sum(self, form: Form) -> int:
         form = Form(form.constant, form.variables, self._shared(form.weights))
-        number = self._numbers.setdefault(form.key, len(self.nodes))
+        number = self._number(self._numbers, form.key, form, form)
         if number == len(self.nodes):
             self.sums.add(number)
             self._append((form, form, NOTHING), *self.interval(form))
@@ -187,10 +209,10 @@ class Nodes(NodeView):
         if not (first.weights and second.weights):
             bent = second if first.is_zero else first if second.is_zero else None
         if bent is None:
-            number = self._numbers.setdefault(keys, len(self.nodes))
+            number = self._number(self._numbers, keys, first, second)
         else:
             rises = (bent.weights or (bent.constant,))[-1] > ZERO
-            number = self._hinge((bent if rises else -bent).key, rises)
+            number = self._hinge((bent if rises else -bent).key, rises, bent)
         if number == len(self.nodes):
             if bent is None and first.variables == second.variables:
                 self.kinked.add(number)
@@ -203,13 +225,21 @@ class Nodes(NodeView):
         """Long lists of weights recur, and are held once."""
         return self._weights.setdefault(weights, weights) if len(weights) > _FEW_TERMS else weights
 
-    def _hinge(self, key: object, rises: bool) -> int:
-        """The number of relu(±Q), by Q's key. If it is the next, the caller must make the node."""
-        number = self._hinges[rises].setdefault(key, len(self.nodes))
+    def _number(self, numbers: dict[object, int], key: object, first: Form, second: Form) -> int:
+        """If it is the next, the caller must make the node."""
+        number = numbers.setdefault(key, len(self.nodes))
+        if self.store and number == len(self.nodes):
+            number = numbers[key] = self.store.find(first, second) or number
+        return number
+
+    def _hinge(self, key: object, rises: bool, side: Form) -> int:
+        """The number of relu(side), where the side is ±Q, by Q's key."""
+        number = self._number(self._hinges[rises], key, NOTHING, side)
         if number == len(self.nodes):
             self.kinked.add(number)
             self.relus.add(number)
-            if (twin := self._hinges[not rises].get(key)) is not None:
+            twin = self._hinges[not rises].get(key)
+            if twin := twin or (self.store and self.store.find(NOTHING, -side)):
                 self.twins[number], self.twins[twin] = twin, number
         return number
 

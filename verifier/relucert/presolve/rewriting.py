@@ -51,6 +51,11 @@ class Rewriter:
         self._signals: dict[Signal, list[Change]] = {}
         self._short_rows: Container[Sequence[int]] = ()
 
+    @property
+    def knows_mixtures(self) -> bool:
+        """Whether later choices depend on more than the graph shows."""
+        return self._names.knows_mixtures
+
     def start_layer(self, mixing_rows: int, short_rows: Container[Sequence[int]]) -> None:
         """Given the number of its rows that read many variables, and the variables of the rest."""
         self._short_rows = short_rows

@@ -53,15 +53,22 @@ class Pattern:
         """Each picks a few places of a short row, whose columns the layer reads as one."""
         starts = self._matrix.indptr
         marks = self._marks[starts.item(row) : starts.item(row + 1)].tolist()
-        return _groups(tuple(map(marks.index, marks)))
+        return pickers(tuple(map(marks.index, marks)))
+
+    def first_alike(self, rows: Indices) -> Any:
+        """For each place of these short rows, the first one that the layer reads as one with it."""
+        offsets, starts = np.arange(len(self.columns)), self._matrix.indptr[rows, None]
+        marks = self._marks.take(starts + offsets, mode="clip")
+        marks[self.columns[:, rows].T < 0] = np.nan
+        return ((marks[:, None] == marks[:, :, None]) | (offsets == offsets[:, None])).argmax(2)
 
     @cached_property
-    def is_mixed(self) -> list[bool]:
+    def is_mixed(self) -> Flags:
         """For each row, whether the layer also reads its columns in other proportions."""
         marks, starts = self._marks, self._matrix.indptr
         changes = np.append(0, np.cumsum(marks[1:] != marks[:-1]))
         first, last = (changes.take(ends, mode="clip") for ends in (starts[:-1], starts[1:] - 1))
-        return (last > first).tolist()  # type: ignore[no-any-return]
+        return last > first  # type: ignore[no-any-return]
 
     @cached_property
     def _marks(self) -> NDArray[np.float32]:
@@ -78,7 +85,8 @@ class Pattern:
 
 
 @lru_cache(256)
-def _groups(marks: tuple[int, ...]) -> list[Callable[[Any], Any]]:
+def pickers(marks: tuple[int, ...]) -> list[Callable[[Any], Any]]:
+    """One for each few places with the same mark."""
     groups = ([at for at, own in enumerate(marks) if own == mark] for mark in sorted(set(marks)))
     return [itemgetter(*group) for group in groups if 1 < len(group) <= _MOST_NEURONS_IN_A_SIGNAL]
 

@@ -1,9 +1,10 @@
 """The neurons' forms, each under one number, so that a layer's values are an array."""
 
 from array import array
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from itertools import filterfalse
+from typing import Any
 
 from gmpy2 import mpq
 
@@ -14,11 +15,21 @@ from relucert.model.values import Codes, ValueTable
 _MOST_PRODUCTS = 2**16
 
 
+class _Forms(dict[int, Form]):
+    """Those that a wide layer reserved are only made when they are read."""
+
+    load: Callable[[int], Form]
+
+    def __missing__(self, signal: int) -> Form:
+        form = self[signal] = self.load(signal)
+        return form
+
+
 class Signals:
     """A signal is the number of a form. Weights, biases and sizes are codes in `table`."""
 
     def __init__(self, values: Sequence[mpq]) -> None:
-        self.forms = [NOTHING]
+        self.forms = _Forms({0: NOTHING})
         self._numbers: dict[object, int] = {NOTHING.key: 0}
         #: For each form, the variable that it is a multiple of or −1, and whether the factor is 1.
         self.variables, self.is_bare = array("i", [-1]), array("b", [False])
@@ -33,10 +44,20 @@ class Signals:
         self._sizes: dict[int, int] = {}
         self._multiples: dict[tuple[int, int], int] = {}
 
+    @property
+    def count(self) -> int:
+        return len(self.variables)
+
+    def reserve(self, variables: Any, has_one_term: Any, is_bare: Any) -> None:
+        """The next numbers, for forms that `forms.load` gives."""
+        self.variables.frombytes(variables.astype("i").tobytes())
+        self.has_one_term.frombytes(has_one_term.tobytes())
+        self.is_bare.frombytes(is_bare.tobytes())
+
     def number(self, form: Form) -> int:
-        number = self._numbers.setdefault(form.key, len(self.forms))
-        if number == len(self.forms):
-            self.forms.append(form)
+        number = self._numbers.setdefault(form.key, len(self.variables))
+        if number == len(self.variables):
+            self.forms[number] = form
             is_multiple = len(form.weights) == 1 and not form.constant
             self.variables.append(form.variables[0] if is_multiple else -1)
             self.has_one_term.append(len(form.weights) <= 1)

@@ -1,0 +1,157 @@
+"""The graph as many rows see it at once, if they take the same steps.
+
+The rewriter works as on one row. Each of its variables stands for a column with one for each row,
+and has the order of the first row's as its number. Whatever it is shown holds for all rows.
+"""
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from typing import Any, TypeVar
+
+import numpy as np
+from gmpy2 import mpq
+
+from relucert.model.form import Form, Interval
+from relucert.model.rationals import ZERO
+from relucert.model.values import Indices
+from relucert.presolve.bulk.arrays import labels
+from relucert.presolve.bulk.forms import ABSENT, Forms, UnsuitedError
+from relucert.presolve.bulk.numbers import Numbers
+from relucert.presolve.bulk.pending import TURNS_FOR_A_ROW, Pending
+from relucert.presolve.bulk.store import HAS_FACTOR, sets_of
+from relucert.presolve.bulk.varying import Varying, agreed, number
+from relucert.presolve.node_view import Node, NodeView, is_deeper
+
+T = TypeVar("T")
+
+
+class Cohort(NodeView):
+    def __init__(self, pending: Pending, places: Indices) -> None:
+        super().__init__(pending.store.nodes.inputs)
+        self._pending, self._store, self._places = pending, pending.store, places
+        self._table, self._turn = pending.store.table, 0
+        self.columns: dict[int, Indices] = {}
+        self._nodes: dict[int, Node] = {}
+
+    def _variable(self, column: Indices) -> int:
+        """Two variables are the same in all rows, or in none."""
+        for variable, known in self.columns.items():
+            if (same := known == column).any() and agreed(same):
+                return variable
+        records = self._store.records
+        twins = records["twin"][column]
+        kind, has_twin, _ = agreed(
+            np.column_stack([records["kind"][column], twins != ABSENT, column < self.inputs])
+        )
+        variable: int = records["order"].item(column.item(0))
+        if variable in self.columns or kind & HAS_FACTOR:
+            raise UnsuitedError
+        self.columns[variable] = column
+        for bit, members in sets_of(self).items():
+            if kind & bit:
+                members.add(variable)
+        if has_twin:
+            self.twins[variable] = self._variable(twins.astype(np.int64))
+        return variable
+
+    def form(self, numbers: Any) -> Form:
+        agreed(self._table.lengths(numbers))
+        constants, variables, weights = self._table.codes(numbers)
+        terms = zip(
+            map(self._variable, variables.T.copy()), map(self._number, weights.T), strict=True
+        )
+        return Form.from_terms(self._number(constants), dict(terms))
+
+    def _number(self, codes: Any) -> "Varying | mpq":
+        values = self._table.values.values
+        return (
+            values[codes[0]] if (codes == codes[0]).all() else Varying(Numbers.among(values, codes))
+        )
+
+    def multiple(self, numbers: Any) -> tuple[Numbers, Form]:
+        """The forms' terms as a size times a form with the lead 1, which rescaling leaves alike."""
+        agreed(self._table.lengths(numbers))
+        forms = self._table.forms(numbers)
+        lead = forms.lead(forms.variables)
+        terms = {
+            self._variable(column): number(forms.weights[:, j] / lead)
+            for j, column in enumerate(forms.variables.T.copy())
+        }
+        return lead, Form.from_terms(ZERO, terms)
+
+    def _codes(self, form: Form) -> tuple[Any, Any, Any]:
+        values = self._table.values
+        codes = np.empty((len(self._places), len(form.weights) + 1), np.int64)
+        for j, own in enumerate((form.constant, *form.weights)):
+            codes[:, j] = (
+                own.numbers.codes(values) if isinstance(own, Varying) else values.code(own)
+            )
+        return codes[:, 0], self.matrix(form.variables), codes[:, 1:]
+
+    def matrix(self, variables: Sequence[int]) -> Any:
+        columns = np.array(list(map(self.columns.__getitem__, variables)), np.int64)
+        return columns.reshape(len(variables), len(self._places)).T
+
+    def numbers(self, form: Form) -> Indices:
+        return self._table.coded(*self._codes(form))
+
+    def require_rising(self, variables: Sequence[int]) -> None:
+        for lower, higher in pairwise(map(self.columns.__getitem__, variables)):
+            agreed(self._pending.rise(lower, higher))
+
+    def __getitem__(self, variable: int) -> Node:
+        if variable not in self._nodes:
+            first, second, gap = self._pending.forms_of(self.columns[variable]).T
+            side = self.form(second)
+            other = side if variable in self.sums else self.form(first)
+            self._nodes[variable] = other, side, side if (gap == second).all() else self.form(gap)
+        return self._nodes[variable]
+
+    def is_node(self, variable: int) -> bool:
+        return variable >= self.inputs
+
+    def layer(self, variable: int) -> int:
+        return int(agreed(self._store.records["origin"][self.columns[variable]] >> 32))
+
+    def inherit(self, node: int, other: int) -> None:
+        origins = self._store.records["origin"]
+        np.minimum.at(origins, self.columns[node], origins[self.columns[other]])
+
+    def _field(self, name: str, variables: Sequence[int]) -> Any:
+        self._pending.bound()
+        return self._store.records[name][self.matrix(variables)]
+
+    def interval(self, form: Form) -> Interval:
+        self._pending.bound()
+        (constants, variables, weights), values = self._codes(form), self._table.values.values
+        forms = Forms(Numbers.among(values, constants), variables, Numbers.among(values, weights))
+        low, high = map(number, self._store.interval(forms))
+        return low, high
+
+    def of_ranges(self, function: Callable[..., T], *variables: int) -> T:
+        ends, value = self._field("ends", variables), self._table.values.values.__getitem__
+        kinds = labels(*ends.reshape(len(ends), -1).T)
+        results = [
+            function(*(tuple(map(value, each)) for each in ends[row].tolist()))
+            for row in np.unique(kinds, return_index=True)[1]
+        ]
+        agreed(np.array(list(map(results.index, results)))[kinds])
+        return results[0]
+
+    def deeper_terms(self, form: Form) -> list[int]:
+        bends = self._field("depths", form.variables)[:, :, 1]
+        return np.flatnonzero(agreed(is_deeper(bends))).tolist()
+
+    def maximum(self, first: Form, second: Form, gap: Form) -> int:
+        # A side is scaled by its lead, and equal nodes are only found if all rows agree on that.
+        for side in (first, second):
+            for variable in side.variables[:-1]:
+                self.require_rising((variable, side.variables[-1]))
+        if (turn := self._turn) + 1 == TURNS_FOR_A_ROW:
+            raise UnsuitedError
+        self._turn += 1
+        forms = np.column_stack(list(map(self.numbers, (first, second, gap))))
+        return self._variable(self._pending.maximum(forms, self._places, turn))
+
+    def sum(self, form: Form) -> int:
+        return self.maximum(form, form, Form(ZERO))

@@ -1,0 +1,158 @@
+"""Rules 2 and 3 of the graph for all rows of a hidden layer. docs/certificate.md has them."""
+
+from collections.abc import Callable
+from heapq import heappop, heappush
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from relucert.model.form import Form
+from relucert.model.rationals import ONE, ZERO
+from relucert.model.values import Indices
+from relucert.presolve.bulk.arrays import groups
+from relucert.presolve.bulk.cohort import Cohort
+from relucert.presolve.bulk.forms import Forms, UnsuitedError
+from relucert.presolve.bulk.lines import Lines
+from relucert.presolve.bulk.pending import TURNS_FOR_A_ROW, Pending, Renumbering
+from relucert.presolve.bulk.store import HAS_FACTOR, PLANAR, Store
+from relucert.presolve.bulk.telling import Telling
+from relucert.presolve.bulk.varying import DivergedError, agreed, number
+from relucert.presolve.drafts import SHORT_FORM
+from relucert.presolve.nodes import LONG_LEAD, NEAR_LONG
+from relucert.presolve.rewriting import Rewriter, Row, Signal
+from relucert.presolve.rows import Pattern, pickers
+
+#: One try of the rewriter on a cohort takes about as long as so many rows by themselves.
+_ROWS_FOR_A_TRY = 30
+_MOST_PASSES = 3
+
+
+class _ShortRows(NamedTuple):
+    cohort: Cohort
+    lines: Lines
+
+    def __contains__(self, variables: Any) -> bool:
+        return bool(agreed(self.lines.have(self.cohort.matrix(variables))))
+
+
+class Layer:
+    """Nothing lasts until `commit`. A row is known by its place among `rows`."""
+
+    def __init__(self, store: Store, depth: int, rows: Indices, lines: Lines) -> None:
+        self._store, self._table, self._lines = store, store.table, lines
+        self._depth, self._rows, self._pending = depth, rows, Pending(store, depth, rows)
+        self._tellings: list[tuple[Indices, Telling]] = []
+        #: The ReLUs whose lines may be multiples of others.
+        self._near_long = [np.zeros(0, np.int64)]
+
+    def rewritten(self, places: Indices, pattern: Pattern, look: Callable[[], None]) -> Indices:
+        """The terms of these rows after their steps."""
+        lines, rows = self._lines, self._rows[places]
+        is_mixed = pattern.is_mixed[rows] & ~lines.is_signed[places] & (self._depth > 0)
+        traits = np.column_stack([is_mixed, lines.is_shared[places], pattern.first_alike(rows)])
+        forms, mixing_rows = np.empty(len(places), np.int64), lines.mixing_rows
+        # By their first rows, so that most nodes are first asked for at their earliest turn.
+        waiting = [(part[0], part) for part in groups(lines.lengths[places], *traits.T)]
+        tries, done = len(self._rows) // _ROWS_FOR_A_TRY, []
+        for _ in range(_MOST_PASSES):
+            while waiting:
+                if (tries := tries - 1) < len(waiting) - 1:
+                    raise UnsuitedError
+                look()
+                _, part = heappop(waiting)
+                try:
+                    with self._pending.attempt():
+                        forms[part] = self._rewritten(
+                            places[part], mixing_rows, *traits[part[0]].tolist()
+                        )
+                    done.append((part[0], part))
+                except DivergedError as split:
+                    for own in groups(*split.columns):
+                        heappush(waiting, (part[own[0]], part[own]))
+            if self._pending.settle():
+                return forms
+            self._pending.start_again()
+            waiting, done, self._tellings = sorted(done), [], []
+        raise UnsuitedError
+
+    def _rewritten(
+        self, places: Indices, mixing_rows: int, is_mixed: int, is_shared: int, *first_alike: int
+    ) -> Indices:
+        lines, cohort = self._lines, Cohort(self._pending, places)
+        terms = cohort.form(lines.terms[places])
+
+        def is_on(form: Form) -> bool:
+            scale, shift = number(lines.scale[places]), number(lines.shift[places])
+            return all(scale * end + shift >= ZERO for end in cohort.interval(form))
+
+        picks = [] if cohort.relus.isdisjoint(terms.variables) else pickers(first_alike)
+        signals = [self._signal(cohort, places, pick(range(len(first_alike)))) for pick in picks]
+        rewriter = Rewriter(cohort)
+        rewriter.start_layer(mixing_rows, _ShortRows(cohort, lines))
+        form, steps = rewriter.rewrite(
+            terms, Row(signals, 4 * SHORT_FORM * is_mixed, bool(is_shared), is_on)
+        )
+        if rewriter.knows_mixtures:
+            raise UnsuitedError
+        numbers = cohort.numbers(form)
+        if steps:
+            self._tellings.append((places, Telling(cohort, [*steps, ("keep",)])))
+        return numbers
+
+    def _signal(self, cohort: Cohort, places: Indices, columns: tuple[int, ...]) -> Signal:
+        lines = self._lines
+        sizes, forms = zip(
+            *(cohort.multiple(lines.sources[places, j]) for j in columns), strict=True
+        )
+        weights = [lines.weights[places, j] * size for j, size in zip(columns, sizes, strict=True)]
+        return tuple(number(weight / weights[-1]) for weight in weights), forms
+
+    def neurons(self, terms: Indices) -> Indices:
+        """Each row's form, given its terms."""
+        store, pending, lines = self._store, self._pending, self._lines
+        pending.bound()
+        forms, order = (
+            np.zeros(len(terms), np.int64),
+            store.records["order"][pending.start : store.count].copy(),
+        )
+        for places in groups(self._table.lengths(terms)):
+            own, scale = self._table.forms(terms[places]), lines.scale[places]
+            sums = own.scaled(scale, own.constant * scale + lines.shift[places])
+            low, high = (end.signs for end in store.interval(sums))
+            on, bent = np.flatnonzero((high > 0) & (low >= 0)), np.flatnonzero(low * high < 0)
+            forms[places[on]] = self._table.numbers(sums.at(on))
+            if len(bent):
+                forms[places[bent]] = self._bent(places[bent], sums.at(bent))
+        # The leads were chosen in this order, which an earlier request for a node would upset.
+        if (
+            not pending.settle()
+            or (order != store.records["order"][pending.start :][: len(order)]).any()
+        ):
+            raise UnsuitedError
+        pending.bound()
+        return forms
+
+    def _bent(self, places: Indices, sums: Forms) -> Indices:
+        store, length = self._store, sums.variables.shape[1]
+        size = sums.lead(store.records["order"][sums.variables]).mapped(abs)
+        bits = size.each(
+            lambda q: max(q.numerator, q.denominator).bit_length() * (length > 1), np.int32
+        )
+        size = size.replaced(bits >= LONG_LEAD.bit_length(), ONE)
+        sides = self._table.numbers(sums.scaled(size.mapped(ONE.__truediv__), sums.constant / size))
+        count, forms = store.count, np.column_stack([0 * sides, sides, sides])
+        relus = self._pending.maximum(forms, places, TURNS_FOR_A_ROW - 1)
+        store.records["kind"][count : store.count] |= PLANAR * (length == 2)
+        self._near_long.append(relus[(bits >= NEAR_LONG.bit_length()) & (relus >= count)])
+        return self._table.coded(0 * relus, relus[:, None], size.codes(self._table.values)[:, None])
+
+    def commit(self) -> tuple[Renumbering, str]:
+        """With the rows that have steps, as JSON."""
+        renumbering, items = self._pending.commit(), np.full(len(self._rows), None)
+        for places, telling in self._tellings:
+            items[places] = np.fromiter(telling.items(self._rows[places], renumbering), object)
+        for relu in np.unique(renumbering.variables(np.concatenate(self._near_long))).tolist():
+            self._store.nodes.find_factor(relu)
+            if relu in self._store.nodes.factors:
+                self._store.records["kind"][relu] |= HAS_FACTOR
+        return renumbering, ",".join(filter(None, items.tolist()))

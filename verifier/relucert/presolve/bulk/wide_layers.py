@@ -1,0 +1,107 @@
+"""Joins the layers that are flattened in arrays to those that are flattened row by row."""
+
+from collections.abc import Callable
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from relucert.model.form import Form
+from relucert.model.rationals import ONE, ratios
+from relucert.model.values import Codes, Indices
+from relucert.presolve.bulk.arrays import firsts, grown
+from relucert.presolve.bulk.forms import ABSENT, UnsuitedError
+from relucert.presolve.bulk.layer import Layer
+from relucert.presolve.bulk.lines import Lines
+from relucert.presolve.bulk.numbers import Numbers
+from relucert.presolve.bulk.store import Store
+from relucert.presolve.nodes import Nodes
+from relucert.presolve.rows import Pattern
+from relucert.presolve.signals import Signals
+
+_UNKNOWN = -2
+
+
+class WideLayers:
+    def __init__(self, nodes: Nodes, signals: Signals, kept: dict[Any, Form]) -> None:
+        self._store = nodes.store = Store(nodes)
+        self._table, self._signals = self._store.table, signals
+        signals.forms.load = lambda signal: self._table.form(self._forms.item(signal))
+        #: Each signal's form, and by the number of a form its signal and what is kept for it.
+        self._forms, self._signal_of, self._kept = np.zeros((3, 0), np.int32)
+        self._kept_by_rows, self._copied = kept, 0
+
+    def kept(self, terms: Form) -> Form | None:
+        if terms.variables[-1] >= self._store.count:
+            return None
+        number = self._table.find(terms)
+        found = self._kept.item(number) if 0 <= number < len(self._kept) else _UNKNOWN
+        return self._table.form(found) if found >= 0 else None
+
+    def signals(
+        self, depth: int, pattern: Pattern, rows: Indices, keys: Codes, look: Callable[[], None]
+    ) -> tuple[list[int], str] | None:
+        """Those of the rows, and their steps as JSON. None if they differ too much."""
+        self._store.catch_up()
+        start, width, values = self._store.count, len(keys) // 2, self._signals.table.values
+        try:
+            weights, bias = Numbers.among(values, keys[width:-1].T), Numbers.among(values, keys[-1])
+            lines = Lines(self._table, self._forms_of(keys[:width].T), weights, bias)
+            self._copy_kept()
+            # Rule 1, and sums of one term, have no rewrite.
+            scales = (lines.widths == 1) & (weights[:, 0].signs > 0) & (keys[-1] == 0) & (depth > 0)
+            long = np.flatnonzero(~scales & (lines.lengths > 1))
+            new = long[self._kept[lines.terms[long]] == _UNKNOWN]
+            new = new[firsts(lines.terms[new])]
+            layer, kept, terms = (
+                Layer(self._store, depth, rows, lines),
+                self._kept.copy(),
+                lines.terms.copy(),
+            )
+            kept[terms[new]] = rewritten = layer.rewritten(new, pattern, look)
+            terms[long] = kept[terms[long]]
+            forms = layer.neurons(terms)
+        except UnsuitedError:
+            self._store.drop(start)
+            return None
+        finally:
+            ratios.cache_clear()
+        renumbering, told = layer.commit()
+        self._kept[lines.terms[new]] = renumbering.forms(rewritten)
+        return self._signals_of(renumbering.forms(forms)).tolist(), told
+
+    def _copy_kept(self) -> None:
+        new = dict(islice(self._kept_by_rows.items(), self._copied, None))
+        terms = self._table.numbers_of([Form(*key) for key in new])
+        forms = self._table.numbers_of(list(new.values()))
+        self._kept, self._copied = (
+            grown(self._kept, self._table.rows.count, _UNKNOWN),
+            len(self._kept_by_rows),
+        )
+        self._kept[terms[terms != ABSENT]] = forms[terms != ABSENT]
+
+    def _forms_of(self, signals: Codes) -> Any:
+        self._forms = grown(self._forms, self._signals.count, _UNKNOWN)
+        new = np.unique(signals[self._forms[signals] == _UNKNOWN])
+        forms = self._table.numbers_of(list(map(self._signals.forms.__getitem__, new.tolist())))
+        self._forms[new], self._signal_of = forms, grown(self._signal_of, self._table.rows.count)
+        self._signal_of[forms[forms != ABSENT]] = new[forms != ABSENT]
+        return self._forms[signals]
+
+    def _signals_of(self, forms: Indices) -> Any:
+        self._signal_of = grown(self._signal_of, self._table.rows.count)
+        self._signal_of[0] = 0
+        new, start = np.unique(forms[self._signal_of[forms] == ABSENT]), self._signals.count
+        self._forms = grown(self._forms, start + len(new), _UNKNOWN)
+        self._signal_of[new], self._forms[start : start + len(new)] = (
+            start + np.arange(len(new)),
+            new,
+        )
+        is_single = (lengths := self._table.lengths(new)) == 1
+        variables, is_bare = np.full(len(new), -1), np.zeros(len(new), bool)
+        if is_single.any():
+            constants, read, weights = self._table.codes(new[is_single])
+            variables[is_single] = np.where(constants, -1, read[:, 0])
+            is_bare[is_single] = (constants == 0) & (weights[:, 0] == self._table.values.code(ONE))
+        self._signals.reserve(variables, lengths <= 1, is_bare)
+        return self._signal_of[forms]
