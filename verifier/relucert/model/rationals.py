@@ -63,6 +63,8 @@ def from_double(value: "float | np.floating[Any]") -> mpq:
 
 def negated(value: mpq) -> mpq:
     """±1 stay the shared objects. Hashing a new rational takes as long as ten products."""
+    if type(value) is not mpq:
+        return -value
     return MINUS_ONE if value == ONE else ONE if value == MINUS_ONE else -value
 
 

@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from relucert.presolve.bulk.wide_layers import WideLayers
 
 _LONGEST_KEPT = 2 * SHORT_ROW * SHORT_FORM
-_LONG_ROW, _ROWS_WORTH_BOUNDING, _ROWS_WORTH_ARRAYS = 100, 16, 600
+_LONG_ROW, _ROWS_WORTH_BOUNDING, _ROWS_WORTH_ARRAYS = 100, 16, 1000
 
 T = TypeVar("T")
 

@@ -61,6 +61,10 @@ class NodeView(ABC):
     @abstractmethod
     def sum(self, form: Form) -> int: ...
 
+    def is_bend(self, node: int) -> bool:
+        """Whether its gap has one term."""
+        return len(self[node][2].weights) == 1
+
     def side(self, node: int) -> Form:
         """Of a sum, or Q for relu(Q)."""
         first, second, _ = self[node]

@@ -172,11 +172,10 @@ class Nodes(NodeView):
         if isinstance(bend, bool):
             return form.scaled(scale, shift) if bend else NOTHING
         size, side, line, high, is_near_long = bend
-        weights = self._shared(line.weights)
-        number = self._hinge((line.constant, variables, weights), side is line, side)
+        weights, rises = self._shared(line.weights), side is line
+        side = Form(side.constant, variables, weights if rises else self._shared(side.weights))
+        number = self._hinge((line.constant, variables, weights), rises, side)
         if number == len(self.nodes):
-            weights = weights if side is line else self._shared(side.weights)
-            side = Form(side.constant, variables, weights)
             self._append((NOTHING, side, side), ZERO, high)
             if len(variables) == 2:
                 self.planar.add(number)

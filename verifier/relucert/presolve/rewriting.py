@@ -107,7 +107,7 @@ class Rewriter:
         return has_parts or len(set(map(self._bent_signal, terms))) > 1
 
     def _bent_signal(self, variable: int) -> int:
-        while self._nodes.is_node(variable) and self._is_bend(variable):
+        while self._nodes.is_node(variable) and self._nodes.is_bend(variable):
             variable = self._nodes[variable][2].variables[0]
         return variable
 
@@ -222,7 +222,7 @@ class Rewriter:
             if node not in terms:
                 continue
             moved = self._cancelling(node, terms) if len(terms) > 1 else {}
-            if moved and not place and len(terms) > SHORT_FORM and self._is_bend(node):
+            if moved and not place and len(terms) > SHORT_FORM and self._nodes.is_bend(node):
                 # Among many terms, one that a lone bend cancels was only added.
                 moved = (
                     moved if any(self._cancelling(v, terms) for v in order[1:SHORT_FORM]) else {}
@@ -258,7 +258,7 @@ class Rewriter:
                 draft.apply(self._lift(node, moved))
 
     def _covered(self, node: int, terms: dict[int, mpq]) -> Form | None:
-        if not (factor := terms.get(node)) or self._is_bend(node):
+        if not (factor := terms.get(node)) or self._nodes.is_bend(node):
             return None
         inside = self._kinked_terms(node)
         moved = {v: -w for v, w in inside if v in terms and terms[v] / (factor * w) <= -ONE}
@@ -290,9 +290,6 @@ class Rewriter:
             return False
         signs_left = {w > ZERO for v, w in inside if v not in ended}
         return len(signs_left) < len({w > ZERO for _, w in inside})
-
-    def _is_bend(self, node: int) -> bool:
-        return len(self._nodes[node][2].weights) == 1
 
     def _cancelling(self, node: int, terms: dict[int, mpq]) -> dict[int, mpq]:
         """Trained weights cancel in part, by chance. A lift would copy the node for each row."""

@@ -48,7 +48,10 @@ def grown(array: Any, size: int, fill: int = -1) -> Any:
     """With at least so many items."""
     if size <= len(array):
         return array
-    return np.concatenate([array, np.full(size + size // 2 - len(array), fill, array.dtype)])
+    # Zeros take no memory until they are written.
+    longer = np.full(2 * size, fill, array.dtype) if fill else np.zeros(2 * size, array.dtype)
+    longer[: len(array)].view(np.uint8)[:] = array.view(np.uint8)
+    return longer
 
 
 def spans(starts: Any, lengths: Any) -> Indices:

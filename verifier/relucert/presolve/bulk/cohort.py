@@ -23,6 +23,7 @@ from relucert.presolve.bulk.varying import Varying, agreed, number
 from relucert.presolve.node_view import Node, NodeView, is_deeper
 
 T = TypeVar("T")
+_MATCHED = np.iinfo(np.int64).max
 
 
 class Cohort(NodeView):
@@ -31,53 +32,56 @@ class Cohort(NodeView):
         self._pending, self._store, self._places = pending, pending.store, places
         self._table, self._turn = pending.store.table, 0
         self.columns: dict[int, Indices] = {}
+        self._known = np.zeros((0, len(places)), np.int32)
         self._nodes: dict[int, Node] = {}
 
     def _variable(self, column: Indices) -> int:
         """Two variables are the same in all rows, or in none."""
-        for variable, known in self.columns.items():
-            if (same := known == column).any() and agreed(same):
-                return variable
+        if (same := self._known == column).any():
+            return list(self.columns)[agreed(same.argmax(axis=0) + same.any(axis=0)) - 1]
         records = self._store.records
-        twins = records["twin"][column]
+        twins, order = records["twin"][column].astype(np.int64), records["order"]
+        sides = np.where(twins == ABSENT, 0, 1 + (twins < column))
         kind, has_twin, _ = agreed(
-            np.column_stack([records["kind"][column], twins != ABSENT, column < self.inputs])
+            np.array([records["kind"][column], sides, column < self.inputs]).T
         )
-        variable: int = records["order"].item(column.item(0))
-        if variable in self.columns or kind & HAS_FACTOR:
+        if (variable := order.item(column.item(0))) in self.columns or kind & HAS_FACTOR:
             raise UnsuitedError
-        self.columns[variable] = column
+        self.columns[variable], self._known = (
+            column,
+            np.vstack([self._known, column], dtype=np.int32),
+        )
         for bit, members in sets_of(self).items():
             if kind & bit:
                 members.add(variable)
         if has_twin:
-            self.twins[variable] = self._variable(twins.astype(np.int64))
-        return variable
+            self.twins[variable] = self._variable(twins)
+        return int(variable)
 
     def form(self, numbers: Any) -> Form:
-        agreed(self._table.lengths(numbers))
+        """Terms are matched by their variables, and new ones by weight, as their order may differ."""
+        length = agreed(self._table.lengths(numbers))
         constants, variables, weights = self._table.codes(numbers)
-        terms = zip(
-            map(self._variable, variables.T.copy()), map(self._number, weights.T), strict=True
-        )
-        return Form.from_terms(self._number(constants), dict(terms))
+        # A term that is matched gets the highest key.
+        keys, terms, seen = (weights << 32 | variables).T.copy(), {}, 0
+        variables, weights = variables.T.astype(np.int32), weights.T
+        rows = np.arange(len(numbers))
+        while len(terms) < length:
+            if seen == len(self.columns):
+                self._variable(variables[keys.argmin(axis=0), rows].astype(np.int64))
+            hits = self._known[seen:, None] == variables
+            fresh = list(self.columns)[seen:]
+            for at in np.flatnonzero(agreed(hits.any(axis=1).T)).tolist():
+                place = hits[at].argmax(axis=0), rows
+                terms[fresh[at]], keys[place] = self._number(weights[place]), _MATCHED
+            seen = len(self.columns)
+        return Form.from_terms(self._number(constants, is_offset=True), terms)
 
-    def _number(self, codes: Any) -> "Varying | mpq":
+    def _number(self, codes: Any, is_offset: bool = False) -> "Varying | mpq":
         values = self._table.values.values
-        return (
-            values[codes[0]] if (codes == codes[0]).all() else Varying(Numbers.among(values, codes))
-        )
-
-    def multiple(self, numbers: Any) -> tuple[Numbers, Form]:
-        """The forms' terms as a size times a form with the lead 1, which rescaling leaves alike."""
-        agreed(self._table.lengths(numbers))
-        forms = self._table.forms(numbers)
-        lead = forms.lead(forms.variables)
-        terms = {
-            self._variable(column): number(forms.weights[:, j] / lead)
-            for j, column in enumerate(forms.variables.T.copy())
-        }
-        return lead, Form.from_terms(ZERO, terms)
+        if (codes == codes[0]).all():
+            return values[codes[0]]
+        return Varying(Numbers.among(values, codes), is_offset)
 
     def _codes(self, form: Form) -> tuple[Any, Any, Any]:
         values = self._table.values
@@ -109,6 +113,10 @@ class Cohort(NodeView):
 
     def is_node(self, variable: int) -> bool:
         return variable >= self.inputs
+
+    def is_bend(self, node: int) -> bool:
+        gaps = self._pending.forms_of(self.columns[node])[:, 2]
+        return bool(agreed((gaps != ABSENT) & (self._table.lengths(np.maximum(gaps, 0)) == 1)))
 
     def layer(self, variable: int) -> int:
         return int(agreed(self._store.records["origin"][self.columns[variable]] >> 32))
@@ -145,8 +153,10 @@ class Cohort(NodeView):
     def maximum(self, first: Form, second: Form, gap: Form) -> int:
         # A side is scaled by its lead, and equal nodes are only found if all rows agree on that.
         for side in (first, second):
-            for variable in side.variables[:-1]:
-                self.require_rising((variable, side.variables[-1]))
+            for variable, weight in side.terms():
+                lead = side.weights[-1]
+                if weight is not lead and not _are_alike(weight, lead, signed=first is second):
+                    self.require_rising((variable, side.variables[-1]))
         if (turn := self._turn) + 1 == TURNS_FOR_A_ROW:
             raise UnsuitedError
         self._turn += 1
@@ -155,3 +165,8 @@ class Cohort(NodeView):
 
     def sum(self, form: Form) -> int:
         return self.maximum(form, form, Form(ZERO))
+
+
+def _are_alike(weight: Any, lead: Any, signed: bool) -> bool:
+    is_plain = not (isinstance(weight, Varying) or isinstance(lead, Varying))
+    return is_plain and (weight == lead or (not signed and weight == -lead))

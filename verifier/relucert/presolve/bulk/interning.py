@@ -8,6 +8,8 @@ from relucert.model.compiled import compiled, compiled_step
 from relucert.model.values import Indices
 from relucert.presolve.bulk.arrays import grown
 
+_DIGEST = 2**31 - 1
+
 
 class Interner:
     """Zeros after a row's first place are padding."""
@@ -15,16 +17,17 @@ class Interner:
     def __init__(self) -> None:
         self.count = 0
         self.starts, self.words = np.zeros(1, np.int64), np.zeros(1, np.int64)
-        self._slots = np.full(2, -1, np.int32)
+        #: A digest and a number, in the two halves.
+        self._slots = np.full(2, -1, np.int64)
 
     def numbers(self, rows: Any, *, adds: bool = True) -> Indices:
         """Unless it adds, −1 for a row that is new."""
         most = self.count + len(rows)
-        self.starts = grown(self.starts, most + 1)
-        self.words = grown(self.words, self.starts.item(self.count) + rows.size)
+        self.starts = grown(self.starts, most + 1, 0)
+        self.words = grown(self.words, self.starts.item(self.count) + rows.size, 0)
         if 2 * most > len(self._slots):
-            self._slots = np.full(2 << most.bit_length(), -1, np.int32)
-            _link(self._slots, self.starts, self.words, self.count)
+            old, self._slots = self._slots, np.full(2 << most.bit_length(), -1, np.int64)
+            _link(old, self._slots)
         found, rows = np.empty(len(rows), np.int64), np.ascontiguousarray(rows, np.int64)
         self.count = _find(self._slots, self.starts, self.words, self.count, rows, adds, found)
         return found
@@ -39,16 +42,9 @@ class Interner:
 
 
 @compiled_step
-def _slot(slots: Any, starts: Any, words: Any, start: int, end: int) -> int:
-    """That of the row with these words, or else the free one for it."""
-    digest = 0
-    for at in range(start, end):
-        digest = (digest ^ words[at]) * 0x2545F4914F6CDD1D
-        digest ^= digest >> 29
-    slot = digest & (len(slots) - 1)
-    while slots[slot] >= 0 and not _holds(starts, words, slots[slot], start, end):
-        slot = (slot + 1) & (len(slots) - 1)
-    return slot
+def _mixed(digest: int, word: int) -> int:
+    digest = (digest ^ word) * 0x2545F4914F6CDD1D
+    return digest ^ digest >> 29
 
 
 @compiled_step
@@ -63,22 +59,40 @@ def _holds(starts: Any, words: Any, number: int, start: int, end: int) -> bool:
 
 
 @compiled
-def _link(slots: Any, starts: Any, words: Any, count: int) -> None:
-    for number in range(count):
-        slots[_slot(slots, starts, words, starts[number], starts[number + 1])] = number
+def _link(old: Any, slots: Any) -> None:
+    for entry in old:
+        if entry >= 0:
+            slot = (entry >> 32) & (len(slots) - 1)
+            while slots[slot] >= 0:
+                slot = (slot + 1) & (len(slots) - 1)
+            slots[slot] = entry
 
 
 @compiled
 def _find(slots: Any, starts: Any, words: Any, count: int, rows: Any, adds: bool, into: Any) -> int:
     for row in range(len(rows)):
+        into[row] = _mixed(1, rows[row, 0])
+        for place in range(1, rows.shape[1]):
+            if rows[row, place]:
+                into[row] = _mixed(into[row], rows[row, place])
+        into[row] &= _DIGEST
+    for row in range(len(rows)):
         end = starts[count]
         for place in range(rows.shape[1]):
             if rows[row, place] or not place:
-                words[end], end = rows[row, place], end + 1
-        slot = _slot(slots, starts, words, starts[count], end)
+                words[end] = rows[row, place]
+                end += 1
+        slot = into[row] & (len(slots) - 1)
+        while slots[slot] >= 0 and not (
+            slots[slot] >> 32 == into[row]
+            and _holds(starts, words, slots[slot] & _DIGEST, starts[count], end)
+        ):
+            slot = (slot + 1) & (len(slots) - 1)
         if adds and slots[slot] < 0:
-            slots[slot], starts[count + 1], count = count, end, count + 1
-        into[row] = slots[slot]
+            slots[slot] = into[row] << 32 | count
+            count += 1
+            starts[count] = end
+        into[row] = slots[slot] & _DIGEST if slots[slot] >= 0 else -1
     return count
 
 

@@ -14,7 +14,7 @@ from relucert.presolve.bulk.cohort import Cohort
 from relucert.presolve.bulk.forms import Forms, UnsuitedError
 from relucert.presolve.bulk.lines import Lines
 from relucert.presolve.bulk.pending import TURNS_FOR_A_ROW, Pending, Renumbering
-from relucert.presolve.bulk.store import HAS_FACTOR, PLANAR, Store
+from relucert.presolve.bulk.store import HAS_FACTOR, PLANAR, RELU, Store
 from relucert.presolve.bulk.telling import Telling
 from relucert.presolve.bulk.varying import DivergedError, agreed, number
 from relucert.presolve.drafts import SHORT_FORM
@@ -22,8 +22,6 @@ from relucert.presolve.nodes import LONG_LEAD, NEAR_LONG
 from relucert.presolve.rewriting import Rewriter, Row, Signal
 from relucert.presolve.rows import Pattern, pickers
 
-#: One try of the rewriter on a cohort takes about as long as so many rows by themselves.
-_ROWS_FOR_A_TRY = 30
 _MOST_PASSES = 3
 
 
@@ -45,15 +43,17 @@ class Layer:
         #: The ReLUs whose lines may be multiples of others.
         self._near_long = [np.zeros(0, np.int64)]
 
-    def rewritten(self, places: Indices, pattern: Pattern, look: Callable[[], None]) -> Indices:
-        """The terms of these rows after their steps."""
+    def rewritten(
+        self, places: Indices, pattern: Pattern, tries: float, look: Callable[[], None]
+    ) -> Indices:
+        """The terms of these rows after their steps, if so many tries of the rewriter are enough."""
         lines, rows = self._lines, self._rows[places]
         is_mixed = pattern.is_mixed[rows] & ~lines.is_signed[places] & (self._depth > 0)
         traits = np.column_stack([is_mixed, lines.is_shared[places], pattern.first_alike(rows)])
         forms, mixing_rows = np.empty(len(places), np.int64), lines.mixing_rows
         # By their first rows, so that most nodes are first asked for at their earliest turn.
         waiting = [(part[0], part) for part in groups(lines.lengths[places], *traits.T)]
-        tries, done = len(self._rows) // _ROWS_FOR_A_TRY, []
+        done = []
         for _ in range(_MOST_PASSES):
             while waiting:
                 if (tries := tries - 1) < len(waiting) - 1:
@@ -79,14 +79,15 @@ class Layer:
         self, places: Indices, mixing_rows: int, is_mixed: int, is_shared: int, *first_alike: int
     ) -> Indices:
         lines, cohort = self._lines, Cohort(self._pending, places)
+        kinds = self._store.records["kind"][self._table.codes(lines.terms[places])[1]]
+        picks = pickers(first_alike) if agreed((kinds & RELU).any(axis=1)) else []
+        signals = [self._signal(cohort, places, pick(range(len(first_alike)))) for pick in picks]
         terms = cohort.form(lines.terms[places])
 
         def is_on(form: Form) -> bool:
             scale, shift = number(lines.scale[places]), number(lines.shift[places])
             return all(scale * end + shift >= ZERO for end in cohort.interval(form))
 
-        picks = [] if cohort.relus.isdisjoint(terms.variables) else pickers(first_alike)
-        signals = [self._signal(cohort, places, pick(range(len(first_alike)))) for pick in picks]
         rewriter = Rewriter(cohort)
         rewriter.start_layer(mixing_rows, _ShortRows(cohort, lines))
         form, steps = rewriter.rewrite(
@@ -100,11 +101,14 @@ class Layer:
         return numbers
 
     def _signal(self, cohort: Cohort, places: Indices, columns: tuple[int, ...]) -> Signal:
-        lines = self._lines
-        sizes, forms = zip(
-            *(cohort.multiple(lines.sources[places, j]) for j in columns), strict=True
-        )
-        weights = [lines.weights[places, j] * size for j, size in zip(columns, sizes, strict=True)]
+        sizes, units = self._lines.units
+        weights = [sizes[places, j] for j in columns]
+        # A lone ReLU's side tells the terms of its signal apart, where their own weights are equal.
+        for j in columns:
+            if agreed(self._table.lengths(units[places, j])) == 1:
+                for relu in cohort.relus.intersection(cohort.form(units[places, j]).variables):
+                    cohort.side(relu)
+        forms = tuple(cohort.form(units[places, j]) for j in columns)
         return tuple(number(weight / weights[-1]) for weight in weights), forms
 
     def neurons(self, terms: Indices) -> Indices:

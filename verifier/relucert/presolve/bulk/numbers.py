@@ -11,7 +11,7 @@ from relucert.model.values import Codes, Indices, ValueTable
 from relucert.presolve.bulk.arrays import distinct
 
 # A hash takes as long as ten products, so equal results are only looked for among few.
-_ITEMS_FOR_A_HASH = 8
+_ITEMS_FOR_A_HASH = 64
 
 
 def _objects(values: Any, count: int) -> NDArray[np.object_]:

@@ -4,39 +4,83 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
+
 from relucert.model.outcome import Step
 from relucert.model.values import Indices
 from relucert.presolve.bulk.cohort import Cohort
-from relucert.presolve.bulk.numbers import Numbers
 from relucert.presolve.bulk.pending import Renumbering
 from relucert.presolve.bulk.varying import Spelling
+
+_BLANK = '"%s"'
 
 
 class Telling:
     def __init__(self, cohort: Cohort, steps: Sequence[Step]) -> None:
-        self._blanks: list[Indices | Numbers] = []
-        self._text = f"[%d,{self._spelled(cohort, steps)}]"
+        #: A number's text, or variables that are to rise, with the weights that go with them.
+        self._blanks: list[tuple[Any, Sequence[str]]] = []
+        self._text = f"[%d,{self._steps(cohort, steps)}]"
 
-    def _spelled(self, cohort: Cohort, item: Any) -> str:
-        if isinstance(item, Spelling):
-            self._blanks.append(item.numbers)
-            return '"%s"'
-        if isinstance(item, str):
-            return json.dumps(item)
-        if isinstance(item, int):
-            self._blanks.append(cohort.columns[item])
-            return "%d"
-        if item and item[0] == "raise":
-            _, node, side, form = item
-            return f'["raise",{self._spelled(cohort, node)},{side},{self._spelled(cohort, form)}]'
-        # Wherever a step lists variables, they rise.
-        cohort.require_rising([part for part in item if isinstance(part, int)])
-        return f"[{','.join(self._spelled(cohort, part) for part in item)}]"
+    def _steps(self, cohort: Cohort, steps: Sequence[Step]) -> str:
+        return f"[{','.join(self._step(cohort, step) for step in steps)}]"
+
+    def _step(self, cohort: Cohort, step: Step) -> str:
+        match step:
+            case "lift", node, form, factor, first, second:
+                parts = [
+                    self._variables(cohort, [node]),
+                    self._form(cohort, form),
+                    self._number(factor),
+                ]
+                parts += self._steps(cohort, first), self._steps(cohort, second)
+            case "raise", node, side, form:
+                parts = [self._variables(cohort, [node]), str(side), self._form(cohort, form)]
+            case "lattice", listed, x, y, groups:
+                cohort.require_rising((x, y))
+                for variable in listed[:-1]:
+                    cohort.require_rising((variable, listed[-1]))
+                parts = [f"[{self._variables(cohort, listed)}]", self._variables(cohort, (x, y))]
+                lists = (
+                    ",".join(f"[{','.join(map(self._number, plane))}]" for plane in group)
+                    for group in groups
+                )
+                parts.append(f"[[{'],['.join(lists)}]]")
+            case "name", listed:
+                parts = [f"[{self._variables(cohort, listed)}]"]
+            case _:
+                parts = [self._variables(cohort, [node]) for node in step[1:]]
+        return f"[{','.join([json.dumps(step[0]), *parts])}]"
+
+    def _number(self, text: str) -> str:
+        if not isinstance(text, Spelling):
+            return json.dumps(text)
+        self._blanks.append((None, [text]))
+        return _BLANK
+
+    def _variables(self, cohort: Cohort, variables: Sequence[int]) -> str:
+        self._blanks.append((cohort.matrix(variables), ()))
+        return ",".join(["%d"] * len(variables))
+
+    def _form(self, cohort: Cohort, spelled: Sequence[Any]) -> str:
+        parts, weights = [self._number(spelled[0])], spelled[2::2]
+        # A Spelling is empty, and so equal to any other.
+        is_fixed = len(set(weights)) == 1 and weights[0]
+        self._blanks.append((cohort.matrix(spelled[1::2]), () if is_fixed else weights))
+        parts += [f"%d,{json.dumps(weights[0]) if is_fixed else _BLANK}"] * len(weights)
+        return f"[{','.join(parts)}]"
 
     def items(self, rows: Indices, renumbering: Renumbering) -> Iterator[str]:
         """Each row with its steps, as JSON."""
-        columns = (
-            blank.each(str, object) if isinstance(blank, Numbers) else renumbering.variables(blank)
-            for blank in self._blanks
-        )
-        return map(self._text.__mod__, zip(*(c.tolist() for c in (rows, *columns)), strict=True))
+        columns = [rows.tolist()]
+        for variables, numbers in self._blanks:
+            texts = np.empty((len(rows), len(numbers)), object)
+            for j, text in enumerate(numbers):
+                texts[:, j] = text.numbers.each(str, object) if isinstance(text, Spelling) else text
+            if variables is None:
+                columns += texts.T.tolist()
+                continue
+            variables = renumbering.variables(variables)
+            for order in np.argsort(variables, axis=1).T:
+                place = np.arange(len(rows)), order
+                columns += (part[place].tolist() for part in (variables, texts) if part.size)
+        return map(self._text.__mod__, zip(*columns, strict=True))

@@ -29,11 +29,11 @@ def agreed(column: Any) -> Any:
     return column[0].tolist()
 
 
-def number(numbers: Numbers) -> "Varying | mpq":
+def number(numbers: Numbers, is_offset: bool = False) -> "Varying | mpq":
     """A plain rational if all rows have the same."""
     first, last = numbers.values[0], numbers.values[-1]
     if first != last or (numbers.values != numbers.values[:1]).any():
-        return Varying(numbers)
+        return Varying(numbers, is_offset)
     return ONE if first == ONE else first or ZERO
 
 
@@ -45,7 +45,11 @@ def _arithmetic(operation: Callable[[Any, Any], Any]) -> tuple[Any, Any]:
     """The method, and its reflection."""
 
     def method(own: Callable[[Any, Any], Any]) -> Any:
-        return lambda self, other: number(self.numbers.combined(own, _operand(other)))
+        def apply(self: "Varying", other: Any) -> "Varying | mpq":
+            is_offset = self.is_offset or (isinstance(other, Varying) and other.is_offset)
+            return number(self.numbers.combined(own, _operand(other)), is_offset)
+
+        return apply
 
     return method(operation), method(lambda a, b: operation(b, a))
 
@@ -62,10 +66,12 @@ def _question(comparison: Callable[[Any, Any], Any]) -> Any:
 
 
 class Varying:
-    __slots__ = ("numbers",)
+    """An offset comes from a form's constant. That is only asked for its truth to spare work."""
 
-    def __init__(self, numbers: Numbers) -> None:
-        self.numbers = numbers
+    __slots__ = ("is_offset", "numbers")
+
+    def __init__(self, numbers: Numbers, is_offset: bool = False) -> None:
+        self.numbers, self.is_offset = numbers, is_offset
 
     __add__, __radd__ = _arithmetic(np.add)
     __sub__, __rsub__ = _arithmetic(np.subtract)
@@ -78,16 +84,18 @@ class Varying:
     __hash__ = object.__hash__
 
     def __bool__(self) -> bool:
-        return bool(self != ZERO)
+        return self.is_offset or bool(self != ZERO)
 
     def __neg__(self) -> "Varying":
-        return Varying(self.numbers.mapped(operator.neg))
+        return Varying(self.numbers.mapped(operator.neg), self.is_offset)
 
     def __abs__(self) -> "Varying | mpq":
         return number(self.numbers.mapped(abs))
 
     def __str__(self) -> str:
-        return Spelling(self.numbers)
+        spelling = Spelling()
+        spelling.numbers = self.numbers
+        return spelling
 
     @property
     def numerator(self) -> "Varying | mpq":
@@ -101,5 +109,4 @@ class Varying:
 class Spelling(str):
     """Stands in a step for each row's own text."""
 
-    def __init__(self, numbers: Numbers) -> None:
-        self.numbers = numbers
+    numbers: Numbers

@@ -20,6 +20,9 @@ from relucert.presolve.rows import Pattern
 from relucert.presolve.signals import Signals
 
 _UNKNOWN = -2
+#: One try of the rewriter on a cohort takes about as long as so many rows by themselves.
+_ROWS_FOR_A_TRY = 80
+_LEAST_SHARE = 1 / 8
 
 
 class WideLayers:
@@ -30,6 +33,8 @@ class WideLayers:
         #: Each signal's form, and by the number of a form its signal and what is kept for it.
         self._forms, self._signal_of, self._kept = np.zeros((3, 0), np.int32)
         self._kept_by_rows, self._copied = kept, 0
+        #: Of the time that a layer takes row by row, how much may be lost on trying it here.
+        self._share = 1.0
 
     def kept(self, terms: Form) -> Form | None:
         if terms.variables[-1] >= self._store.count:
@@ -44,6 +49,7 @@ class WideLayers:
         """Those of the rows, and their steps as JSON. None if they differ too much."""
         self._store.catch_up()
         start, width, values = self._store.count, len(keys) // 2, self._signals.table.values
+        tries = self._share * len(rows) / _ROWS_FOR_A_TRY
         try:
             weights, bias = Numbers.among(values, keys[width:-1].T), Numbers.among(values, keys[-1])
             lines = Lines(self._table, self._forms_of(keys[:width].T), weights, bias)
@@ -58,14 +64,16 @@ class WideLayers:
                 self._kept.copy(),
                 lines.terms.copy(),
             )
-            kept[terms[new]] = rewritten = layer.rewritten(new, pattern, look)
+            kept[terms[new]] = rewritten = layer.rewritten(new, pattern, tries, look)
             terms[long] = kept[terms[long]]
             forms = layer.neurons(terms)
         except UnsuitedError:
             self._store.drop(start)
+            self._share = max(self._share / 2, _LEAST_SHARE)
             return None
         finally:
             ratios.cache_clear()
+        self._share = min(2 * self._share, 1)
         renumbering, told = layer.commit()
         self._kept[lines.terms[new]] = renumbering.forms(rewritten)
         return self._signals_of(renumbering.forms(forms)).tolist(), told
