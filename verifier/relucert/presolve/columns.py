@@ -29,7 +29,7 @@ class Columns(NamedTuple):
             starts=other.starts[1:] + len(self.variables),
             weight_starts=other.weight_starts + len(self.weights),
         )
-        return Columns(*map(np.append, self, shifted))
+        return Columns._make(np.append(self[k], shifted[k]) for k in range(len(self)))
 
 
 def reached_by(nodes: Nodes, outputs: Sequence[Form]) -> Indices:

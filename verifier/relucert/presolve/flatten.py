@@ -8,13 +8,14 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
-from itertools import islice
+from itertools import accumulate, islice
 from operator import mul
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 from gmpy2 import is_finite, mpq
 
+from relucert.formats.proof import Rewrites
 from relucert.model.deadline import check_time
 from relucert.model.form import NOTHING, Form
 from relucert.model.memory import MemoryWatch, release_free_memory
@@ -47,13 +48,16 @@ def flatten(
     with collector_paused():
         flattener = _Flattener(network, Nodes(hull), float32)
         signals = np.array([flattener.signals.number(Form.of(v)) for v in range(network.inputs)])
+        # Layers may narrow, as in a tournament, and their count says little of what is left to do.
+        rows = list(accumulate(layer.matrix.rows for layer in network.layers))
         for depth, layer in enumerate(network.layers):
             signals = flattener.layer(depth, layer, signals)
             check_time()
-            flattener.memory.look((depth + 1) / len(network.layers))
+            flattener.memory.look(rows[depth] / rows[-1])
             tick()
         outputs = [flattener.signals.forms[signal] for signal in signals]
-        nodes, rewrites = flattener.nodes, {**flattener.rewrites, **flattener.spelled}
+        nodes = flattener.nodes
+        rewrites: Rewrites = {**flattener.rewrites, **flattener.spelled}
         del flattener
         graph = Graph.of(nodes, outputs, rewrites)
         # They refer to each other.
@@ -238,11 +242,13 @@ class _Flattener:
         if len(rows) < _ROWS_WORTH_BOUNDING:
             return set()
         distinct, places = np.unique(signals, return_inverse=True)
-        forms = map(self.signals.forms.__getitem__, self._watched(distinct.tolist()))
-        ends = np.array(list(map(self.nodes.interval, forms)), dtype=object)
+        ends, is_known = np.empty((len(distinct), 2), object), np.zeros(len(distinct), bool)
 
         def is_dead(row: int) -> bool:
             entries, sources = _read(layer, row, places)
+            if len(new := sources[~is_known[sources]]):
+                forms = map(self.signals.forms.__getitem__, distinct[new].tolist())
+                ends[new], is_known[new] = list(map(self.nodes.interval, forms)), True
             highs = ends[sources, self._is_positive[entries]].tolist()
             bias = self._values[layer.bias.item(row)]
             return bool(sum(map(mul, self._objects[entries].tolist(), highs), bias) <= ZERO)

@@ -238,7 +238,9 @@ class Nodes(NodeView):
             self.kinked.add(number)
             self.relus.add(number)
             twin = self._hinges[not rises].get(key)
-            if twin := twin or (self.store and self.store.find(NOTHING, -side)):
+            if twin is None and self.store and self.store.may_have_read(side):
+                twin = self.store.find(NOTHING, -side)
+            if twin is not None:
                 self.twins[number], self.twins[twin] = twin, number
         return number
 

@@ -68,7 +68,7 @@ class Pattern:
         marks, starts = self._marks, self._matrix.indptr
         changes = np.append(0, np.cumsum(marks[1:] != marks[:-1]))
         first, last = (changes.take(ends, mode="clip") for ends in (starts[:-1], starts[1:] - 1))
-        return last > first  # type: ignore[no-any-return]
+        return last > first
 
     @cached_property
     def _marks(self) -> NDArray[np.float32]:

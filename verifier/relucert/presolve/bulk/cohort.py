@@ -38,7 +38,8 @@ class Cohort(NodeView):
     def _variable(self, column: Indices) -> int:
         """Two variables are the same in all rows, or in none."""
         if (same := self._known == column).any():
-            return list(self.columns)[agreed(same.argmax(axis=0) + same.any(axis=0)) - 1]
+            place: int = agreed(same.argmax(axis=0) + same.any(axis=0))
+            return list(self.columns)[place - 1]
         records = self._store.records
         twins, order = records["twin"][column].astype(np.int64), records["order"]
         sides = np.where(twins == ABSENT, 0, 1 + (twins < column))
@@ -59,11 +60,11 @@ class Cohort(NodeView):
         return int(variable)
 
     def form(self, numbers: Any) -> Form:
-        """Terms are matched by their variables, and new ones by weight, as their order may differ."""
+        """Terms are matched by their variables, and new ones by weight. Their order may differ."""
         length = agreed(self._table.lengths(numbers))
         constants, variables, weights = self._table.codes(numbers)
         # A term that is matched gets the highest key.
-        keys, terms, seen = (weights << 32 | variables).T.copy(), {}, 0
+        keys, terms, seen = (weights << 32 | variables).T.copy(), dict[int, Any](), 0
         variables, weights = variables.T.astype(np.int32), weights.T
         rows = np.arange(len(numbers))
         while len(terms) < length:

@@ -99,8 +99,8 @@ class FormTable:
         return found
 
     def find(self, form: Form) -> int:
-        if len(form.weights) > MOST_TERMS:
-            return ABSENT
+        if len(form.weights) > MOST_TERMS or form.is_zero:
+            return 0 if form.is_zero else ABSENT
         code = self.values.code
         words = [code(form.constant), *[v << 32 | code(weight) for v, weight in form.terms()]]
         return self.rows.numbers(np.array([words]), adds=False).item()

@@ -1,8 +1,9 @@
 """Rules 2 and 3 of the graph for all rows of a hidden layer. docs/certificate.md has them."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from heapq import heappop, heappush
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -25,7 +26,8 @@ from relucert.presolve.rows import Pattern, pickers
 _MOST_PASSES = 3
 
 
-class _ShortRows(NamedTuple):
+@dataclass(frozen=True)
+class _ShortRows:
     cohort: Cohort
     lines: Lines
 
@@ -46,7 +48,7 @@ class Layer:
     def rewritten(
         self, places: Indices, pattern: Pattern, tries: float, look: Callable[[], None]
     ) -> Indices:
-        """The terms of these rows after their steps, if so many tries of the rewriter are enough."""
+        """The terms of these rows after their steps, if so many tries of the rewriter will do."""
         lines, rows = self._lines, self._rows[places]
         is_mixed = pattern.is_mixed[rows] & ~lines.is_signed[places] & (self._depth > 0)
         traits = np.column_stack([is_mixed, lines.is_shared[places], pattern.first_alike(rows)])

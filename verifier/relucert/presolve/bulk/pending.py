@@ -78,8 +78,8 @@ class Pending:
     @contextmanager
     def attempt(self) -> Iterator[None]:
         """An error takes back what was asked for."""
-        count, logs = self.store.count, (self._requests, self._rising, self._read)
-        lengths = list(map(len, logs))
+        logs: list[list[Any]] = [self._requests, self._rising, self._read]
+        count, lengths = self.store.count, list(map(len, logs))
         try:
             yield
         except Exception:

@@ -47,13 +47,18 @@ class Store:
         self._pairs, self._of_pairs = Interner(), np.zeros(0, np.int32)
 
     def node(self, variable: int) -> Node:
-        numbers = self.records["forms"][variable].tolist()
-        forms = {number: self.table.form(number) for number in set(numbers)}
-        return forms[numbers[0]], forms[numbers[1]], forms[numbers[2]]
+        first, second, gap = self.records["forms"][variable].tolist()
+        side = self.table.form(second)
+        other = side if first == second else self.table.form(first)
+        return other, side, side if gap == second else self.table.form(gap)
+
+    def may_have_read(self, form: Form) -> bool:
+        """Whether a layer that was made here can know this form."""
+        return bool(self.spans) and (not form.weights or form.variables[-1] < self.spans[-1].stop)
 
     def find(self, first: Form, second: Form) -> int | None:
-        """The node with these sides."""
-        if max((*first.variables[-1:], *second.variables[-1:]), default=0) >= self.count:
+        """The node with these sides, at least if it was made here."""
+        if not (self.may_have_read(first) and self.may_have_read(second)):
             return None
         if (one := self.table.find(second)) == ABSENT or (
             other := self.table.find(first)
@@ -135,7 +140,8 @@ class Store:
         nodes, records = self.nodes, self.records[start : self.count]
         self.spans.append(range(start, self.count))
         origins = np.column_stack(np.divmod(records["origin"], 2**32)).astype(np.int32)
-        nodes.reserve(records["ends"], *records["depths"].T, origins, records["kind"] & SUM > 0)
+        depths, bends = records["depths"].T
+        nodes.reserve(records["ends"], depths, bends, origins, records["kind"] & SUM > 0)
         numbers = np.arange(start, self.count).astype(object)
         for bit, members in sets_of(nodes).items():
             members.update(numbers[records["kind"] & bit > 0].tolist())

@@ -21,7 +21,7 @@ from relucert.presolve.signals import Signals
 
 _UNKNOWN = -2
 #: One try of the rewriter on a cohort takes about as long as so many rows by themselves.
-_ROWS_FOR_A_TRY = 80
+_ROWS_FOR_A_TRY = 32
 _LEAST_SHARE = 1 / 8
 
 
@@ -37,7 +37,7 @@ class WideLayers:
         self._share = 1.0
 
     def kept(self, terms: Form) -> Form | None:
-        if terms.variables[-1] >= self._store.count:
+        if not self._store.may_have_read(terms):
             return None
         number = self._table.find(terms)
         found = self._kept.item(number) if 0 <= number < len(self._kept) else _UNKNOWN

@@ -1,0 +1,175 @@
+"""Layers that are flattened in arrays, against the checker's plain rules."""
+
+import json
+import operator
+import random
+from itertools import cycle
+
+import numpy as np
+import pytest
+from gmpy2 import mpq
+
+import relucert
+from benchmarks.zoo import construction
+from relucert import Box, Network
+from relucert.presolve import flatten as flattening
+from relucert.presolve.bulk import wide_layers
+from relucert.presolve.bulk.numbers import Numbers
+from relucert.presolve.bulk.varying import DivergedError, number
+from relucert.presolve.flatten import flatten
+from relucert_check import forms
+from relucert_check.graph import Graph
+from support.plane_oracle import random_data
+
+
+@pytest.fixture
+def in_arrays(monkeypatch):
+    """Sets which layers go by arrays, however narrow they are. Gives the depths that did."""
+    signals, done = wide_layers.WideLayers.signals, []
+    monkeypatch.setattr(flattening, "_ROWS_WORTH_ARRAYS", 1)
+    monkeypatch.setattr(wide_layers, "_ROWS_FOR_A_TRY", 0.001)
+
+    def choose(turns):
+        def chosen(self, depth, *rest):
+            found = signals(self, depth, *rest) if next(turns) else None
+            done.extend([depth] * bool(found))
+            return found
+
+        monkeypatch.setattr(wide_layers.WideLayers, "signals", chosen)
+        return done
+
+    return choose
+
+
+def items(rows):
+    return json.loads(rows if isinstance(rows, str) else json.dumps(rows))
+
+
+def parts(form):
+    return form.constant, tuple(form.variables), tuple(form.weights)
+
+
+def assert_the_checker_builds_the_same(network, hull):
+    graph = flatten(network, hull)
+    rewrites = {depth: dict(items(rows)) for depth, rows in graph.rewrites.items()}
+    own = Graph(forms.Box(hull.lower, hull.upper))
+    outputs = [forms.variable(j) for j in range(network.inputs)]
+    for depth, layer in enumerate(network.layers):
+        sources, outputs, matrix = outputs, [], layer.matrix
+        hidden = depth < len(network.layers) - 1
+        for row, bias in enumerate(network.values[code] for code in layer.bias):
+            span = range(matrix.indptr[row], matrix.indptr[row + 1])
+            products = [
+                (network.values[matrix.entries[k]], sources[matrix.indices[k]]) for k in span
+            ]
+            steps = rewrites.get(depth, {}).pop(row, None)
+            if hidden and depth and not bias and len(products) == 1 and products[0][0] > 0:
+                assert steps is None
+                outputs.append(products[0][1].times(products[0][0]))
+            else:
+                outputs.append(own.neuron(bias, products, steps, hidden))
+    assert len(own.nodes) == len(graph.slots)
+    assert list(map(parts, outputs)) == list(map(parts, graph.outputs))
+    for z in graph.reached[graph.inputs :].tolist():
+        told = [parts(form) for form in graph.node(z) if form is not None]
+        assert told == list(map(parts, own.nodes[z]))[: len(told)]
+        assert graph.range(z) == (own.lower[z], own.upper[z])
+    return graph
+
+
+def member(name, samples=7, features=4):
+    data = random_data(random.Random(0), samples, features, 2, grid=5)
+    return relucert.build(data, construction=construction(name)), data.hull(mpq(1))
+
+
+@pytest.mark.parametrize(
+    ("name", "step"),
+    [
+        ("nearest_linf+shuffle", "lift"),
+        ("nearest_blocks+rescale", "lift"),
+        ("sorted_neighbours+shuffle", "lift"),
+        ("tensor_splines+shuffle", "lattice"),
+        ("clamps+duplicate", "lift"),
+        ("cordic+shuffle", "name"),
+        ("cordic", "open"),
+        ("invertible_resnet", "name"),
+        ("autoencoders", "raise"),
+    ],
+)
+def test_members_of_the_zoo_get_the_checkers_graph(name, step, in_arrays):
+    in_arrays(cycle([True]))
+    graph = assert_the_checker_builds_the_same(*member(name))
+    assert any(f'"{step}"' in rows for rows in graph.rewrites.values() if isinstance(rows, str))
+
+
+def tangle(chance):
+    """Short rows that often repeat or mirror an earlier one, so that nodes are found again."""
+    layers, width = [], 3
+    for _ in range(chance.randint(3, 5)):
+        rows, biases = [], []
+        for _ in range(9):
+            row = [0] * width
+            for column in chance.sample(range(width), chance.choice([1, 2, 2, 3])):
+                row[column] = chance.choice([-2, -1, -1, 1, 1, 1, mpq(1, 2)])
+            bias = chance.choice([0, 0, 0, 1, -1, 9])
+            if rows and chance.random() < 0.4:
+                sign, at = chance.choice([-1, -1, 2]), chance.randrange(len(rows))
+                row, bias = [sign * w for w in rows[at]], chance.choice([sign * biases[at], bias])
+            rows, biases = [*rows, row], [*biases, bias]
+        layers, width = [*layers, (rows, biases)], 9
+    return Network.from_dense([*layers, ([[chance.randint(-1, 2) for _ in range(9)]], [0])])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_layers_in_arrays_and_row_by_row_find_each_others_nodes(seed, in_arrays):
+    chance = random.Random(seed)
+    done = in_arrays(iter(lambda: chance.random() < 0.6, None))
+    for _ in range(12):
+        assert_the_checker_builds_the_same(tangle(chance), Box.ball([mpq(0)] * 3, mpq(2)))
+    assert len(done) > 12
+
+
+def test_a_hinge_on_one_variable_is_not_taken_for_that_on_the_first_input(in_arrays):
+    in_arrays(iter([True, False]))
+    layers = [([[-1, 0], [1, 1], [0, -1]], [0, 9, 0]), ([[0, -1, 0], [0, 0, -1]], [9, 1])]
+    network = Network.from_dense([*layers, ([[1, 1]], [0])])
+    assert_the_checker_builds_the_same(network, Box.ball([mpq(0)] * 2, mpq(2)))
+
+
+def test_a_layer_that_is_given_up_leaves_no_trace(in_arrays, monkeypatch):
+    network, hull = member("nearest_linf", samples=12)
+    plain = in_arrays(cycle([False])) or flatten(network, hull)
+    done = in_arrays(cycle([True]))
+    monkeypatch.setattr(wide_layers, "_ROWS_FOR_A_TRY", 8)
+    graph = assert_the_checker_builds_the_same(network, hull)
+    assert 0 < len(done) < len(network.layers) - 1
+    assert graph.reached.tolist() == plain.reached.tolist()
+
+
+def test_a_wide_network_is_proved_and_checked_with_no_step_for_each_row(tmp_path, monkeypatch):
+    rewrite, calls = flattening.Rewriter.rewrite, []
+    monkeypatch.setattr(flattening.Rewriter, "rewrite", lambda *a: calls.append(0) or rewrite(*a))
+    points = np.random.default_rng(0).integers(256, size=(60, 64)).tolist()
+    data = relucert.DataSet.from_points(points, [0, 1] * 30)
+    network = relucert.build(data, construction=construction("pyramids"))
+    run = relucert.certify(data, network=network, jobs=1, out=tmp_path)
+    assert run.verdict == relucert.check(tmp_path).verdict == "proved"
+    assert len(calls) < len(data) * data.features / 4
+
+
+def varying(*values):
+    return number(Numbers.among(list(map(mpq, values)), np.arange(len(values))))
+
+
+@pytest.mark.parametrize("ask", [operator.lt, operator.le, operator.eq, operator.ne, operator.ge])
+def test_a_question_has_the_answer_of_every_row_or_none(ask):
+    for limit in map(mpq, range(5)):
+        answers = [ask(limit, 2 * value - 1) for value in (1, 2, 2)]
+        try:
+            assert [ask(limit, 2 * varying(1, 2, 2) - 1)] * 3 == answers
+        except DivergedError as split:
+            assert split.columns[0].tolist() == answers != [answers[0]] * 3
+
+
+def test_numbers_that_come_to_agree_are_one_rational():
+    assert type(varying(1, 2) + varying(2, 1)) is mpq
