@@ -13,7 +13,7 @@ import relucert
 from benchmarks.zoo import construction
 from relucert import Box, Network
 from relucert.presolve import flatten as flattening
-from relucert.presolve.bulk import wide_layers
+from relucert.presolve.bulk import budget, wide_layers
 from relucert.presolve.bulk.numbers import Numbers
 from relucert.presolve.bulk.varying import DivergedError, number
 from relucert.presolve.flatten import flatten
@@ -27,7 +27,8 @@ def in_arrays(monkeypatch):
     """Sets which layers go by arrays, however narrow they are. Gives the depths that did."""
     signals, done = wide_layers.WideLayers.signals, []
     monkeypatch.setattr(flattening, "_ROWS_WORTH_ARRAYS", 1)
-    monkeypatch.setattr(wide_layers, "_ROWS_FOR_A_TRY", 0.001)
+    monkeypatch.setattr(budget, "_FOR_A_TRY", 0)
+    monkeypatch.setattr(budget, "_FOR_A_VARIABLE", 0)
 
     def choose(turns):
         def chosen(self, depth, *rest):
@@ -140,7 +141,7 @@ def test_a_layer_that_is_given_up_leaves_no_trace(in_arrays, monkeypatch):
     network, hull = member("nearest_linf", samples=12)
     plain = in_arrays(cycle([False])) or flatten(network, hull)
     done = in_arrays(cycle([True]))
-    monkeypatch.setattr(wide_layers, "_ROWS_FOR_A_TRY", 8)
+    monkeypatch.setattr(budget, "_FOR_A_TRY", 12)
     graph = assert_the_checker_builds_the_same(network, hull)
     assert 0 < len(done) < len(network.layers) - 1
     assert graph.reached.tolist() == plain.reached.tolist()

@@ -27,7 +27,7 @@ from relucert.model.values import Codes, Indices
 from relucert.presolve.drafts import SHORT_FORM
 from relucert.presolve.graph import Graph
 from relucert.presolve.nodes import Nodes
-from relucert.presolve.rewriting import Rewriter, Row, Signal
+from relucert.presolve.rewriting import LONGEST_MIX, Rewriter, Row, Signal
 from relucert.presolve.rounding import Rounding
 from relucert.presolve.rows import SHORT_ROW, UNKNOWN, Pattern, RowMemory, as_bytes
 from relucert.presolve.signals import Signals
@@ -204,8 +204,8 @@ class _Flattener:
             return None
         from relucert.presolve.bulk.wide_layers import WideLayers
 
-        self._wide = self._wide or WideLayers(self.nodes, self.signals, self._kept)
-        found = self._wide.signals(depth, self._pattern(layer.matrix), rows, keys, self._look)
+        self._wide = self._wide or WideLayers(self.nodes, self.signals, self._kept, self._look)
+        found = self._wide.signals(depth, self._pattern(layer.matrix), rows, keys)
         if found and found[1]:
             self.spelled[depth] = f"[{found[1]}]"
         return found[0] if found else None
@@ -292,9 +292,7 @@ class _Flattener:
         first = (order & 0xFFFFFFFF)[np.diff(order >> 32, prepend=-1) > 0]
         weights, rest = self._objects.take(entries.take(first)), sources != 0
         scaled = np.flatnonzero(~np.frombuffer(self.signals.is_bare, bool).take(sources[first]))
-        leads = [
-            self.signals.forms[source].weights[0] for source in sources[first[scaled]].tolist()
-        ]
+        leads = map(self.signals.leads.__getitem__, sources[first[scaled]].tolist())
         weights[scaled] = list(map(mul, weights[scaled].tolist(), leads))
         rest[first] = False
         others = Form.combine(self._products(entries[rest], sources[rest]))
@@ -331,7 +329,7 @@ class _Flattener:
         (depth, row), terms = self.nodes.neuron, line.terms
         is_shared = depth == self._last or self._uses.get(terms.key, 0) > 1
         is_mixed = depth and terms not in self._signed and self._pattern(layer.matrix).is_mixed[row]
-        longest_mix = (4 if line.neurons else 2) * SHORT_FORM if is_mixed else 0
+        longest_mix = LONGEST_MIX // (1 if line.neurons else 2) if is_mixed else 0
         known = Row(self._parts(layer, row, signals, line), longest_mix, is_shared, is_on)
         form, steps = self._rewriter.rewrite(terms, known)
         if len(line.terms.weights) <= _LONGEST_KEPT:

@@ -21,6 +21,8 @@ from relucert.presolve.node_view import NodeView
 from relucert.presolve.surfaces import LEAST_HINGES, surfaces
 
 _LONGEST_GAP_TO_LIFT, _MOST_TERMS_TO_SEARCH = 64, 32
+#: How many terms of a short row may stay as a mix. For a long row it is half as many.
+LONGEST_MIX = 4 * SHORT_FORM
 _FEW_TERMS, _SIMPLE_RATIO = 3, 100
 _MINUS_HALF = mpq(-1, 2)
 

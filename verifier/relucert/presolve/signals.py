@@ -31,8 +31,9 @@ class Signals:
     def __init__(self, values: Sequence[mpq]) -> None:
         self.forms = _Forms({0: NOTHING})
         self._numbers: dict[object, int] = {NOTHING.key: 0}
-        #: For each form, the variable that it is a multiple of or −1, and whether the factor is 1.
+        #: For each form, the variable that it is a multiple of or −1, the factor, and if that is 1.
         self.variables, self.is_bare = array("i", [-1]), array("b", [False])
+        self.leads = [ONE]
         self.has_one_term = array("b", [True])
         self.table = table = ValueTable(values)
         code, values = table.code, table.values
@@ -48,9 +49,10 @@ class Signals:
     def count(self) -> int:
         return len(self.variables)
 
-    def reserve(self, variables: Any, has_one_term: Any, is_bare: Any) -> None:
+    def reserve(self, variables: Any, leads: list[mpq], is_bare: Any, has_one_term: Any) -> None:
         """The next numbers, for forms that `forms.load` gives."""
         self.variables.frombytes(variables.astype("i").tobytes())
+        self.leads += leads
         self.has_one_term.frombytes(has_one_term.tobytes())
         self.is_bare.frombytes(is_bare.tobytes())
 
@@ -60,6 +62,7 @@ class Signals:
             self.forms[number] = form
             is_multiple = len(form.weights) == 1 and not form.constant
             self.variables.append(form.variables[0] if is_multiple else -1)
+            self.leads.append(form.weights[0] if is_multiple else ONE)
             self.has_one_term.append(len(form.weights) <= 1)
             self.is_bare.append(is_multiple and form.weights[0] == ONE)
         return number

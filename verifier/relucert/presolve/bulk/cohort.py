@@ -29,7 +29,7 @@ _MATCHED = np.iinfo(np.int64).max
 class Cohort(NodeView):
     def __init__(self, pending: Pending, places: Indices) -> None:
         super().__init__(pending.store.nodes.inputs)
-        self._pending, self._store, self._places = pending, pending.store, places
+        self._pending, self._store, self.places = pending, pending.store, places
         self._table, self._turn = pending.store.table, 0
         self.columns: dict[int, Indices] = {}
         self._known = np.zeros((0, len(places)), np.int32)
@@ -86,7 +86,7 @@ class Cohort(NodeView):
 
     def _codes(self, form: Form) -> tuple[Any, Any, Any]:
         values = self._table.values
-        codes = np.empty((len(self._places), len(form.weights) + 1), np.int64)
+        codes = np.empty((len(self.places), len(form.weights) + 1), np.int64)
         for j, own in enumerate((form.constant, *form.weights)):
             codes[:, j] = (
                 own.numbers.codes(values) if isinstance(own, Varying) else values.code(own)
@@ -95,7 +95,7 @@ class Cohort(NodeView):
 
     def matrix(self, variables: Sequence[int]) -> Any:
         columns = np.array(list(map(self.columns.__getitem__, variables)), np.int64)
-        return columns.reshape(len(variables), len(self._places)).T
+        return columns.reshape(len(variables), len(self.places)).T
 
     def numbers(self, form: Form) -> Indices:
         return self._table.coded(*self._codes(form))
@@ -162,7 +162,7 @@ class Cohort(NodeView):
             raise UnsuitedError
         self._turn += 1
         forms = np.column_stack(list(map(self.numbers, (first, second, gap))))
-        return self._variable(self._pending.maximum(forms, self._places, turn))
+        return self._variable(self._pending.maximum(forms, self.places, turn))
 
     def sum(self, form: Form) -> int:
         return self.maximum(form, form, Form(ZERO))

@@ -1,6 +1,5 @@
 """Rules 2 and 3 of the graph for all rows of a hidden layer. docs/certificate.md has them."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from heapq import heappop, heappush
 from typing import Any
@@ -11,16 +10,17 @@ from relucert.model.form import Form
 from relucert.model.rationals import ONE, ZERO
 from relucert.model.values import Indices
 from relucert.presolve.bulk.arrays import groups
+from relucert.presolve.bulk.budget import Budget
 from relucert.presolve.bulk.cohort import Cohort
 from relucert.presolve.bulk.forms import Forms, UnsuitedError
 from relucert.presolve.bulk.lines import Lines
+from relucert.presolve.bulk.numbers import Numbers
 from relucert.presolve.bulk.pending import TURNS_FOR_A_ROW, Pending, Renumbering
 from relucert.presolve.bulk.store import HAS_FACTOR, PLANAR, RELU, Store
 from relucert.presolve.bulk.telling import Telling
 from relucert.presolve.bulk.varying import DivergedError, agreed, number
-from relucert.presolve.drafts import SHORT_FORM
 from relucert.presolve.nodes import LONG_LEAD, NEAR_LONG
-from relucert.presolve.rewriting import Rewriter, Row, Signal
+from relucert.presolve.rewriting import LONGEST_MIX, Rewriter, Row, Signal
 from relucert.presolve.rows import Pattern, pickers
 
 _MOST_PASSES = 3
@@ -45,45 +45,36 @@ class Layer:
         #: The ReLUs whose lines may be multiples of others.
         self._near_long = [np.zeros(0, np.int64)]
 
-    def rewritten(
-        self, places: Indices, pattern: Pattern, tries: float, look: Callable[[], None]
-    ) -> Indices:
-        """The terms of these rows after their steps, if so many tries of the rewriter will do."""
+    def rewritten(self, places: Indices, pattern: Pattern, budget: Budget) -> Indices:
+        """The terms of these rows after their steps."""
         lines, rows = self._lines, self._rows[places]
         is_mixed = pattern.is_mixed[rows] & ~lines.is_signed[places] & (self._depth > 0)
         traits = np.column_stack([is_mixed, lines.is_shared[places], pattern.first_alike(rows)])
-        forms, mixing_rows = np.empty(len(places), np.int64), lines.mixing_rows
-        # By their first rows, so that most nodes are first asked for at their earliest turn.
-        waiting = [(part[0], part) for part in groups(lines.lengths[places], *traits.T)]
-        done = []
+        forms, parts = np.empty(len(places), np.int64), groups(lines.lengths[places], *traits.T)
         for _ in range(_MOST_PASSES):
+            # By their first rows, so that most nodes are first asked for at their earliest turn.
+            waiting, parts, self._tellings = [(part[0], part) for part in parts], [], []
             while waiting:
-                if (tries := tries - 1) < len(waiting) - 1:
-                    raise UnsuitedError
-                look()
-                _, part = heappop(waiting)
+                first, part = heappop(waiting)
+                cohort = Cohort(self._pending, places[part])
                 try:
                     with self._pending.attempt():
-                        forms[part] = self._rewritten(
-                            places[part], mixing_rows, *traits[part[0]].tolist()
-                        )
-                    done.append((part[0], part))
+                        forms[part] = self._rewritten(cohort, *traits[first].tolist())
+                    parts.append(part)
                 except DivergedError as split:
                     for own in groups(*split.columns):
                         heappush(waiting, (part[own[0]], part[own]))
+                budget.spend(len(cohort.columns), sum(len(own) for _, own in waiting) / len(places))
             if self._pending.settle():
                 return forms
             self._pending.start_again()
-            waiting, done, self._tellings = sorted(done), [], []
         raise UnsuitedError
 
-    def _rewritten(
-        self, places: Indices, mixing_rows: int, is_mixed: int, is_shared: int, *first_alike: int
-    ) -> Indices:
-        lines, cohort = self._lines, Cohort(self._pending, places)
+    def _rewritten(self, cohort: Cohort, is_mixed: int, is_shared: int, *alike: int) -> Indices:
+        lines, places = self._lines, cohort.places
         kinds = self._store.records["kind"][self._table.codes(lines.terms[places])[1]]
-        picks = pickers(first_alike) if agreed((kinds & RELU).any(axis=1)) else []
-        signals = [self._signal(cohort, places, pick(range(len(first_alike)))) for pick in picks]
+        picks = pickers(alike) if agreed((kinds & RELU).any(axis=1)) else []
+        signals = [self._signal(cohort, pick(range(len(alike)))) for pick in picks]
         terms = cohort.form(lines.terms[places])
 
         def is_on(form: Form) -> bool:
@@ -91,10 +82,9 @@ class Layer:
             return all(scale * end + shift >= ZERO for end in cohort.interval(form))
 
         rewriter = Rewriter(cohort)
-        rewriter.start_layer(mixing_rows, _ShortRows(cohort, lines))
-        form, steps = rewriter.rewrite(
-            terms, Row(signals, 4 * SHORT_FORM * is_mixed, bool(is_shared), is_on)
-        )
+        rewriter.start_layer(lines.mixing_rows, _ShortRows(cohort, lines))
+        row = Row(signals, LONGEST_MIX * is_mixed, bool(is_shared), is_on)
+        form, steps = rewriter.rewrite(terms, row)
         if rewriter.knows_mixtures:
             raise UnsuitedError
         numbers = cohort.numbers(form)
@@ -102,8 +92,8 @@ class Layer:
             self._tellings.append((places, Telling(cohort, [*steps, ("keep",)])))
         return numbers
 
-    def _signal(self, cohort: Cohort, places: Indices, columns: tuple[int, ...]) -> Signal:
-        sizes, units = self._lines.units
+    def _signal(self, cohort: Cohort, columns: tuple[int, ...]) -> Signal:
+        (sizes, units), places = self._lines.units, cohort.places
         weights = [sizes[places, j] for j in columns]
         # A lone ReLU's side tells the terms of its signal apart, where their own weights are equal.
         for j in columns:
@@ -124,21 +114,22 @@ class Layer:
         for places in groups(self._table.lengths(terms)):
             own, scale = self._table.forms(terms[places]), lines.scale[places]
             sums = own.scaled(scale, own.constant * scale + lines.shift[places])
-            low, high = (end.signs for end in store.interval(sums))
+            ends = store.interval(sums)
+            low, high = (end.signs for end in ends)
             on, bent = np.flatnonzero((high > 0) & (low >= 0)), np.flatnonzero(low * high < 0)
             forms[places[on]] = self._table.numbers(sums.at(on))
             if len(bent):
-                forms[places[bent]] = self._bent(places[bent], sums.at(bent))
+                forms[places[bent]] = self._bent(places[bent], sums.at(bent), ends[1][bent])
         # The leads were chosen in this order, which an earlier request for a node would upset.
         if (
             not pending.settle()
             or (order != store.records["order"][pending.start :][: len(order)]).any()
         ):
             raise UnsuitedError
-        pending.bound()
+        pending.bound(with_ranges=False)
         return forms
 
-    def _bent(self, places: Indices, sums: Forms) -> Indices:
+    def _bent(self, places: Indices, sums: Forms, high: Numbers) -> Indices:
         store, length = self._store, sums.variables.shape[1]
         size = sums.lead(store.records["order"][sums.variables]).mapped(abs)
         bits = size.each(
@@ -149,6 +140,7 @@ class Layer:
         count, forms = store.count, np.column_stack([0 * sides, sides, sides])
         relus = self._pending.maximum(forms, places, TURNS_FOR_A_ROW - 1)
         store.records["kind"][count : store.count] |= PLANAR * (length == 2)
+        store.records["ends"][relus, 1] = (high / size).codes(self._table.values)
         self._near_long.append(relus[(bits >= NEAR_LONG.bit_length()) & (relus >= count)])
         return self._table.coded(0 * relus, relus[:, None], size.codes(self._table.values)[:, None])
 

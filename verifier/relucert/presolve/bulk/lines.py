@@ -74,7 +74,7 @@ class Lines:
         )
         return np.isin(self.terms, used[counts > 1])
 
-    @property
+    @cached_property
     def mixing_rows(self) -> int:
         return len(np.unique(self.terms[self.lengths >= 2 * SHORT_FORM]))
 

@@ -106,8 +106,8 @@ class Pending:
         are_rising = all((order[low] < order[high]).all() for low, high in self._rising)
         return are_rising and not any(is_changed[nodes].any() for nodes in self._read)
 
-    def bound(self) -> None:
-        """Give the new nodes their hull ranges and depths."""
+    def bound(self, with_ranges: bool = True) -> None:
+        """Give the new nodes their depths, and their hull ranges."""
         store, waiting = self.store, np.arange(self._bounded, self.store.count)
         sides = store.records["forms"][waiting, :2]
         read = np.hstack([store.table.codes(side)[1] for side in sides.T])
@@ -117,7 +117,8 @@ class Pending:
             ready, (first, second) = waiting[is_ready], sides[is_ready].T
             depths[ready] = depths[read[is_ready]].max(axis=1, initial=0) + 1
             depths[ready, 1] -= first == second
-            for group in groups(first == second, *store.table.lengths(sides[is_ready]).T):
+            lengths = store.table.lengths(sides[is_ready]).T
+            for group in groups(first == second, *lengths) if with_ranges else ():
                 self._bound(ready[group], first[group], second[group])
             waiting, sides, read = waiting[~is_ready], sides[~is_ready], read[~is_ready]
         self._bounded = store.count

@@ -10,6 +10,7 @@ from relucert.model.form import Form
 from relucert.model.rationals import ONE, ratios
 from relucert.model.values import Codes, Indices
 from relucert.presolve.bulk.arrays import firsts, grown
+from relucert.presolve.bulk.budget import Budget
 from relucert.presolve.bulk.forms import ABSENT, UnsuitedError
 from relucert.presolve.bulk.layer import Layer
 from relucert.presolve.bulk.lines import Lines
@@ -20,21 +21,19 @@ from relucert.presolve.rows import Pattern
 from relucert.presolve.signals import Signals
 
 _UNKNOWN = -2
-#: One try of the rewriter on a cohort takes about as long as so many rows by themselves.
-_ROWS_FOR_A_TRY = 32
-_LEAST_SHARE = 1 / 8
 
 
 class WideLayers:
-    def __init__(self, nodes: Nodes, signals: Signals, kept: dict[Any, Form]) -> None:
+    def __init__(
+        self, nodes: Nodes, signals: Signals, kept: dict[Any, Form], look: Callable[[], None]
+    ) -> None:
         self._store = nodes.store = Store(nodes)
         self._table, self._signals = self._store.table, signals
         signals.forms.load = lambda signal: self._table.form(self._forms.item(signal))
         #: Each signal's form, and by the number of a form its signal and what is kept for it.
         self._forms, self._signal_of, self._kept = np.zeros((3, 0), np.int32)
         self._kept_by_rows, self._copied = kept, 0
-        #: Of the time that a layer takes row by row, how much may be lost on trying it here.
-        self._share = 1.0
+        self._budget = Budget(look)
 
     def kept(self, terms: Form) -> Form | None:
         if not self._store.may_have_read(terms):
@@ -44,12 +43,12 @@ class WideLayers:
         return self._table.form(found) if found >= 0 else None
 
     def signals(
-        self, depth: int, pattern: Pattern, rows: Indices, keys: Codes, look: Callable[[], None]
+        self, depth: int, pattern: Pattern, rows: Indices, keys: Codes
     ) -> tuple[list[int], str] | None:
         """Those of the rows, and their steps as JSON. None if they differ too much."""
         self._store.catch_up()
         start, width, values = self._store.count, len(keys) // 2, self._signals.table.values
-        tries = self._share * len(rows) / _ROWS_FOR_A_TRY
+        self._budget.start(len(rows))
         try:
             weights, bias = Numbers.among(values, keys[width:-1].T), Numbers.among(values, keys[-1])
             lines = Lines(self._table, self._forms_of(keys[:width].T), weights, bias)
@@ -64,16 +63,16 @@ class WideLayers:
                 self._kept.copy(),
                 lines.terms.copy(),
             )
-            kept[terms[new]] = rewritten = layer.rewritten(new, pattern, tries, look)
+            kept[terms[new]] = rewritten = layer.rewritten(new, pattern, self._budget)
             terms[long] = kept[terms[long]]
             forms = layer.neurons(terms)
         except UnsuitedError:
             self._store.drop(start)
-            self._share = max(self._share / 2, _LEAST_SHARE)
+            self._budget.end(has_served=False)
             return None
         finally:
             ratios.cache_clear()
-        self._share = min(2 * self._share, 1)
+        self._budget.end(has_served=True)
         renumbering, told = layer.commit()
         self._kept[lines.terms[new]] = renumbering.forms(rewritten)
         return self._signals_of(renumbering.forms(forms)).tolist(), told
@@ -105,11 +104,10 @@ class WideLayers:
             start + np.arange(len(new)),
             new,
         )
-        is_single = (lengths := self._table.lengths(new)) == 1
-        variables, is_bare = np.full(len(new), -1), np.zeros(len(new), bool)
-        if is_single.any():
-            constants, read, weights = self._table.codes(new[is_single])
-            variables[is_single] = np.where(constants, -1, read[:, 0])
-            is_bare[is_single] = (constants == 0) & (weights[:, 0] == self._table.values.code(ONE))
-        self._signals.reserve(variables, lengths <= 1, is_bare)
+        one, lengths = self._table.values.code(ONE), self._table.lengths(new)
+        variables, leads = np.full(len(new), -1), np.full(len(new), one)
+        constants, read, weights = self._table.terms(new[lengths == 1])
+        variables[lengths == 1], leads[lengths == 1] = np.where(constants, -1, read), weights
+        factors = list(map(self._table.values.values.__getitem__, leads.tolist()))
+        self._signals.reserve(variables, factors, (variables >= 0) & (leads == one), lengths <= 1)
         return self._signal_of[forms]
