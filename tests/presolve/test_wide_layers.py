@@ -91,7 +91,7 @@ def member(name, samples=7, features=4):
         ("sorted_neighbours+shuffle", "lift"),
         ("tensor_splines+shuffle", "lattice"),
         ("clamps+duplicate", "lift"),
-        ("cordic+shuffle", "name"),
+        ("cordic+shuffle", "lift"),
         ("cordic", "open"),
         ("invertible_resnet", "name"),
         ("autoencoders", "raise"),
@@ -137,8 +137,28 @@ def test_a_hinge_on_one_variable_is_not_taken_for_that_on_the_first_input(in_arr
     assert_the_checker_builds_the_same(network, Box.ball([mpq(0)] * 2, mpq(2)))
 
 
+@pytest.mark.parametrize("last", [[[-1, 1, 0, 0], [0, 0, -1, 1]], [[0, 1, -1, 0], [0, 1, 0, 0]]])
+def test_relus_of_constants_keep_their_side_whichever_it_is(last, in_arrays):
+    """u and v are long sums less their own terms. Lifts make max(−1, 0), max(0, 1) and the like."""
+    in_arrays(cycle([True]))
+    halves = np.repeat(np.eye(2, dtype=int), 9, axis=1)
+    layers = [
+        (np.vstack([np.eye(18, dtype=int), halves]), [1] * 18 + [9, 9]),
+        (
+            np.block([[-halves, np.eye(2, dtype=int)], [0 * halves, np.eye(2, dtype=int)]]),
+            [99, 99, 0, 0],
+        ),
+        ([[-1, 1, 0, 0]] * 3 + [[1, 0, 0, 0], [0, 1, 0, 0]], [99, 1, 2, 0, 0]),
+        ([[0, 1, 0, 1, -1], [0, 1, 0, 1, 0], [0, 0, 1, 1, 0], [0, 0, 1, 1, -1]], [99, 0, 0, 99]),
+        (last, [5, 5]),
+        (np.eye(2, dtype=int), [0, 0]),
+    ]
+    network = Network.from_dense([(np.array(rows).tolist(), bias) for rows, bias in layers])
+    assert_the_checker_builds_the_same(network, Box.ball([mpq(0)] * 18, mpq(1)))
+
+
 def test_a_layer_that_is_given_up_leaves_no_trace(in_arrays, monkeypatch):
-    network, hull = member("nearest_linf", samples=12)
+    network, hull = member("sorted_neighbours", samples=12)
     plain = in_arrays(cycle([False])) or flatten(network, hull)
     done = in_arrays(cycle([True]))
     monkeypatch.setattr(budget, "_FOR_A_TRY", 12)

@@ -99,7 +99,7 @@ class Form:
 
     @property
     def is_zero(self) -> bool:
-        return not (self.weights or self.constant)
+        return not self.weights and self.constant == ZERO
 
     @property
     def is_long(self) -> bool:

@@ -4,7 +4,7 @@ Where the sum is monotone, so is each piece, and intervals on the new spelling a
 """
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
@@ -37,12 +37,14 @@ class Plane(NamedTuple):
 Hinge = tuple[mpq, Plane]
 #: A convex polygon, and what the sum equals on it.
 _Cell = tuple[list[Corner], Plane]
+Groups = tuple[tuple[Plane, ...], ...]
 
 
 class Lattice:
     """The largest of the groups' least planes."""
 
-    def __init__(self, groups: Sequence[Sequence[Plane]]) -> None:
+    def __init__(self, unscaled: Groups, size: mpq) -> None:
+        groups = [[[size * part for part in plane] for plane in group] for group in unscaled]
         self.spelled = [[list(map(str, plane)) for plane in group] for group in groups]
         #: Minus each plane, as a form over the variables 0 and 1.
         self.negated = [
@@ -50,10 +52,10 @@ class Lattice:
         ]
 
 
-@lru_cache(1024)
+@lru_cache(4096)
 def monotone_lattice(
     line: Plane, hinges: tuple[Hinge, ...], xs: Interval, ys: Interval
-) -> Lattice | None:
+) -> Groups | None:
     """For line + Σ weight·relu(side) on a rectangle. None unless that makes intervals tighter."""
     flat = Plane(ZERO, ZERO, ZERO)
     if not all(-math.inf < low < high < math.inf for low, high in (xs, ys)):
@@ -67,11 +69,7 @@ def monotone_lattice(
             return None
     groups = _groups(cells) if _is_monotone([piece for _, piece in cells]) else ()
     is_small = 0 < sum(map(len, groups)) <= _MOST_PLANES_FOR_A_HINGE * len(hinges)
-    return _lattice(groups) if is_small else None
-
-
-#: Many rectangles give the same one, and rows that share it can take their steps together.
-_lattice = lru_cache(1024)(Lattice)
+    return groups if is_small else None
 
 
 def _is_monotone(planes: list[Plane]) -> bool:
@@ -96,7 +94,7 @@ def _bent(cell: _Cell, weight: mpq, side: Plane) -> list[_Cell]:
     return [*parts, (on, piece.plus(weight, side))] if max(heights) > ZERO else parts
 
 
-def _groups(cells: list[_Cell]) -> tuple[tuple[Plane, ...], ...]:
+def _groups(cells: list[_Cell]) -> Groups:
     """Each group has a piece under the sum on every cell, and lies wholly over it on some."""
     everywhere = set(range(len(cells)))
     over: dict[Plane, set[int]] = {}

@@ -68,7 +68,7 @@ class NodeView(ABC):
     def side(self, node: int) -> Form:
         """Of a sum, or Q for relu(Q)."""
         first, second, _ = self[node]
-        return second if second.weights or second.constant else first
+        return first if second.is_zero else second
 
     def sums_in(self, form: Form) -> list[int]:
         return list(filter(self.sums.__contains__, form.variables))

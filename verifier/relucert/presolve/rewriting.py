@@ -370,7 +370,11 @@ class Rewriter:
         weights = [weight for weight, _ in runs] or terms.values()
         if len(terms) < 2 or min(weights) > ZERO or max(weights) < ZERO:
             return
-        short = {v: q for v in filter(relus.__contains__, terms) if not (q := side(v)).is_long}
+        short = {
+            v: q
+            for v in filter(relus.__contains__, terms)
+            if (q := side(v)).weights and not q.is_long
+        }
         if len({q.variables for q in short.values()}) == len(short):
             return
         hinges = sorted((q.key[1:], -q.constant, v) for v, q in short.items())

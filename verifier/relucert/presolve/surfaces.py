@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from functools import partial, reduce
+from functools import lru_cache, partial, reduce
 
 from gmpy2 import mpq
 
@@ -15,6 +15,7 @@ from relucert.presolve.node_view import NodeView
 #: Fewer hinges spell a maximum, which a lift finds.
 LEAST_HINGES = 5
 _MOST_HINGES = 32
+_scaled = lru_cache(1024)(Lattice)
 
 Pair = tuple[int, ...]
 
@@ -47,12 +48,15 @@ def surfaces(nodes: NodeView, terms: dict[int, mpq]) -> Iterator[tuple[Step, int
 
 
 def _lattice_of(nodes: NodeView, pair: Pair, terms: dict[int, mpq]) -> Lattice | None:
-    line = Plane(ZERO, *(terms.get(variable, ZERO) for variable in pair))
-    bent = [(weight, nodes.side(v)) for v, weight in terms.items() if v not in pair]
-    hinges = tuple((weight, Plane(side.constant, *map(side.weight, pair))) for weight, side in bent)
+    # In one order and at one scale, so that a shuffled network's lattices are found again.
+    size = max(map(abs, terms.values()))
+    line = Plane(ZERO, *(terms.get(variable, ZERO) / size for variable in pair))
+    bent = [(weight / size, nodes.side(v)) for v, weight in terms.items() if v not in pair]
+    hinges = tuple(sorted((w, Plane(side.constant, *map(side.weight, pair))) for w, side in bent))
     # Trained hinges are never parallel, and are monotone together only by chance.
     is_designed = len({side[1:] for _, side in hinges}) < len(hinges)
-    return nodes.of_ranges(partial(monotone_lattice, line, hinges), *pair) if is_designed else None
+    groups = is_designed and nodes.of_ranges(partial(monotone_lattice, line, hinges), *pair)
+    return _scaled(groups, size) if groups else None
 
 
 def _made(nodes: NodeView, pair: Pair, lattice: Lattice) -> Form:

@@ -6,7 +6,7 @@ from relucert.presolve.bulk.forms import UnsuitedError
 
 #: One try of the rewriter on a cohort takes about as long as so many rows by themselves.
 _FOR_A_TRY, _FOR_A_VARIABLE = 16, 2.5
-_LEAST_SHARE = 1 / 8
+_LEAST_SHARE, _USUAL_NODES = 1 / 8, 6
 #: So much may be spent on splitting cohorts before any is done.
 _ADVANCE = 1 / 3
 
@@ -19,6 +19,10 @@ class Budget:
 
     def start(self, rows: int) -> None:
         self._allowed, self._spent = self._share * rows, 0.0
+
+    def earn(self, rows: int, nodes_of_each: int) -> None:
+        """A row that makes many nodes would take as long as several."""
+        self._allowed += rows * max(nodes_of_each - _USUAL_NODES, 0)
 
     def spend(self, variables: int, share_left: float) -> None:
         self._look()

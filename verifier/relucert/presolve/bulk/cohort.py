@@ -5,7 +5,6 @@ and has the order of the first row's as its number. Whatever it is shown holds f
 """
 
 from collections.abc import Callable, Sequence
-from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
@@ -30,7 +29,7 @@ class Cohort(NodeView):
     def __init__(self, pending: Pending, places: Indices) -> None:
         super().__init__(pending.store.nodes.inputs)
         self._pending, self._store, self.places = pending, pending.store, places
-        self._table, self._turn = pending.store.table, 0
+        self._table, self.turn = pending.store.table, 0
         self.columns: dict[int, Indices] = {}
         self._known = np.zeros((0, len(places)), np.int32)
         self._nodes: dict[int, Node] = {}
@@ -42,9 +41,9 @@ class Cohort(NodeView):
             return list(self.columns)[place - 1]
         records = self._store.records
         twins, order = records["twin"][column].astype(np.int64), records["order"]
-        sides = np.where(twins == ABSENT, 0, 1 + (twins < column))
+        ages = np.where(twins == ABSENT, 0, 1 + (twins < column))
         kind, has_twin, _ = agreed(
-            np.array([records["kind"][column], sides, column < self.inputs]).T
+            np.array([records["kind"][column], ages, column < self.inputs]).T
         )
         if (variable := order.item(column.item(0))) in self.columns or kind & HAS_FACTOR:
             raise UnsuitedError
@@ -100,9 +99,10 @@ class Cohort(NodeView):
     def numbers(self, form: Form) -> Indices:
         return self._table.coded(*self._codes(form))
 
-    def require_rising(self, variables: Sequence[int]) -> None:
-        for lower, higher in pairwise(map(self.columns.__getitem__, variables)):
-            agreed(self._pending.rise(lower, higher))
+    def require_lead(self, variables: Sequence[int]) -> None:
+        """That the last is the latest in every row."""
+        if len(variables) > 1:
+            agreed(self._pending.latest(self.matrix(variables)))
 
     def __getitem__(self, variable: int) -> Node:
         if variable not in self._nodes:
@@ -154,20 +154,14 @@ class Cohort(NodeView):
     def maximum(self, first: Form, second: Form, gap: Form) -> int:
         # A side is scaled by its lead, and equal nodes are only found if all rows agree on that.
         for side in (first, second):
-            for variable, weight in side.terms():
-                lead = side.weights[-1]
-                if weight is not lead and not _are_alike(weight, lead, signed=first is second):
-                    self.require_rising((variable, side.variables[-1]))
-        if (turn := self._turn) + 1 == TURNS_FOR_A_ROW:
+            weights = side.weights if first is second else map(abs, side.weights)
+            if len(set(weights)) > 1:
+                self.require_lead(side.variables)
+        if (turn := self.turn) + 1 == TURNS_FOR_A_ROW:
             raise UnsuitedError
-        self._turn += 1
+        self.turn += 1
         forms = np.column_stack(list(map(self.numbers, (first, second, gap))))
         return self._variable(self._pending.maximum(forms, self.places, turn))
 
     def sum(self, form: Form) -> int:
         return self.maximum(form, form, Form(ZERO))
-
-
-def _are_alike(weight: Any, lead: Any, signed: bool) -> bool:
-    is_plain = not (isinstance(weight, Varying) or isinstance(lead, Varying))
-    return is_plain and (weight == lead or (not signed and weight == -lead))

@@ -110,16 +110,6 @@ class FormTable:
             raise UnsuitedError
         return self.rows.lengths(numbers) - 1
 
-    def units(self, numbers: Any) -> tuple[Numbers, Indices]:
-        """Each form's terms as a size times a form, which neither scales nor shuffles change."""
-        forms = self.forms(numbers)
-        size = forms.constant.replaced(np.True_, ZERO)
-        zero, magnitudes = size, forms.weights.mapped(abs)
-        for j in range(forms.variables.shape[1]):
-            size = size.combined(np.maximum, magnitudes[:, j])
-        size = size.replaced(size.signs == 0, ONE)
-        return size, self.numbers(forms.scaled(size.mapped(ONE.__truediv__), zero))
-
     def codes(self, numbers: Any) -> tuple[Any, Any, Any]:
         """The constants, variables and weights. Terms rise, and padding follows them."""
         rows = self.rows.rows(numbers)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from heapq import heappop, heappush
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -16,9 +17,10 @@ from relucert.presolve.bulk.forms import Forms, UnsuitedError
 from relucert.presolve.bulk.lines import Lines
 from relucert.presolve.bulk.numbers import Numbers
 from relucert.presolve.bulk.pending import TURNS_FOR_A_ROW, Pending, Renumbering
+from relucert.presolve.bulk.roles import Roles
 from relucert.presolve.bulk.store import HAS_FACTOR, PLANAR, RELU, Store
 from relucert.presolve.bulk.telling import Telling
-from relucert.presolve.bulk.varying import DivergedError, agreed, number
+from relucert.presolve.bulk.varying import DivergedError, Varying, agreed, number
 from relucert.presolve.nodes import LONG_LEAD, NEAR_LONG
 from relucert.presolve.rewriting import LONGEST_MIX, Rewriter, Row, Signal
 from relucert.presolve.rows import Pattern, pickers
@@ -47,9 +49,13 @@ class Layer:
 
     def rewritten(self, places: Indices, pattern: Pattern, budget: Budget) -> Indices:
         """The terms of these rows after their steps."""
+        if not len(places):
+            return places
         lines, rows = self._lines, self._rows[places]
+        read = lines.weights[places], lines.sources[places], pattern.first_alike(rows)
+        roles = Roles.of(self._store, *read)
         is_mixed = pattern.is_mixed[rows] & ~lines.is_signed[places] & (self._depth > 0)
-        traits = np.column_stack([is_mixed, lines.is_shared[places], pattern.first_alike(rows)])
+        traits = np.column_stack([is_mixed, lines.is_shared[places], roles.first_alike])
         forms, parts = np.empty(len(places), np.int64), groups(lines.lengths[places], *traits.T)
         for _ in range(_MOST_PASSES):
             # By their first rows, so that most nodes are first asked for at their earliest turn.
@@ -59,8 +65,11 @@ class Layer:
                 cohort = Cohort(self._pending, places[part])
                 try:
                     with self._pending.attempt():
-                        forms[part] = self._rewritten(cohort, *traits[first].tolist())
+                        is_mixed, is_shared, *alike = traits[first].tolist()
+                        signals = self._signals(cohort, roles, part, tuple(alike))
+                        forms[part] = self._rewritten(cohort, signals, is_mixed, is_shared)
                     parts.append(part)
+                    budget.earn(len(part), cohort.turn)
                 except DivergedError as split:
                     for own in groups(*split.columns):
                         heappush(waiting, (part[own[0]], part[own]))
@@ -70,38 +79,49 @@ class Layer:
             self._pending.start_again()
         raise UnsuitedError
 
-    def _rewritten(self, cohort: Cohort, is_mixed: int, is_shared: int, *alike: int) -> Indices:
+    def _rewritten(
+        self, cohort: Cohort, signals: list[Signal], is_mixed: int, is_shared: int
+    ) -> Indices:
         lines, places = self._lines, cohort.places
-        kinds = self._store.records["kind"][self._table.codes(lines.terms[places])[1]]
-        picks = pickers(alike) if agreed((kinds & RELU).any(axis=1)) else []
-        signals = [self._signal(cohort, pick(range(len(alike)))) for pick in picks]
         terms = cohort.form(lines.terms[places])
+        # Rows that differ only in which term is their lead have the same weights at this scale.
+        size = terms.weight(next(filter(terms.variables.__contains__, cohort.columns)))
+        size = size if isinstance(size, Varying) else ONE
 
         def is_on(form: Form) -> bool:
             scale, shift = number(lines.scale[places]), number(lines.shift[places])
-            return all(scale * end + shift >= ZERO for end in cohort.interval(form))
+            return all(scale * (size * end) + shift >= ZERO for end in cohort.interval(form))
 
         rewriter = Rewriter(cohort)
         rewriter.start_layer(lines.mixing_rows, _ShortRows(cohort, lines))
         row = Row(signals, LONGEST_MIX * is_mixed, bool(is_shared), is_on)
-        form, steps = rewriter.rewrite(terms, row)
+        form, steps = rewriter.rewrite(_times(terms, ONE / size), row)
         if rewriter.knows_mixtures:
             raise UnsuitedError
-        numbers = cohort.numbers(form)
+        numbers = cohort.numbers(_times(form, size))
         if steps:
             self._tellings.append((places, Telling(cohort, [*steps, ("keep",)])))
         return numbers
 
-    def _signal(self, cohort: Cohort, columns: tuple[int, ...]) -> Signal:
-        (sizes, units), places = self._lines.units, cohort.places
-        weights = [sizes[places, j] for j in columns]
-        # A lone ReLU's side tells the terms of its signal apart, where their own weights are equal.
-        for j in columns:
-            if agreed(self._table.lengths(units[places, j])) == 1:
-                for relu in cohort.relus.intersection(cohort.form(units[places, j]).variables):
-                    cohort.side(relu)
-        forms = tuple(cohort.form(units[places, j]) for j in columns)
-        return tuple(number(weight / weights[-1]) for weight in weights), forms
+    def _signals(
+        self, cohort: Cohort, roles: Roles, part: Indices, alike: tuple[int, ...]
+    ) -> list[Signal]:
+        variables = self._table.codes(self._lines.terms[cohort.places])[1]
+        if not agreed((self._store.records["kind"][variables] & RELU).any(axis=1)):
+            return []
+        signals, units = [], roles.units[part]
+        chosen = [pick(range(len(alike))) for pick in pickers(alike)]
+        agreed(self._table.lengths(units[:, list(chain(*chosen))]))
+        for columns in chosen:
+            # A lone ReLU's side tells the terms of its signal apart, where their weights are equal.
+            for j in columns:
+                if self._table.lengths(units[0, j]) == 1:
+                    for relu in cohort.relus.intersection(cohort.form(units[:, j]).variables):
+                        cohort.side(relu)
+            last = roles.weights[part, columns[-1]]
+            weights = tuple(number(roles.weights[part, j] / last) for j in columns)
+            signals.append((weights, tuple(cohort.form(units[:, j]) for j in columns)))
+        return signals
 
     def neurons(self, terms: Indices) -> Indices:
         """Each row's form, given its terms."""
@@ -154,3 +174,10 @@ class Layer:
             if relu in self._store.nodes.factors:
                 self._store.records["kind"][relu] |= HAS_FACTOR
         return renumbering, ",".join(filter(None, items.tolist()))
+
+
+def _times(form: Form, factor: Any) -> Form:
+    """`Form.scaled` would ask whether the factor is 1, and so split the rows."""
+    if not isinstance(factor, Varying):
+        return form
+    return Form(form.constant * factor, form.variables, tuple(w * factor for w in form.weights))

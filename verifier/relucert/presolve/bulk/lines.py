@@ -7,7 +7,7 @@ import numpy as np
 
 from relucert.model.rationals import ONE, ZERO
 from relucert.model.values import Indices
-from relucert.presolve.bulk.arrays import distinct, firsts, groups, labels
+from relucert.presolve.bulk.arrays import firsts, groups, labels
 from relucert.presolve.bulk.forms import Forms, FormTable
 from relucert.presolve.bulk.interning import Interner
 from relucert.presolve.bulk.numbers import Numbers
@@ -45,16 +45,6 @@ class Lines:
         constant = bias.plus_rows(parts.constant.reshaped(count, width) * weights)
         products = (parts.weights * weights.reshaped(-1, 1)).reshaped(count, -1)
         return Forms.added(constant, parts.variables.reshape(count, -1), products)
-
-    @cached_property
-    def units(self) -> tuple[Numbers, Any]:
-        """The rows' weights and sources, with each source's own size moved to its weight."""
-        used, places = distinct(self.sources, self._table.rows.count)
-        parts = [(own, *self._table.units(used[own])) for own in groups(self._table.lengths(used))]
-        sizes, units = Numbers.joined([part[:2] for part in parts]), np.empty_like(used)
-        for own, _, numbers in parts:
-            units[own] = numbers
-        return self.weights * sizes[places], units[places]
 
     @property
     def is_signed(self) -> Any:

@@ -35,8 +35,8 @@ class Pending:
         self.store, self.start, self._origins = store, store.count, depth << 32 | rows
         self._bounded = self.start
         self._requests: list[_Requests] = []
-        #: What was assumed: pairs of variables to be in order, and these nodes' sides to stay.
-        self._rising: list[tuple[Indices, Indices]] = []
+        #: What was assumed: that each row's last variable is its latest, and that sides stay.
+        self._led: list[Indices] = []
         self._read: list[Indices] = []
 
     def maximum(self, forms: Indices, places: Indices, turn: int) -> Indices:
@@ -70,15 +70,15 @@ class Pending:
         self._read.append(nodes)
         return self.store.records["forms"][nodes]
 
-    def rise(self, lower: Indices, higher: Indices) -> Any:
-        """Whether they do by now. The layer only stands if they do in the end."""
-        self._rising.append((lower, higher))
-        return self.store.records["order"][lower] < self.store.records["order"][higher]
+    def latest(self, variables: Any) -> Any:
+        """Its place in each row by now. The layer only stands if that is the last in the end."""
+        self._led.append(variables)
+        return self.store.records["order"][variables].argmax(axis=1)
 
     @contextmanager
     def attempt(self) -> Iterator[None]:
         """An error takes back what was asked for."""
-        logs: list[list[Any]] = [self._requests, self._rising, self._read]
+        logs: list[list[Any]] = [self._requests, self._led, self._read]
         count, lengths = self.store.count, list(map(len, logs))
         try:
             yield
@@ -91,7 +91,7 @@ class Pending:
 
     def start_again(self) -> None:
         """The nodes stay, in the order that they have by now."""
-        self._requests, self._rising, self._read = [], [], []
+        self._requests, self._led, self._read = [], [], []
 
     def settle(self) -> bool:
         """Give each node the turn and the sides of its first request. True if all assumed holds."""
@@ -103,8 +103,8 @@ class Pending:
         for nodes, orders, forms in self._requests:
             new = (order[nodes] == orders) & (records["forms"][nodes] != forms).any(axis=1)
             records["forms"][nodes[new]], is_changed[nodes[new]] = forms[new], True
-        are_rising = all((order[low] < order[high]).all() for low, high in self._rising)
-        return are_rising and not any(is_changed[nodes].any() for nodes in self._read)
+        are_led = all((order[own[:, :-1]] < order[own[:, -1:]]).all() for own in self._led)
+        return are_led and not any(is_changed[nodes].any() for nodes in self._read)
 
     def bound(self, with_ranges: bool = True) -> None:
         """Give the new nodes their depths, and their hull ranges."""

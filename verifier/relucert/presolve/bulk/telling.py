@@ -36,9 +36,8 @@ class Telling:
             case "raise", node, side, form:
                 parts = [self._variables(cohort, [node]), str(side), self._form(cohort, form)]
             case "lattice", listed, x, y, groups:
-                cohort.require_rising((x, y))
-                for variable in listed[:-1]:
-                    cohort.require_rising((variable, listed[-1]))
+                cohort.require_lead((x, y))
+                cohort.require_lead(listed)
                 parts = [f"[{self._variables(cohort, listed)}]", self._variables(cohort, (x, y))]
                 lists = (
                     ",".join(f"[{','.join(map(self._number, plane))}]" for plane in group)
