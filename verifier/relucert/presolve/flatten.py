@@ -30,6 +30,7 @@ from relucert.presolve.nodes import Nodes
 from relucert.presolve.rewriting import LONGEST_MIX, Rewriter, Row, Signal
 from relucert.presolve.rounding import Rounding
 from relucert.presolve.rows import SHORT_ROW, UNKNOWN, Pattern, RowMemory, as_bytes
+from relucert.presolve.scales import Scales
 from relucert.presolve.signals import Signals
 
 if TYPE_CHECKING:
@@ -37,6 +38,8 @@ if TYPE_CHECKING:
 
 _LONGEST_KEPT = 2 * SHORT_ROW * SHORT_FORM
 _LONG_ROW, _ROWS_WORTH_BOUNDING, _ROWS_WORTH_ARRAYS = 100, 16, 1000
+# A wider layer is quicker in arrays, where scales cost little.
+_MOST_SUMS_TO_UNSCALE = 4000
 
 T = TypeVar("T")
 
@@ -46,24 +49,34 @@ def flatten(
 ) -> Graph:
     """The network on the hull. `tick` is called after each layer."""
     with collector_paused():
-        flattener = _Flattener(network, Nodes(hull), float32)
-        signals = np.array([flattener.signals.number(Form.of(v)) for v in range(network.inputs)])
-        # Layers may narrow, as in a tournament, and their count says little of what is left to do.
-        rows = list(accumulate(layer.matrix.rows for layer in network.layers))
-        for depth, layer in enumerate(network.layers):
-            signals = flattener.layer(depth, layer, signals)
-            check_time()
-            flattener.memory.look(rows[depth] / rows[-1])
-            tick()
-        outputs = [flattener.signals.forms[signal] for signal in signals]
-        nodes = flattener.nodes
-        rewrites: Rewrites = {**flattener.rewrites, **flattener.spelled}
-        del flattener
-        graph = Graph.of(nodes, outputs, rewrites)
-        # They refer to each other.
-        nodes.store = None
-        del nodes
+        try:
+            graph = _flattened(network, _Flattener(network, Nodes(hull), float32, True), tick)
+        except _ScaleMatteredError:
+            graph = _flattened(network, _Flattener(network, Nodes(hull), float32, False), tick)
     release_free_memory()
+    return graph
+
+
+class _ScaleMatteredError(Exception):
+    """A ReLU of a sum keeps a long lead, so its row's scale must not be taken out."""
+
+
+def _flattened(network: Network, flattener: "_Flattener", tick: Callable[[], object]) -> Graph:
+    signals = np.array([flattener.signals.number(Form.of(v)) for v in range(network.inputs)])
+    # Layers may narrow, as in a tournament, and their count says little of what is left to do.
+    rows = list(accumulate(layer.matrix.rows for layer in network.layers))
+    for depth, layer in enumerate(network.layers):
+        signals = flattener.layer(depth, layer, signals)
+        check_time()
+        flattener.memory.look(rows[depth] / rows[-1])
+        tick()
+    outputs, nodes = [flattener.signals.forms[signal] for signal in signals], flattener.nodes
+    rewrites: Rewrites = {**flattener.rewrites, **flattener.spelled}
+    # The collector is off, and the flattener, the store and the nodes refer to each other.
+    vars(flattener.signals).clear()
+    vars(flattener).clear()
+    graph = Graph.of(nodes, outputs, rewrites)
+    nodes.store = None
     return graph
 
 
@@ -110,7 +123,8 @@ def _hinge(total: _Sum) -> tuple[mpq, bool]:
 
 
 class _Flattener:
-    def __init__(self, network: Network, nodes: Nodes, float32: bool) -> None:
+    def __init__(self, network: Network, nodes: Nodes, float32: bool, unscales_sums: bool) -> None:
+        self._unscales_sums = unscales_sums
         self.nodes, self._last = nodes, len(network.layers) - 1
         self.signals = Signals([ONE if value == ONE else value for value in network.values])
         #: For each layer, the rows that were rewritten, with their steps.
@@ -120,7 +134,7 @@ class _Flattener:
         self._wide: WideLayers | None = None
         self._may_use_arrays = not float32 and all(map(is_finite, (*nodes.lower, *nodes.upper)))
         self._values = self.signals.table.values
-        self._rewriter = Rewriter(nodes)
+        self._rewriter, self._scales = Rewriter(nodes), Scales(self.signals)
         self._rounding = Rounding(nodes) if float32 else None
         self.memory, self._rows = MemoryWatch("flattening this network"), RowMemory()
         self._kept: dict[Any, Form] = {}
@@ -143,20 +157,25 @@ class _Flattener:
             self._rows = RowMemory()
         results: Codes = signals.take(pattern.columns[0])
         rows = np.flatnonzero(~pattern.is_copy | (layer.bias != 0) | (depth in (0, self._last)))
-        keys, sizes = pattern.keys(rows, signals, layer.bias), []
+        keys, sizes, takes_sums = pattern.keys(rows, signals, layer.bias), list[int](), False
         if pattern.has_scales and self._rounding is None and depth < self._last:
-            # relu(c·z) = c·relu(z) for c > 0, and rows repeat far more often without their c.
+            takes_sums = len(rows) <= _MOST_SUMS_TO_UNSCALE and self._is_scale_free
             has_one_term = np.frombuffer(self.signals.has_one_term, np.bool_).take(keys[0])
-            singles = np.flatnonzero(pattern.is_single[rows] & has_one_term)
-            places = np.array([[0], [len(keys) // 2], [-1]]), singles
-            sizes, *keys[places] = self.signals.without_scales(*keys[places])
+            chosen = keys[-1] >= 0 if takes_sums else pattern.is_single[rows] & has_one_term
+            sizes, keys[:, chosen] = self._scales.removed(keys[:, chosen])
         found = self._rows.recall(keys)
         if len(new := np.flatnonzero(found == UNKNOWN)):
             found[new] = self._new_rows(depth, layer, signals, rows[new], keys.take(new, axis=1))
         if sizes:
-            found[singles] = self.signals.scaled(found[singles], sizes)
+            found[chosen] = self._scales.restored(found[chosen], sizes)
+        if takes_sums and not self._is_scale_free:
+            raise _ScaleMatteredError
         results[rows] = found
         return results
+
+    @property
+    def _is_scale_free(self) -> bool:
+        return self._unscales_sums and not (self.nodes.has_long_lead or self._scales.has_long_lead)
 
     def _new_rows(
         self, depth: int, layer: Layer, signals: Codes, rows: Indices, keys: Codes

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 _FEW_TERMS, _MANY_TERMS = 8, 256
+#: A ReLU keeps a long lead. One that is near long may have a multiple that does.
 LONG_LEAD, NEAR_LONG = 2**64, 2**32
 
 
@@ -31,8 +32,12 @@ class _Bend(NamedTuple):
     line: Form
     #: The side's upper end.
     high: mpq
-    #: Whether this ReLU, or a multiple of it, may keep its lead.
-    is_near_long: bool
+    #: That of its lead, if it has several terms.
+    length: int
+
+
+def length_of(lead: mpq) -> int:
+    return max(abs(lead.numerator), lead.denominator)  # type: ignore[no-any-return]
 
 
 def _bend(form: Form, scale: mpq, shift: mpq, ends: Interval) -> _Bend | bool:
@@ -43,12 +48,12 @@ def _bend(form: Form, scale: mpq, shift: mpq, ends: Interval) -> _Bend | bool:
     lead = scale * form.weights[-1]
     if (size := abs(lead)) == ONE:
         size = ONE
-    length = max(size.numerator, size.denominator) if len(form.weights) > 1 else 1
+    length = length_of(size) if len(form.weights) > 1 else 1
     if length >= LONG_LEAD:
         size = ONE
     divisor = size if lead > ZERO else -size
     line = form.scaled(scale / divisor, shift / divisor if shift else ZERO)
-    return _Bend(size, line if lead > ZERO else -line, line, high / size, length >= NEAR_LONG)
+    return _Bend(size, line if lead > ZERO else -line, line, high / size, length)
 
 
 @lru_cache(2**13)
@@ -79,6 +84,8 @@ class Nodes(NodeView):
         self.neuron = (0, 0)
         self.origins = array("i", self.neuron * self.inputs)
         self._is_sum = bytearray(self.inputs)
+        #: Whether a ReLU has kept its lead, so that its node depends on its neuron's scale.
+        self.has_long_lead = False
         self._long_lines: dict[object, Form] = {}
         self._numbers: dict[object, int] = {}
         #: relu(−Q) and relu(Q), by the key of Q, whose lead is positive.
@@ -171,7 +178,8 @@ class Nodes(NodeView):
             bend = _bend(form, scale, shift, self.interval(form))
         if isinstance(bend, bool):
             return form.scaled(scale, shift) if bend else NOTHING
-        size, side, line, high, is_near_long = bend
+        size, side, line, high, length = bend
+        self.has_long_lead |= length >= LONG_LEAD
         weights, rises = self._shared(line.weights), side is line
         side = Form(side.constant, variables, weights if rises else self._shared(side.weights))
         number = self._hinge((line.constant, variables, weights), rises, side)
@@ -179,7 +187,7 @@ class Nodes(NodeView):
             self._append((NOTHING, side, side), ZERO, high)
             if len(variables) == 2:
                 self.planar.add(number)
-            if is_near_long:
+            if length >= NEAR_LONG:
                 self.find_factor(number)
         return Form.of(number, size)
 

@@ -21,7 +21,7 @@ from relucert.presolve.bulk.roles import Roles
 from relucert.presolve.bulk.store import HAS_FACTOR, PLANAR, RELU, Store
 from relucert.presolve.bulk.telling import Telling
 from relucert.presolve.bulk.varying import DivergedError, Varying, agreed, number
-from relucert.presolve.nodes import LONG_LEAD, NEAR_LONG
+from relucert.presolve.nodes import LONG_LEAD, NEAR_LONG, length_of
 from relucert.presolve.rewriting import LONGEST_MIX, Rewriter, Row, Signal
 from relucert.presolve.rows import Pattern, pickers
 
@@ -152,9 +152,8 @@ class Layer:
     def _bent(self, places: Indices, sums: Forms, high: Numbers) -> Indices:
         store, length = self._store, sums.variables.shape[1]
         size = sums.lead(store.records["order"][sums.variables]).mapped(abs)
-        bits = size.each(
-            lambda q: max(q.numerator, q.denominator).bit_length() * (length > 1), np.int32
-        )
+        bits = size.each(lambda lead: length_of(lead).bit_length() * (length > 1), np.int32)
+        store.nodes.has_long_lead |= bool(bits.max() >= LONG_LEAD.bit_length())
         size = size.replaced(bits >= LONG_LEAD.bit_length(), ONE)
         sides = self._table.numbers(sums.scaled(size.mapped(ONE.__truediv__), sums.constant / size))
         count, forms = store.count, np.column_stack([0 * sides, sides, sides])

@@ -29,11 +29,14 @@ class WideLayers:
     ) -> None:
         self._store = nodes.store = Store(nodes)
         self._table, self._signals = self._store.table, signals
-        signals.forms.load = lambda signal: self._table.form(self._forms.item(signal))
+        signals.forms.load = self._form_of
         #: Each signal's form, and by the number of a form its signal and what is kept for it.
         self._forms, self._signal_of, self._kept = np.zeros((3, 0), np.int32)
         self._kept_by_rows, self._copied = kept, 0
         self._budget = Budget(look)
+
+    def _form_of(self, signal: int) -> Form:
+        return self._table.form(self._forms.item(signal))
 
     def kept(self, terms: Form) -> Form | None:
         if not self._store.may_have_read(terms):
