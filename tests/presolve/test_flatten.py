@@ -7,9 +7,11 @@ import relucert
 from benchmarks.zoo import HELD_OUT, MEMBERS, construction
 from relucert import Box, Network
 from relucert.model.form import Inequality
+from relucert.presolve.by_rows import RowByRow
 from relucert.presolve.flatten import flatten
 from relucert.presolve.slicing import Slicer
 from support.boxes import prover_for
+from support.graphs import assert_the_checker_builds_the_same
 from support.plane_oracle import disguised, random_data, random_layers
 
 
@@ -96,7 +98,7 @@ def test_layers_in_arrays_give_the_graph_of_one_row_at_a_time(seed, monkeypatch)
     network = disguised(relucert.build(data), chance)
     monkeypatch.setattr("relucert.presolve.rows._ROWS_WORTH_A_TABLE", 1)
     graph = flatten(network, data.hull(mpq(1)))
-    for name in ("rows._ROWS_WORTH_A_TABLE", "rows._ROWS_WORTH_UNSCALING", "flatten._LONG_ROW"):
+    for name in ("rows._ROWS_WORTH_A_TABLE", "rows._ROWS_WORTH_UNSCALING", "by_rows._LONG_ROW"):
         monkeypatch.setattr(f"relucert.presolve.{name}", 10**9)
     plain = flatten(network, data.hull(mpq(1)))
     assert (nodes_of(graph), graph.rewrites) == (nodes_of(plain), plain.rewrites)
@@ -119,3 +121,24 @@ def test_long_rows_that_their_sources_show_dead_need_no_steps(seed, tmp_path):
     prover = prover_for(network, [box])
     assert any(not steps for items in prover.graph.rewrites.values() for _, steps in items)
     assert_slice_is_the_network(network, *prover.ranges([box], "queries"), chance)
+
+
+def test_rescaled_rows_with_several_weights_repeat_like_plain_ones(monkeypatch):
+    neuron, calls = RowByRow._neuron, []
+    monkeypatch.setattr(RowByRow, "_neuron", lambda *given: calls.append(0) or neuron(*given))
+    chance, counts = random.Random(0), []
+    points = [[chance.randint(0, 3) for _ in range(24)] for _ in range(30)]
+    data = relucert.DataSet.from_points(points, list("ab" * 15))
+    for name in ("prefix_sums", "prefix_sums+rescale"):
+        network = relucert.build(data, construction=construction(name))
+        calls.clear()
+        assert_the_checker_builds_the_same(network, data.hull(mpq(1)))
+        counts.append(len(calls))
+    assert counts[1] <= 1.5 * counts[0]
+
+
+@pytest.mark.parametrize("weights", [(2**70, 2**70), (2**40, 2**70), (mpq(1, 2**40), 2**30)])
+def test_a_long_lead_is_kept_or_not_by_the_rows_own_scale(weights):
+    rows = [[k + 2, 0] for k in range(16)] + [list(weights)]
+    network = Network.from_dense([(rows, [0] * 17), ([[1] * 17], [0])])
+    assert_the_checker_builds_the_same(network, Box.ball([mpq(0)] * 2, mpq(1)))

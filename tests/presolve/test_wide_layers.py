@@ -1,6 +1,5 @@
 """Layers that are flattened in arrays, against the checker's plain rules."""
 
-import json
 import operator
 import random
 from itertools import cycle
@@ -17,8 +16,8 @@ from relucert.presolve.bulk import budget, wide_layers
 from relucert.presolve.bulk.numbers import Numbers
 from relucert.presolve.bulk.varying import DivergedError, number
 from relucert.presolve.flatten import flatten
-from relucert_check import forms
-from relucert_check.graph import Graph
+from relucert.presolve.rewriting import Rewriter
+from support.graphs import assert_the_checker_builds_the_same
 from support.plane_oracle import random_data
 
 
@@ -40,42 +39,6 @@ def in_arrays(monkeypatch):
         return done
 
     return choose
-
-
-def items(rows):
-    return json.loads(rows if isinstance(rows, str) else json.dumps(rows))
-
-
-def parts(form):
-    return form.constant, tuple(form.variables), tuple(form.weights)
-
-
-def assert_the_checker_builds_the_same(network, hull):
-    graph = flatten(network, hull)
-    rewrites = {depth: dict(items(rows)) for depth, rows in graph.rewrites.items()}
-    own = Graph(forms.Box(hull.lower, hull.upper))
-    outputs = [forms.variable(j) for j in range(network.inputs)]
-    for depth, layer in enumerate(network.layers):
-        sources, outputs, matrix = outputs, [], layer.matrix
-        hidden = depth < len(network.layers) - 1
-        for row, bias in enumerate(network.values[code] for code in layer.bias):
-            span = range(matrix.indptr[row], matrix.indptr[row + 1])
-            products = [
-                (network.values[matrix.entries[k]], sources[matrix.indices[k]]) for k in span
-            ]
-            steps = rewrites.get(depth, {}).pop(row, None)
-            if hidden and depth and not bias and len(products) == 1 and products[0][0] > 0:
-                assert steps is None
-                outputs.append(products[0][1].times(products[0][0]))
-            else:
-                outputs.append(own.neuron(bias, products, steps, hidden))
-    assert len(own.nodes) == len(graph.slots)
-    assert list(map(parts, outputs)) == list(map(parts, graph.outputs))
-    for z in graph.reached[graph.inputs :].tolist():
-        told = [parts(form) for form in graph.node(z) if form is not None]
-        assert told == list(map(parts, own.nodes[z]))[: len(told)]
-        assert graph.range(z) == (own.lower[z], own.upper[z])
-    return graph
 
 
 def member(name, samples=7, features=4):
@@ -168,8 +131,8 @@ def test_a_layer_that_is_given_up_leaves_no_trace(in_arrays, monkeypatch):
 
 
 def test_a_wide_network_is_proved_and_checked_with_no_step_for_each_row(tmp_path, monkeypatch):
-    rewrite, calls = flattening.Rewriter.rewrite, []
-    monkeypatch.setattr(flattening.Rewriter, "rewrite", lambda *a: calls.append(0) or rewrite(*a))
+    rewrite, calls = Rewriter.rewrite, []
+    monkeypatch.setattr(Rewriter, "rewrite", lambda *a: calls.append(0) or rewrite(*a))
     points = np.random.default_rng(0).integers(256, size=(60, 64)).tolist()
     data = relucert.DataSet.from_points(points, [0, 1] * 30)
     network = relucert.build(data, construction=construction("pyramids"))
