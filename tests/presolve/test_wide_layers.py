@@ -63,7 +63,8 @@ def member(name, samples=7, features=4):
 def test_members_of_the_zoo_get_the_checkers_graph(name, step, in_arrays):
     in_arrays(cycle([True]))
     graph = assert_the_checker_builds_the_same(*member(name))
-    assert any(f'"{step}"' in rows for rows in graph.rewrites.values() if isinstance(rows, str))
+    told = [item for rows in graph.rewrites.values() for item in rows if isinstance(item, str)]
+    assert f'"{step}"' in "".join(told)
 
 
 def tangle(chance):
@@ -118,6 +119,14 @@ def test_relus_of_constants_keep_their_side_whichever_it_is(last, in_arrays):
     ]
     network = Network.from_dense([(np.array(rows).tolist(), bias) for rows, bias in layers])
     assert_the_checker_builds_the_same(network, Box.ball([mpq(0)] * 18, mpq(1)))
+
+
+def test_a_long_row_among_short_ones_is_made_at_its_turn(in_arrays):
+    done = in_arrays(cycle([True]))
+    data = random_data(random.Random(0), 5, 9, 2, grid=5)
+    network = relucert.build(data, construction=construction("pyramids+needle+shuffle"))
+    assert_the_checker_builds_the_same(network, data.hull(mpq(1)))
+    assert done.count(1) == 2
 
 
 def test_a_layer_that_is_given_up_leaves_no_trace(in_arrays, monkeypatch):

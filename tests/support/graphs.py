@@ -2,13 +2,10 @@
 
 import json
 
+from relucert.formats.proof import spelled_rewrites
 from relucert.presolve.flatten import flatten
 from relucert_check import forms
 from relucert_check.graph import Graph
-
-
-def items(rows):
-    return json.loads(rows if isinstance(rows, str) else json.dumps(rows))
 
 
 def parts(form):
@@ -17,7 +14,9 @@ def parts(form):
 
 def assert_the_checker_builds_the_same(network, hull):
     graph = flatten(network, hull)
-    rewrites = {depth: dict(items(rows)) for depth, rows in graph.rewrites.items()}
+    rewrites = {
+        depth: dict(json.loads(spelled_rewrites(rows))) for depth, rows in graph.rewrites.items()
+    }
     own = Graph(forms.Box(hull.lower, hull.upper))
     outputs = [forms.variable(j) for j in range(network.inputs)]
     for depth, layer in enumerate(network.layers):

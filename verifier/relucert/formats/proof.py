@@ -1,8 +1,8 @@
 """Writes proof.jsonl, as docs/certificate.md specifies it."""
 
 import json
-from collections.abc import Mapping, Sequence
-from itertools import chain
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain, groupby
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,8 +12,10 @@ from relucert.model.outcome import Outcome, Step
 from relucert.model.query import Box
 from relucert.model.results import Verdict
 
-#: For each layer, the rows that were rewritten, with their steps, or that list as JSON.
-Rewrites = Mapping[int, Sequence[tuple[int, Sequence[Step]]] | str]
+#: A row with its steps, or the JSON of several such, with commas between.
+Rewritten = tuple[int, Sequence[Step]] | str
+#: By layer.
+Rewrites = Mapping[int, Sequence[Rewritten]]
 Fields = Mapping[str, object]
 
 _HEADER = {"format": "relucert-proof", "version": 2}
@@ -38,7 +40,7 @@ def write_proof(
     lines = chain(
         [_line({**_HEADER, **claim, "hull": ends, "tilts": tilts, "files": files})],
         (
-            f'{{"layer":{layer},"rewrites":{rows if isinstance(rows, str) else _spelled(rows)}}}'
+            f'{{"layer":{layer},"rewrites":{spelled_rewrites(rows)}}}'
             for layer, rows in sorted(told.rewrites.items())
         ),
         (_line({"index": index, **entries[index]}) for index in sorted(entries)),
@@ -47,6 +49,14 @@ def write_proof(
     with writing(folder / "proof.jsonl") as stream:
         for line in lines:
             stream.write(line.encode() + b"\n")
+
+
+def spelled_rewrites(rows: Iterable[Rewritten]) -> str:
+    runs = groupby(rows, lambda item: isinstance(item, str))
+    parts = (
+        ",".join(map(str, run)) if is_text else _spelled([*run])[1:-1] for is_text, run in runs
+    )
+    return f"[{','.join(parts)}]"
 
 
 def _line(fields: Fields) -> str:

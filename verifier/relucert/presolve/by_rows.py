@@ -13,9 +13,9 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from gmpy2 import mpq
 
+from relucert.formats.proof import Rewritten
 from relucert.model.form import NOTHING, Form
 from relucert.model.network import Layer
-from relucert.model.outcome import Step
 from relucert.model.rationals import ONE, ZERO, nearest_float, ratios
 from relucert.model.values import Codes, Indices
 from relucert.presolve.drafts import SHORT_FORM
@@ -67,7 +67,7 @@ class RowByRow:
     ) -> None:
         self.nodes, self.signals, self._last, self._look = nodes, signals, last, look
         #: For each layer, the rows that were rewritten, with their steps.
-        self.rewrites: dict[int, list[tuple[int, list[Step]]]] = defaultdict(list)
+        self.rewrites: dict[int, list[Rewritten]] = defaultdict(list)
         self.rewriter, self._rounding = Rewriter(nodes), Rounding(nodes) if float32 else None
         #: What is kept for a sum's terms, and what layers in arrays have kept.
         self.kept: dict[Any, Form] = {}

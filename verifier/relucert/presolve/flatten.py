@@ -3,12 +3,12 @@
 import gc
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from itertools import accumulate
+from functools import cached_property
+from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from relucert.formats.proof import Rewrites
 from relucert.model.deadline import check_time
 from relucert.model.form import Form
 from relucert.model.memory import MemoryWatch, release_free_memory
@@ -24,6 +24,7 @@ from relucert.presolve.scales import Scales
 from relucert.presolve.signals import Signals
 
 if TYPE_CHECKING:
+    from relucert.presolve.bulk.lines import Lines
     from relucert.presolve.bulk.wide_layers import WideLayers
 
 _ROWS_WORTH_ARRAYS = 1000
@@ -71,9 +72,6 @@ class _Flattener:
         self._memory, self._rows = MemoryWatch("flattening this network"), RowMemory()
         self._by_rows = RowByRow(self._nodes, self._signals, self._last, float32, self._look)
         self._scales = Scales(self._signals)
-        self._wide: WideLayers | None = None
-        #: The rewrites of the layers that went by arrays, as JSON.
-        self._spelled: dict[int, str] = {}
 
     def graph(self, tick: Callable[[], object]) -> Graph:
         layers, nodes = self._network.layers, self._nodes
@@ -85,7 +83,7 @@ class _Flattener:
             self._look(rows[depth] / max(rows[-1], 1))
             tick()
         outputs = [self._signals.forms[signal] for signal in signals]
-        rewrites: Rewrites = {**self._by_rows.rewrites, **self._spelled}
+        rewrites = self._by_rows.rewrites
         # These refer to each other, and the collector is off.
         vars(self._signals).clear()
         vars(self).clear()
@@ -129,29 +127,50 @@ class _Flattener:
         # In float32, equal rows may round differently.
         if not self._is_exact:
             return self._by_rows.signals_of(depth, layer, signals, rows, keys, texts, known)
-        new = sorted(
-            dict(zip(reversed(texts), range(len(texts) - 1, -1, -1), strict=True)).values()
-        )
+        firsts = dict(zip(reversed(texts), reversed(range(len(texts))), strict=True))
+        new = sorted(firsts.values())
         rows, keys, own = rows[new], keys[:, new], list(map(texts.__getitem__, new))
-        if (made := self._in_arrays(depth, layer, rows, keys)) is not None:
-            known.update(zip(own, made, strict=True))
-        else:
-            made = self._by_rows.signals_of(depth, layer, signals, rows, keys, own, known)
+        made: list[int] = []
+        for run, lines in self._runs(depth, keys):
+            if lines and (found := self._in_arrays(depth, layer, rows[run], lines)):
+                known.update(zip(own[run], found, strict=True))
+            else:
+                given = rows[run], keys[:, run], own[run], known
+                found = self._by_rows.signals_of(depth, layer, signals, *given)
+            made += found
         if len(own) == len(texts):
             return made
         return list(map(dict(zip(own, made, strict=True)).__getitem__, texts))
 
-    def _in_arrays(self, depth: int, layer: Layer, rows: Indices, keys: Codes) -> list[int] | None:
-        """The signals of a wide hidden layer of short rows, if few kinds of step serve them all."""
-        is_wide = len(rows) >= _ROWS_WORTH_ARRAYS and depth < self._last and keys[-1].min() >= 0
-        if not (is_wide and self._is_bounded) or self._by_rows.rewriter.knows_mixtures:
-            return None
-        if self._wide is None:
-            from relucert.presolve.bulk.wide_layers import WideLayers
+    def _runs(self, depth: int, keys: Codes) -> Iterator[tuple[slice, "Lines | None"]]:
+        """Nodes are numbered row by row, so a long row parts the short ones around it."""
+        lines, count = None, keys.shape[1]
+        if count >= _ROWS_WORTH_ARRAYS and depth < self._last and self._is_bounded:
+            is_short = keys[-1] >= 0
+            ends = [0, *(np.flatnonzero(np.diff(is_short)) + 1).tolist(), count]
+            is_wide = is_short.sum() >= _ROWS_WORTH_ARRAYS * max(is_short[ends[:-1]].sum(), 1)
+            if is_wide and not self._by_rows.rewriter.knows_mixtures:
+                lines = self._wide.lines(keys[:, is_short])
+        if lines is None:
+            yield slice(None), None
+            return
+        for start, end in pairwise(ends):
+            before = int(is_short[:start].sum())
+            own = lines.at(slice(before, before + end - start)) if is_short[start] else None
+            yield slice(start, end), own
 
-            self._wide = WideLayers(self._nodes, self._signals, self._by_rows.kept, self._look)
-            self._by_rows.kept_elsewhere = self._wide.kept
-        found = self._wide.signals(depth, self._by_rows.pattern(layer.matrix), rows, keys)
-        if found and found[1]:
-            self._spelled[depth] = f"[{found[1]}]"
-        return found[0] if found else None
+    def _in_arrays(self, depth: int, layer: Layer, rows: Indices, lines: "Lines") -> list[int]:
+        """Empty unless a few kinds of step serve all rows."""
+        pattern = self._by_rows.pattern(layer.matrix)
+        signals, told = self._wide.signals(depth, pattern, rows, lines) or ([], "")
+        if told:
+            self._by_rows.rewrites[depth].append(told)
+        return signals
+
+    @cached_property
+    def _wide(self) -> "WideLayers":
+        from relucert.presolve.bulk.wide_layers import WideLayers
+
+        wide = WideLayers(self._nodes, self._signals, self._by_rows.kept, self._look)
+        self._by_rows.kept_elsewhere = wide.kept
+        return wide

@@ -127,10 +127,8 @@ class Layer:
         """Each row's form, given its terms."""
         store, pending, lines = self._store, self._pending, self._lines
         pending.bound()
-        forms, order = (
-            np.zeros(len(terms), np.int64),
-            store.records["order"][pending.start : store.count].copy(),
-        )
+        forms, lifted = np.zeros(len(terms), np.int64), slice(pending.start, store.count)
+        order = store.records["order"][lifted].copy()
         for places in groups(self._table.lengths(terms)):
             own, scale = self._table.forms(terms[places]), lines.scale[places]
             sums = own.scaled(scale, own.constant * scale + lines.shift[places])
@@ -141,10 +139,7 @@ class Layer:
             if len(bent):
                 forms[places[bent]] = self._bent(places[bent], sums.at(bent), ends[1][bent])
         # The leads were chosen in this order, which an earlier request for a node would upset.
-        if (
-            not pending.settle()
-            or (order != store.records["order"][pending.start :][: len(order)]).any()
-        ):
+        if not pending.settle() or (order != store.records["order"][lifted]).any():
             raise UnsuitedError
         pending.bound(with_ranges=False)
         return forms

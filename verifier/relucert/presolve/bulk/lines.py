@@ -1,6 +1,7 @@
 """The sums of a layer's rows, and what the rewriter is told about the layer."""
 
-from functools import cached_property
+from copy import copy
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -35,25 +36,33 @@ class Lines:
                 shifts.append((rows, total.constant))
         self.scale, self.shift = Numbers.joined(scales), Numbers.joined(shifts)
         self.lengths = table.lengths(self.terms)
+        self.only_scales = (self.widths == 1) & (weights[:, 0].signs > 0) & (bias.signs == 0)
+        #: What holds for the whole layer, also in a part of its rows.
+        self.is_signed, self.is_shared = self._are_signed(), self._are_shared()
+        self.mixing_rows = len(np.unique(self.terms[self.lengths >= 2 * SHORT_FORM]))
+        self._variables = cache(partial(_lists_of_variables, table, self.terms))
+
+    def at(self, rows: slice) -> "Lines":
+        part = copy(self)
+        for name, each in vars(self).items():
+            if isinstance(each, np.ndarray | Numbers):
+                setattr(part, name, each[rows])
+        return part
 
     def _total(self, rows: Indices, bias: Numbers) -> Forms:
         count, width = len(rows), max(self.widths[rows[0]], 1)
-        weights, parts = (
-            self.weights[rows, :width],
-            self._table.forms(self.sources[rows, :width].ravel()),
-        )
+        weights = self.weights[rows, :width]
+        parts = self._table.forms(self.sources[rows, :width].ravel())
         constant = bias.plus_rows(parts.constant.reshaped(count, width) * weights)
         products = (parts.weights * weights.reshaped(-1, 1)).reshaped(count, -1)
         return Forms.added(constant, parts.variables.reshape(count, -1), products)
 
-    @property
-    def is_signed(self) -> Any:
+    def _are_signed(self) -> Any:
         """Whether the layer reads the row's terms with both signs."""
         rises = self.scale.signs > 0
         return np.isin(self.terms, self.terms[rises]) & np.isin(self.terms, self.terms[~rises])
 
-    @property
-    def is_shared(self) -> Any:
+    def _are_shared(self) -> Any:
         """Whether the terms are long, and also those of another neuron."""
         if not len(long := np.flatnonzero(self.lengths > SHORT_FORM)):
             return np.zeros(len(self.terms), bool)
@@ -64,16 +73,12 @@ class Lines:
         )
         return np.isin(self.terms, used[counts > 1])
 
-    @cached_property
-    def mixing_rows(self) -> int:
-        return len(np.unique(self.terms[self.lengths >= 2 * SHORT_FORM]))
-
     def have(self, variables: Any) -> Any:
         """For each list of variables, whether it is that of a row."""
-        return self._variables.numbers(variables + 1, adds=False) >= 0
+        return self._variables().numbers(variables + 1, adds=False) >= 0
 
-    @cached_property
-    def _variables(self) -> Interner:
-        _, variables, weights = self._table.codes(self.terms)
-        (known := Interner()).numbers(np.where(weights, variables + 1, 0))
-        return known
+
+def _lists_of_variables(table: FormTable, forms: Indices) -> Interner:
+    _, variables, weights = table.codes(forms)
+    (known := Interner()).numbers(np.where(weights, variables + 1, 0))
+    return known

@@ -45,27 +45,29 @@ class WideLayers:
         found = self._kept.item(number) if 0 <= number < len(self._kept) else _UNKNOWN
         return self._table.form(found) if found >= 0 else None
 
-    def signals(
-        self, depth: int, pattern: Pattern, rows: Indices, keys: Codes
-    ) -> tuple[list[int], str] | None:
-        """Those of the rows, and their steps as JSON. None if they differ too much."""
-        self._store.catch_up()
-        start, width, values = self._store.count, len(keys) // 2, self._signals.table.values
-        self._budget.start(len(rows))
+    def lines(self, keys: Codes) -> Lines | None:
+        """Those of a layer's short rows. None if a sum is too long."""
+        width, values = len(keys) // 2, self._signals.table.values
+        weights, bias = Numbers.among(values, keys[width:-1].T), Numbers.among(values, keys[-1])
         try:
-            weights, bias = Numbers.among(values, keys[width:-1].T), Numbers.among(values, keys[-1])
-            lines = Lines(self._table, self._forms_of(keys[:width].T), weights, bias)
-            self._copy_kept()
-            # Rule 1, and sums of one term, have no rewrite.
-            scales = (lines.widths == 1) & (weights[:, 0].signs > 0) & (keys[-1] == 0) & (depth > 0)
-            long = np.flatnonzero(~scales & (lines.lengths > 1))
-            new = long[self._kept[lines.terms[long]] == _UNKNOWN]
-            new = new[firsts(lines.terms[new])]
-            layer, kept, terms = (
-                Layer(self._store, depth, rows, lines),
-                self._kept.copy(),
-                lines.terms.copy(),
-            )
+            return Lines(self._table, self._forms_of(keys[:width].T), weights, bias)
+        except UnsuitedError:
+            return None
+
+    def signals(
+        self, depth: int, pattern: Pattern, rows: Indices, lines: Lines
+    ) -> tuple[list[int], str] | None:
+        """Those of neighbouring rows, and their steps as JSON. None if they differ too much."""
+        self._store.catch_up()
+        self._copy_kept()
+        self._budget.start(len(rows))
+        start, kept, terms = self._store.count, self._kept.copy(), lines.terms.copy()
+        # Rule 1, and sums of one term, have no rewrite.
+        long = np.flatnonzero((lines.lengths > 1) & ~(lines.only_scales & (depth > 0)))
+        new = long[kept[terms[long]] == _UNKNOWN]
+        new = new[firsts(terms[new])]
+        try:
+            layer = Layer(self._store, depth, rows, lines)
             kept[terms[new]] = rewritten = layer.rewritten(new, pattern, self._budget)
             terms[long] = kept[terms[long]]
             forms = layer.neurons(terms)
@@ -74,6 +76,7 @@ class WideLayers:
             self._budget.end(has_served=False)
             return None
         finally:
+            # It would hold the rows' numbers in memory.
             ratios.cache_clear()
         self._budget.end(has_served=True)
         renumbering, told = layer.commit()
@@ -84,10 +87,8 @@ class WideLayers:
         new = dict(islice(self._kept_by_rows.items(), self._copied, None))
         terms = self._table.numbers_of([Form(*key) for key in new])
         forms = self._table.numbers_of(list(new.values()))
-        self._kept, self._copied = (
-            grown(self._kept, self._table.rows.count, _UNKNOWN),
-            len(self._kept_by_rows),
-        )
+        self._kept = grown(self._kept, self._table.rows.count, _UNKNOWN)
+        self._copied += len(new)
         self._kept[terms[terms != ABSENT]] = forms[terms != ABSENT]
 
     def _forms_of(self, signals: Codes) -> Any:
@@ -103,10 +104,8 @@ class WideLayers:
         self._signal_of[0] = 0
         new, start = np.unique(forms[self._signal_of[forms] == ABSENT]), self._signals.count
         self._forms = grown(self._forms, start + len(new), _UNKNOWN)
-        self._signal_of[new], self._forms[start : start + len(new)] = (
-            start + np.arange(len(new)),
-            new,
-        )
+        self._signal_of[new] = start + np.arange(len(new))
+        self._forms[self._signal_of[new]] = new
         one, lengths = self._table.values.code(ONE), self._table.lengths(new)
         variables, leads = np.full(len(new), -1), np.full(len(new), one)
         constants, read, weights = self._table.terms(new[lengths == 1])
