@@ -1,6 +1,5 @@
 """Wall time and peak memory of a command, start-up and child processes included."""
 
-import subprocess
 import sys
 import tempfile
 import time
@@ -21,12 +20,14 @@ class Measured:
     output: str
     seconds: float
     megabytes: float
+    #: The last line of its standard error.
+    complaint: str
 
 
 def measure(command: Sequence[object], timeout: float = float("inf")) -> Measured:
-    with tempfile.TemporaryFile("w+") as output:
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         start = time.perf_counter()
-        process = psutil.Popen(list(map(str, command)), stdout=output, stderr=subprocess.DEVNULL)
+        process = psutil.Popen(list(map(str, command)), stdout=output, stderr=errors)
         status, peak = None, 0
         while status is None and time.perf_counter() - start < timeout:
             with suppress(psutil.Error):
@@ -41,4 +42,6 @@ def measure(command: Sequence[object], timeout: float = float("inf")) -> Measure
                     member.kill()
             process.wait()
         output.seek(0)
-        return Measured(status, output.read(), seconds, peak / 10**6)
+        errors.seek(0)
+        complaint = errors.read().strip().rpartition("\n")[2]
+        return Measured(status, output.read(), seconds, peak / 10**6, complaint)

@@ -35,6 +35,7 @@ NAMES = [
 ]
 MEMORY = 4 * 10**9
 ALLOWED = 3
+MEMBERS_FOR_A_YARDSTICK = 12
 # Two growths that should be equal are ratios of four timings, each with its noise.
 NOISE = 1.2
 COLUMNS = ("Nonzero weights", "Certify s", "Check s", "Ratio", "Allowed", "Peak MB", "Verdict")
@@ -55,6 +56,12 @@ class Result:
         return self.certify + self.check
 
 
+def _median(results: list[Result]) -> Result:
+    """A wrong verdict in any of them counts."""
+    wrong = [result for result in results if result.verdict != "proved"]
+    return wrong[0] if wrong else sorted(results, key=lambda each: each.seconds)[len(results) // 2]
+
+
 def _document(run: Measured) -> dict[str, Any]:
     try:
         return json.loads(run.output)
@@ -63,7 +70,7 @@ def _document(run: Measured) -> dict[str, Any]:
 
 
 def _verdict(run: Measured) -> str:
-    failure = "timed out" if run.status is None else f"exit status {run.status}"
+    failure = "timed out" if run.status is None else f"status {run.status}: {run.complaint}"
     return _document(run).get("verdict") or failure
 
 
@@ -118,9 +125,12 @@ class Benchmark:
         for data in self.options.data:
             # A first run may compile loops and fill caches, which would make the allowance larger.
             self.run(data)
-            paper = self.run(data)
-            self.row((data, "robust"), paper, paper, np.nan)
-            for name in self.options.members or NAMES:
+            papers = [self.run(data), self.run(data)]
+            for count, name in enumerate(self.options.members or NAMES):
+                # A shared machine's speed drifts during the table.
+                if count % MEMBERS_FOR_A_YARDSTICK == 0:
+                    paper = _median(papers := [*papers[-2:], self.run(data)])
+                    self.row((data, "robust"), paper, paper, np.nan)
                 result = self.run(data, name)
                 allowed = ALLOWED * max(1, result.weights / max(paper.weights, 1))
                 self.row((data, name), result, paper, allowed)
@@ -128,7 +138,7 @@ class Benchmark:
     def table_run(self, cells: Any, labels: Any) -> Result:
         file = self.scratch / "table.csv"
         np.savetxt(file, np.column_stack([cells, labels]), fmt="%s", delimiter=",")
-        return self.run(file)
+        return _median([self.run(file) for _ in range(3)])
 
     def samples(self) -> None:
         """`robust` on 8 features. The ratios are to the spread rows, and to a tenth of the rows."""

@@ -125,15 +125,21 @@ class Graph:
     def hinges(self) -> tuple[Codes, Codes, Any]:
         """By slot, j, s and t if the node is relu(s·(x_j − t)) with s = ±1. Otherwise j is −1."""
         first, second, _ = self.forms.T
-        numbers, own = np.array(self.numbers, dtype=object), np.flatnonzero(first == 0)
+        own = np.flatnonzero(first == 0)
         own = own[np.diff(self.starts)[second[own]] == 1]
-        sources, signs = np.full((2, len(first)), -1, dtype=np.int32)
-        weights = self.weights[self.weight_starts[second[own]]]
-        signs[own] = (1 * (numbers == ONE) - (numbers == -ONE))[weights]
-        sources[own] = self.variables[self.starts[second[own]]]
-        sources[(sources >= self.inputs) | (signs == 0)] = -1
-        constants = self.constants[second]
-        return sources, signs, np.where(signs > 0, (-numbers)[constants], numbers[constants])
+        own = own[self.variables[self.starts[second[own]]] < self.inputs]
+        weights, constants = (
+            np.fromiter(map(self.numbers.__getitem__, codes.tolist()), object)
+            for codes in (
+                self.weights[self.weight_starts[second[own]]],
+                self.constants[second[own]],
+            )
+        )
+        (sources, signs), kinks = np.full((2, len(first)), -1, np.int32), np.full(len(first), None)
+        signs[own] = 1 * (weights == ONE) - (weights == -ONE)
+        sources[own] = np.where(signs[own], self.variables[self.starts[second[own]]], -1)
+        kinks[own] = np.where(signs[own] > 0, -constants, constants)
+        return sources, signs, kinks
 
     @cached_property
     def _nodes(self) -> "_NodeCache":
