@@ -40,7 +40,7 @@ TUNINGS = {
     "short": thresholds(
         presolve_rewriting__SHORT_FORM=4,
         presolve_names__SHORT_FORM=4,
-        presolve_flatten___LONGEST_KEPT=0,
+        presolve_by_rows___LONGEST_KEPT=0,
     ),
     "long": thresholds(
         presolve_rewriting__SHORT_FORM=40,
