@@ -4,9 +4,10 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from gmpy2 import mpq, sign
+from gmpy2 import mpq
 from numpy.typing import NDArray
 
+from relucert.model.rationals import ZERO
 from relucert.model.values import Codes, Indices, ValueTable
 from relucert.presolve.bulk.arrays import distinct
 
@@ -60,7 +61,8 @@ class Numbers:
 
     @property
     def signs(self) -> NDArray[np.int8]:
-        return self.each(sign, np.int8)  # type: ignore[no-any-return]
+        signs: NDArray[np.int8] = (self.values > ZERO).astype(np.int8) - (self.values < ZERO)
+        return signs[self.index]
 
     def each(self, function: Callable[[mpq], Any], kind: Any) -> Any:
         """An array of the function's results."""
