@@ -142,3 +142,17 @@ def test_a_long_lead_is_kept_or_not_by_the_rows_own_scale(weights):
     rows = [[k + 2, 0] for k in range(16)] + [list(weights)]
     network = Network.from_dense([(rows, [0] * 17), ([[1] * 17], [0])])
     assert_the_checker_builds_the_same(network, Box.ball([mpq(0)] * 2, mpq(1)))
+
+
+@pytest.mark.parametrize("factor", [1, 2])
+def test_a_short_row_with_a_long_sum_repeats_as_it_was_rewritten(factor):
+    """Nine mixes of 30 inputs each are carried unnamed, and two rows add them all up."""
+    pairs = [[int(j // 2 == i) for j in range(270)] for i in range(135)]
+    mixes = [
+        [(1 + j % 15 * k) * (j // 15 == g) for j in range(135)] for k in (0, 1) for g in range(9)
+    ]
+    totals = [[size] * 9 + [0] * 9 for size in (1, factor)]
+    scaled = [[k + 2] + [0] * 17 for k in range(16)]
+    last = [[1] + [0] * 17, [0, 1] + [0] * 16]
+    layers = [(pairs, [9] * 135), (mixes, [0] * 18), (totals + scaled, [0] * 18), (last, [0, 0])]
+    assert_the_checker_builds_the_same(Network.from_dense(layers), Box.ball([mpq(0)] * 270, mpq(1)))

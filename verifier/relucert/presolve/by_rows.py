@@ -25,7 +25,7 @@ from relucert.presolve.rounding import Rounding
 from relucert.presolve.rows import SHORT_ROW, Pattern
 from relucert.presolve.signals import Signals
 
-_LONGEST_KEPT = 2 * SHORT_ROW * SHORT_FORM
+_LONGEST_KEPT = 256
 _LONG_ROW, _ROWS_WORTH_BOUNDING = 100, 16
 
 T = TypeVar("T")
@@ -242,7 +242,8 @@ class RowByRow:
         longest_mix = LONGEST_MIX // (1 if line.neurons else 2) if is_mixed else 0
         known = Row(self._parts(layer, row, signals, line), longest_mix, is_shared, is_on)
         form, steps = self.rewriter.rewrite(terms, known)
-        if len(line.terms.weights) <= _LONGEST_KEPT:
+        # A short row may repeat with no steps of its own, so the checker must keep these.
+        if line.neurons or len(line.terms.weights) <= _LONGEST_KEPT:
             self.kept[line.terms.key] = form
             steps = steps and [*steps, ("keep",)]
         if steps:

@@ -2,7 +2,7 @@
 
 import gc
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING
@@ -37,9 +37,11 @@ def flatten(
 ) -> Graph:
     """The network on the hull. `tick` is called after each layer."""
     with collector_paused():
-        try:
+        graph = None
+        with suppress(_ScaleMatteredError):
             graph = _Flattener(network, hull, float32, unscales_sums=True).graph(tick)
-        except _ScaleMatteredError:
+        if graph is None:
+            gc.collect()
             graph = _Flattener(network, hull, float32, unscales_sums=False).graph(tick)
     release_free_memory()
     return graph
