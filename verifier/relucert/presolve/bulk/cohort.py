@@ -47,10 +47,8 @@ class Cohort(NodeView):
         )
         if (variable := order.item(column.item(0))) in self.columns or kind & HAS_FACTOR:
             raise UnsuitedError
-        self.columns[variable], self._known = (
-            column,
-            np.vstack([self._known, column], dtype=np.int32),
-        )
+        self.columns[variable] = column
+        self._known = np.vstack([self._known, column], dtype=np.int32)
         for bit, members in sets_of(self).items():
             if kind & bit:
                 members.add(variable)
