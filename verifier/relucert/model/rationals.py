@@ -63,6 +63,7 @@ def from_double(value: "float | np.floating[Any]") -> mpq:
 
 def negated(value: mpq) -> mpq:
     """±1 stay the shared objects. Hashing a new rational takes as long as ten products."""
+    # Comparing a number that varies between rows would split them.
     if type(value) is not mpq:
         return -value
     return MINUS_ONE if value == ONE else ONE if value == MINUS_ONE else -value

@@ -73,7 +73,7 @@ def _listed(nodes: Iterable[Node | None]) -> tuple[list[Form], Codes]:
     forms, places = [NOTHING], array("i")
 
     def place(form: Form) -> int:
-        if not (form.weights or form.constant):
+        if form.is_zero:
             return 0
         forms.append(form)
         return len(forms) - 1

@@ -10,6 +10,7 @@ from gmpy2 import mpq
 from relucert.model.query import Box
 from relucert.model.rationals import doubles
 from relucert.model.values import Floats
+from relucert.presolve.bulk.arrays import spans
 from relucert.presolve.enclosure_constants import ERROR, LANES, OPEN, TINY
 from relucert.presolve.graph import Graph
 
@@ -160,10 +161,9 @@ def _dormant_hinges(graph: Graph, enough: Floats, constants: Floats) -> Any:
     first, second, gap = graph.forms.T
     plain = np.concatenate([first[first != second], second[enough == 0], gap])
     plain = plain[plain > 0]
-    lengths = np.diff(graph.starts)[plain]
-    read = np.repeat(graph.starts[plain] - np.cumsum(lengths) + lengths, lengths)
+    read = spans(graph.starts[plain], np.diff(graph.starts)[plain])
     is_dormant = (sources >= 0) & (graph.ranges[:, 0] == 0) & np.isfinite(constants[second])
-    is_dormant[graph.slots[graph.variables[read + np.arange(len(read))]]] = False
+    is_dormant[graph.slots[graph.variables[read]]] = False
     is_dormant[graph.slots[[v for form in graph.outputs for v in form.variables]]] = False
     hinges = np.zeros(len(first), _HINGE)
     hinges["input"], hinges["rises"] = np.where(is_dormant, sources, -1), signs > 0

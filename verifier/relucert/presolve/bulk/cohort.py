@@ -10,8 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 from gmpy2 import mpq
 
-from relucert.model.form import Form, Interval
-from relucert.model.rationals import ZERO
+from relucert.model.form import NOTHING, Form, Interval
 from relucert.model.values import Indices
 from relucert.presolve.bulk.arrays import labels
 from relucert.presolve.bulk.forms import ABSENT, Forms, UnsuitedError
@@ -162,4 +161,4 @@ class Cohort(NodeView):
         return self._variable(self._pending.maximum(forms, self.places, turn))
 
     def sum(self, form: Form) -> int:
-        return self.maximum(form, form, Form(ZERO))
+        return self.maximum(form, form, NOTHING)

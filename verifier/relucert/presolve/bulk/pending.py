@@ -14,7 +14,7 @@ from relucert.model.rationals import HALF
 from relucert.model.values import Indices
 from relucert.presolve.bulk.arrays import firsts, groups
 from relucert.presolve.bulk.forms import ABSENT, UnsuitedError
-from relucert.presolve.bulk.store import KINKED, RELU, SUM, Store
+from relucert.presolve.bulk.store import KINKED, RELU, SUM, Store, pair_keys
 
 TURNS_FOR_A_ROW = 256
 _NEVER = np.iinfo(np.int32).max
@@ -44,8 +44,7 @@ class Pending:
         store, orders = self.store, self.start + places * TURNS_FOR_A_ROW + turn
         forms[forms[:, 0] == forms[:, 1], 2] = 0
         if len(missing := np.flatnonzero((nodes := store.with_sides(forms)) == ABSENT)):
-            first, second, _ = forms[missing].T
-            new = missing[firsts(np.minimum(first, second) << 32 | np.maximum(first, second))]
+            new = missing[firsts(pair_keys(forms[missing]))]
             records = store.blank(len(new))
             records["forms"], records["kind"] = forms[new], self._kinds(*forms[new, :2].T)
             records["order"], records["origin"] = orders[new], self._origins[places[new]]

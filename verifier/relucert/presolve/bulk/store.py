@@ -38,6 +38,12 @@ def sets_of(view: NodeView) -> dict[int, set[int]]:
     return {SUM: view.sums, RELU: view.relus, KINKED: view.kinked, PLANAR: view.planar}
 
 
+def pair_keys(forms: Any) -> Any:
+    """Equal for nodes with the same two sides, in either order."""
+    first, second = forms[:, :2].astype(np.int64).T
+    return np.minimum(first, second) << 32 | np.maximum(first, second)
+
+
 class Store:
     def __init__(self, nodes: Nodes) -> None:
         self.nodes, self.table = nodes, FormTable(nodes.table)
@@ -73,9 +79,7 @@ class Store:
         return self._of_pairs[pairs].astype(np.int64)
 
     def _numbers_of(self, sides: Any) -> Indices:
-        first, second = sides[:, 0].astype(np.int64), sides[:, 1]
-        keys = np.minimum(first, second) << 32 | np.maximum(first, second).astype(np.int64) + 1
-        pairs = self._pairs.numbers(keys[:, None])
+        pairs = self._pairs.numbers(pair_keys(sides)[:, None])
         self._of_pairs = grown(self._of_pairs, self._pairs.count)
         return pairs
 
