@@ -96,7 +96,7 @@ def test_layers_in_arrays_and_row_by_row_find_each_others_nodes(seed, in_arrays)
 
 def test_a_hinge_on_one_variable_is_not_taken_for_that_on_the_first_input(in_arrays):
     in_arrays(iter([True, False]))
-    layers = [([[-1, 0], [1, 1], [0, -1]], [0, 9, 0]), ([[0, -1, 0], [0, 0, -1]], [9, 1])]
+    layers = [([[-1, 0], [0, 1], [0, -1]], [0, 9, 0]), ([[0, -1, 0], [0, 0, -1]], [9, 1])]
     network = Network.from_dense([*layers, ([[1, 1]], [0])])
     assert_the_checker_builds_the_same(network, Box.ball([mpq(0)] * 2, mpq(2)))
 
