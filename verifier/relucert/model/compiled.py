@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
 
@@ -32,6 +33,12 @@ def compiled(function: F, **options: bool) -> F:
 def compiled_step(function: F) -> F:
     """Part of a compiled loop. It may make no array, and so need not count references."""
     return compiled(function, _nrt=False, forceinline=True)
+
+
+@compiled_step
+def at(array: Any, index: int) -> Any:
+    """For an index that is not negative. Testing for that would take as long as the rest."""
+    return array[np.uint64(index)]
 
 
 @compiled_step

@@ -20,7 +20,7 @@ from relucert.model.float_mode import default_float_mode
 from relucert.model.float_network import NO_LABEL, FloatNetwork
 from relucert.model.query import Point
 from relucert.model.rationals import ONE, ZERO, doubles, exact
-from relucert.model.values import Codes, ValueTable
+from relucert.model.values import Codes, Rationals, ValueTable
 
 if TYPE_CHECKING:
     from relucert.model.integer_replay import IntegerReplay
@@ -115,7 +115,7 @@ class Network(Brief):
 
     def __post_init__(self) -> None:
         # Arithmetic on a rational and a float would round silently.
-        object.__setattr__(self, "values", tuple(map(exact, self.values)))
+        object.__setattr__(self, "values", Rationals(map(exact, self.values)))
         self._check_layers()
         if self.decision is not None:
             object.__setattr__(self, "decision", Decision(self.decision))

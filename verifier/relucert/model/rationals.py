@@ -23,7 +23,7 @@ ONE = mpq(1)
 MINUS_ONE = mpq(-1)
 HALF = mpq(1, 2)
 
-_FRACTION = re.compile(r"([+-]?[0-9]+)/0*([1-9][0-9]*)")
+_FRACTION = re.compile(r"(?:\+(?!-))?(-?[0-9]+(?:/0*[1-9][0-9]*)?)")
 _DECIMAL = re.compile(r"([+-]?)(?=\.?[0-9])([0-9]*)(?:\.([0-9]*))?(?:[eE]([+-]?[0-9]+))?")
 
 
@@ -33,7 +33,7 @@ def parse_rational(text: str) -> mpq:
     if len(text) > MAX_DIGITS:
         raise InputError(f"a number of {len(text)} characters is past the limit of {MAX_DIGITS}")
     if match := _FRACTION.fullmatch(text):
-        return mpq(int(match[1]), int(match[2]))
+        return mpq(match[1])
     if not (match := _DECIMAL.fullmatch(text)):
         raise InputError(f"{text[:40]!r} is not a finite number")
     sign, whole, decimals, exponent = match.groups("")

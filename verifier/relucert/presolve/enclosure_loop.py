@@ -1,14 +1,15 @@
 """The compiled pass that encloses every node's range on many boxes side by side.
 
-No nonzero number here is below TINY in magnitude, so nothing underflows, whatever the processor
-does with subnormals. A weight that doubles cannot hold is NaN, which gives an infinite bound.
+No nonzero weight or stored end is below TINY in magnitude, so no product underflows, and its error
+term covers whatever the processor does with a subnormal sum. A weight that doubles cannot hold is
+NaN, which gives an infinite bound.
 """
 
 from typing import Any
 
 import numpy as np
 
-from relucert.model.compiled import compiled, compiled_step
+from relucert.model.compiled import at, compiled, compiled_step
 from relucert.presolve.enclosure_constants import CLOSE_CALL, ERROR, FIRST, OPEN, SECOND, TINY
 from relucert.presolve.lanes import greatest, in_all, in_any, least, load, size, store, where
 
@@ -25,13 +26,13 @@ _PROBE = np.dtype(
 
 @compiled
 def enclose(graph: Any, both: Any, states: Any, aliases: Any, awake: Any) -> None:
-    """`both` is 2 × slots × LANES, and holds the inputs' ends. An alias is ±(slot + 1).
+    """`both` has a row for each lower end, then for each upper end. An alias is ±(slot + 1).
 
     A dormant hinge keeps its hull range until a sum needs it. `awake` marks those that were needed.
     """
     forms, hull, enough, readers, table, hinges, probes = graph
     starts, variables, slots, _, _, _, _ = table
-    low, high = both[0], both[1]
+    low, high = both[: len(forms)], both[len(forms) :]
     fetched, probed = np.empty(_TERMS_BETWEEN_LOOKS, _PROBE), 0
     queue = np.empty(len(forms), np.int32)
     # np.flatnonzero would make each process load a seventh of a second of numba.
@@ -59,11 +60,11 @@ def enclose(graph: Any, both: Any, states: Any, aliases: Any, awake: Any) -> Non
                 awake[source], queue[count], count = True, source, count + 1
         queue[count] = reader
         for k in range(count + 1):
-            slot = queue[k]
+            slot = np.uint32(at(queue, k))
             first, second, gap = forms[slot, 0], forms[slot, 1], forms[slot, 2]
             bottom, top = hull[slot, 0], hull[slot, 1]
             if not is_far:
-                ends = _bound(table, second, low, high)
+                ends = _bound(table, second, both)
             elif level > 0:
                 ends = bottom + away - ERROR * (abs(bottom) + away), in_all(top)
             else:
@@ -72,10 +73,10 @@ def enclose(graph: Any, both: Any, states: Any, aliases: Any, awake: Any) -> Non
             if first != second:
                 gaps = in_all(-np.inf), in_all(np.inf)
                 if gap >= 0:
-                    gaps = _bound(table, gap, low, high)
-                state, ends = _compare(_bound(table, first, low, high), ends, gaps)
-            store(low, slot, greatest(bottom, _snapped_down(ends[0])))
-            store(high, slot, least(top, _snapped_up(ends[1])))
+                    gaps = _bound(table, gap, both)
+                state, ends = _compare(_bound(table, first, both), ends, gaps)
+            store(low, slot, greatest(_snapped(ends[0], -1.0), bottom))
+            store(high, slot, least(_snapped(ends[1], 1.0), top))
             store(states, slot, state)
             alias = _alias(table, first, state == FIRST, low, high, aliases)
             if first != second:
@@ -95,31 +96,29 @@ def _compare(first: Any, second: Any, gap: Any) -> tuple[Any, Any]:
 
 
 @compiled_step
-def _snapped_down(low: Any) -> Any:
-    """A lower end that is 0, or at least TINY in magnitude. NaN and +∞ come from overflow."""
-    return where(low < np.inf, where(size(low) >= TINY, low, where(low >= 0, 0, -TINY)), -np.inf)
+def _snapped(end: Any, outward: float) -> Any:
+    """0, or at least TINY in magnitude. `outward` is −1 for a lower end, and else 1."""
+    is_inward = end <= 0 if outward > 0 else end >= 0
+    return where(size(end) < TINY, where(is_inward, 0, outward * TINY), end)
 
 
 @compiled_step
-def _snapped_up(high: Any) -> Any:
-    return 0 - _snapped_down(0 - high)
-
-
-@compiled_step
-def _bound(table: Any, form: int, low: Any, high: Any) -> tuple[Any, Any]:
+def _bound(table: Any, form: int, both: Any) -> tuple[Any, Any]:
     starts, variables, slots, weight_starts, weights, constants, links = table
-    constant, start, count = constants[form], starts[form], starts[form + 1] - starts[form]
-    error = 0.0 if links[form] and count == 1 else (count + 2) * ERROR
+    constant, start, first = at(constants, form), at(starts, form), at(weight_starts, form)
+    count, tops = at(starts, form + 1) - start, len(both) >> 1
+    error = 0.0 if count == 1 and at(links, form) else (count + 2) * ERROR
     floor, ceiling = (
         in_all(constant - error * abs(constant)),
         in_all(constant + error * abs(constant)),
     )
     for k in range(count):
-        weight, source = weights[weight_starts[form] + k], slots[variables[start + k]]
-        a, b, rises = weight * load(low, source), weight * load(high, source), in_all(weight) > 0
-        a, b = where(rises, a, b), where(rises, b, a)
+        weight, source = at(weights, first + k), at(slots, at(variables, start + k))
+        turn = tops * (weight < 0)
+        a, b = weight * load(both, source + turn), weight * load(both, source + tops - turn)
         floor, ceiling = floor + (a - error * size(a)), ceiling + (b + error * size(b))
-    return _snapped_down(floor), _snapped_up(ceiling)
+    # An overflow gives NaN, or the wrong infinity.
+    return where(floor < np.inf, floor, -np.inf), where(ceiling > -np.inf, ceiling, np.inf)
 
 
 @compiled
@@ -184,10 +183,13 @@ def _alias(table: Any, form: int, wins: Any, low: Any, high: Any, aliases: Any) 
     """Where this side wins and is ± one variable plus zeros, that one's own alias. Elsewhere 0."""
     starts, variables, slots, weight_starts, weights, _, links = table
     alias = live = in_all(0)
-    for k in range(starts[form + 1] - starts[form] if links[form] and in_any(wins) else 0):
-        source = slots[variables[starts[form] + k]]
+    start, units = at(starts, form), at(links, form)
+    if not (units and in_any(wins)):
+        return alias
+    for k in range(at(starts, form + 1) - start):
+        source = at(slots, at(variables, start + k))
         is_zero, own = (load(low, source) == 0) & (load(high, source) == 0), load(aliases, source)
-        sign = 1 if weights[weight_starts[form] + k] > 0 else -1
+        sign = 1 if at(weights, at(weight_starts, form) + k) > 0 else -1
         alias = where(is_zero, alias, sign * where(own == 0, source + 1, own))
-        live = live + where(is_zero, 0, 1 if links[form] >> k & 1 else 2)
+        live = live + where(is_zero, 0, 1 if units >> k & 1 else 2)
     return where(wins & (live == 1), alias, 0)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from gmpy2 import mpq
 
 from relucert.model.query import Box
 from relucert.model.rationals import doubles
@@ -16,6 +15,7 @@ from relucert.presolve.graph import Graph
 
 # A shorter sum is bounded whole, and a longer one is no link of a chain.
 _LONG_SUM = 16
+_CACHE_LINE = 64
 #: relu(x − kink) if it rises, else relu(−x − kink). The kink is rounded up.
 _HINGE = np.dtype([("kink", np.float64), ("input", np.int32), ("rises", np.bool_)], align=True)
 
@@ -57,18 +57,19 @@ class Encloser:
         for start in range(0, graph.terms, 1 << 22):
             reads += np.bincount(graph.variables[start : start + (1 << 22)], minlength=len(reads))
         enough = _enough(graph, weights, self.hull, reads.copy())
-        forms = (*map(_frozen, table), _frozen(_links(graph)))
+        forms = (*map(_frozen, table), _frozen(_links(graph, numbers)))
         hinges = _dormant_hinges(graph, enough, constants)
         nodes = _frozen(graph.forms), self.hull, enough
         #: Each slot's forms, and their terms in floats.
         self.sides = nodes[0], forms
-        readers = np.flatnonzero((graph.forms[:, 1] >= 0) & (hinges["input"] < 0))
+        readers = np.flatnonzero((graph.forms[:, 1] >= 0) & (hinges["input"] < 0)).astype(np.uint32)
         self._arrays = *nodes, readers, forms, hinges, rarest_terms(*nodes, forms, hinges, reads)
 
     def buffers(self) -> Buffers:
         shape = len(self.hull), LANES
-        states, aliases = np.full(shape, OPEN, np.int8), np.zeros(shape, np.int32)
-        ends = np.repeat(self.hull.T[:, :, None], LANES, axis=2)
+        states, aliases = np.full(shape, OPEN, np.int8), _aligned(shape, np.int32)
+        ends = _aligned((2, *shape), np.float64)
+        ends[:] = self.hull.T[:, :, None]
         return Buffers(ends, states, aliases, np.zeros(shape[0], np.bool_))
 
     def run(self, boxes: Sequence[Box], into: Buffers) -> list[Enclosure]:
@@ -86,7 +87,7 @@ class Encloser:
         from relucert.presolve.enclosure_loop import enclose
 
         into.ends[:, : self.graph.inputs] = ends
-        enclose(self._arrays, *into)
+        enclose(self._arrays, into.ends.reshape(-1, LANES), *into[1:])
 
 
 @np.errstate(all="ignore")
@@ -100,6 +101,13 @@ def outward(near: Floats, is_zero: Any, top: int) -> Floats:
 def trusted(near: Floats, is_zero: Any) -> Floats:
     """NaN for each weight whose products could underflow or overflow."""
     return np.where(is_zero | ((abs(near) > TINY) & (abs(near) < 1 / TINY)), near, np.nan)
+
+
+def _aligned(shape: tuple[int, ...], kind: type) -> Any:
+    """Zeros, whose rows do not straddle the lines of the processor's cache."""
+    size = np.prod(shape) * np.dtype(kind).itemsize
+    room = np.zeros(size + _CACHE_LINE, np.uint8)
+    return room[-room.ctypes.data % _CACHE_LINE :][:size].view(kind).reshape(shape)
 
 
 def _frozen(values: Any) -> Any:
@@ -118,9 +126,10 @@ def _short_terms(graph: Graph, forms: Any) -> tuple[Any, Any, Any]:
     return places, offsets, graph.weight_starts[forms[places]] + offsets
 
 
-def _links(graph: Graph) -> Any:
+def _links(graph: Graph, numbers: Floats) -> Any:
     """For each short form with no constant, a bit for each term with the weight ±1."""
-    is_unit = np.array([abs(number) == mpq(1) for number in graph.numbers])
+    is_unit = np.abs(numbers) == 1
+    is_unit[is_unit] = [abs(graph.numbers[code]) == 1 for code in np.flatnonzero(is_unit)]
     forms, offsets, weights = _short_terms(graph, np.arange(len(graph.constants)))
     bits = np.bincount(forms, is_unit[graph.weights[weights]] << offsets, len(graph.constants))
     return np.where(graph.constants == 0, bits, 0).astype(np.int32)

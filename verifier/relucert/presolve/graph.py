@@ -13,7 +13,7 @@ from relucert.formats.proof import Rewrites, Told
 from relucert.model.form import NOTHING, Conjunction, Form, Inequality, Interval
 from relucert.model.query import Box, Case
 from relucert.model.rationals import ONE
-from relucert.model.values import Codes, Indices, ValueTable
+from relucert.model.values import Codes, Indices, Rationals, ValueTable
 from relucert.presolve.columns import NO_FORM, listed, reached_by
 from relucert.presolve.nodes import Nodes
 from relucert.presolve.tilts import tilts
@@ -75,7 +75,7 @@ class Graph:
         return cls(
             Box(tuple(nodes.lower[: nodes.inputs]), tuple(nodes.upper[: nodes.inputs])),
             outputs,
-            tuple(numbers.values),
+            Rationals(numbers.values),
             slots,
             reached.astype(np.int32),
             places,

@@ -17,12 +17,18 @@ class Unfit(Exception):
     """The numbers do not suit this fast path."""
 
 
-def nearest(x: End) -> float:
-    """Infinite if it is too large."""
+def quotient(n: int, d: int) -> float:
+    """The nearest float, for d > 0. It is infinite if that is too large."""
     try:
-        return int(x.numerator) / int(x.denominator)  # Before gmpy2 2.3, float() truncates.
-    except (OverflowError, AttributeError):
-        return np.inf if x > 0 else -np.inf
+        return n / d
+    except OverflowError:
+        return np.inf if n > 0 else -np.inf
+
+
+def nearest(x: End) -> float:
+    if not is_finite(x):
+        return np.inf if x is INF else -np.inf
+    return quotient(int(x.numerator), int(x.denominator))  # Before gmpy2 2.3, float() truncates.
 
 
 _nearest_end = lru_cache(maxsize=2**14)(nearest)

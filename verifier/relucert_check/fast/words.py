@@ -7,6 +7,7 @@ Two numbers are equal just if their lasting words are.
 """
 
 import operator
+from itertools import chain, starmap
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ import numpy as np
 from relucert_check.exact import Q
 from relucert_check.fast.kernels import LONG
 from relucert_check.fast.memory import require_room
-from relucert_check.fast.tables import Unfit, nearest
+from relucert_check.fast.tables import Unfit, quotient
 from relucert_check.graph import is_long
 from relucert_check.parsing import Array
 
@@ -33,16 +34,16 @@ class Words:
 
     def word(self, x: Q) -> int:
         """The lasting one."""
-        n, d = x.numerator, x.denominator
+        n, d = int(x.numerator), int(x.denominator)
         if d == 1 and -LONG < n < LONG:
-            return int(n)
+            return n
         if not (word := self._words.get(key := (abs(n), d))):
             if n.bit_length() + d.bit_length() > MAX_BITS:
                 raise Unfit
             if len(self._words) % 4096 == 4095:
                 require_room()
             word = self._words[key] = LONG + len(self.items)
-            self.items.append(abs(x))
+            self.items.append(x if n > 0 else -x)
         return word if n > 0 else -word
 
     def number(self, word: int) -> Q:
@@ -52,8 +53,7 @@ class Words:
     def tables(self) -> tuple[Array, Array]:
         """By item: the numerator and the denominator, or two 0 if one is long, and the float."""
         ratios, floats = np.zeros((len(self.items), 2), np.int64), np.zeros(len(self.items))
-        for i, (n, d) in enumerate(self._words, PASSING):
-            if n < LONG > d:
-                ratios[i] = int(n), int(d)
-        floats[PASSING:] = [*map(nearest, self.items[PASSING:])]
+        short = (key if key[0] < LONG > key[1] else (0, 0) for key in self._words)
+        ratios[PASSING:].flat = np.fromiter(chain.from_iterable(short), np.int64)
+        floats[PASSING:] = [*starmap(quotient, self._words)]
         return ratios, floats

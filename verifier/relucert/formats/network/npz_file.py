@@ -57,7 +57,7 @@ def read_network_npz(path: Path) -> Network:
     with Archive(path) as archive:
         header, values = as_object(archive.header(FORMAT), HEADER_KEYS), archive.values()
         inputs, rule = read_inputs(header), read_rule(header)
-        if len(set(values)) != len(values):
+        if len(ValueTable(values)) != len(values):
             raise InputError("the array 'values' lists a number twice")
         matrices = _read_matrices(archive, len(values) - 1)
         used = archive.integers("layer_matrix", len(matrices) - 1, MAX_LAYERS)
