@@ -15,7 +15,7 @@ from relucert.model.outcome import Step
 from relucert.model.query import Box
 from relucert.model.rationals import ZERO, from_double, nearest_float
 from relucert.model.values import Floats
-from relucert.presolve.ranges import Ranges
+from relucert.presolve.ranges import Ranges, opened_sums
 from relucert.prover.leaves import replaced
 from relucert.prover.prover import Prover
 from relucert.prover.separable import Separable
@@ -98,10 +98,19 @@ class Polarity:
         return room
 
     def likely_pits(self) -> list[Form]:
-        """After `close` got stuck: goals whose lowest point may be a witness.
+        """After `close` got stuck: goals whose lowest point may be a witness."""
+        return self._steep_pits() + self._suspects[:_MOST_SUSPECTS]
 
-        Terms that vary far more than the rest place a needle by themselves, with a smaller LP.
-        """
+    def early_pits(self, form: Form) -> list[Form]:
+        """The same after it ran out of work on this form, perhaps before any fork."""
+        if self._waiting is None:
+            form, winner = opened_sums(self._ranges.graph, form), self._ranges.winner
+            lowering = (v for v, w in form.terms() if w < ZERO and self._is_maximum(v))
+            self._waiting = form, [v for v in lowering if winner(v, exactly=False) is None]
+        return self._steep_pits()
+
+    def _steep_pits(self) -> list[Form]:
+        """Terms that vary far more than the rest place a needle by themselves, in a smaller LP."""
         pits = []
         for goal in self._suspects[:_MOST_SUSPECTS] + self._steepest_waiting():
             spreads = [self._spread(*term) for term in goal.terms()]
@@ -110,7 +119,7 @@ class Polarity:
             floor = self._ranges.float_end(rest)
             if steep.weights and rest.weights and floor > -math.inf:
                 pits.append(steep + Form(floor))
-        return pits + self._suspects[:_MOST_SUSPECTS]
+        return pits
 
     def _steepest_waiting(self) -> list[Form]:
         """A needle is low but steep, so wider maxima are forked first and may use up the forks."""

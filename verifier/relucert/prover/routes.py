@@ -37,7 +37,7 @@ from relucert.prover.units import UnitSearch
 FEW_UNITS = 16
 _FIRST_BUDGET = 2_000
 _FAVOURITE_SHARE = 32
-# Cuts close a case soon or not at all, so they lose their share.
+# Cuts and suspects decide a case soon or not at all, so they lose their share.
 _LAST_BUDGET_FOR_CUTS = 8_000
 _ON_BOUNDED_BOXES = "frontier", "attack", "relaxation", "halving"
 
@@ -80,8 +80,11 @@ class Routes:
         self._units = UnitSearch(prover, Slicer(ranges), self._work)
         self._separable = Separable(ranges, prover.shapes)
         self._search: BoxSearch | None = None
-        self._is_halving, self._turns = False, 0
-        self._suspects: list[Form] = []
+        self._is_halving = False
+        #: By their keys, the goals whose lowest point is sought. None once that is done.
+        self._suspects: dict[object, Form | None] = {}
+        #: The most work that polarity has run out of.
+        self._too_little = 0.0
         self._stuck: set[tuple[int, int]] = set()
         self._cuts: dict[int, Cuts] = {}
         self._frontiers: dict[int, Frontiers] = {}
@@ -107,7 +110,8 @@ class Routes:
         routes: dict[str, Callable[[], Answer | None]] = {
             "polarity": self._by_polarity,
             "frontier": self._by_frontiers,
-            "cuts": self._by_cuts_and_suspects,
+            "cuts": self._by_cuts,
+            "suspects": partial(self._by_suspects, lambda: "polarity" in routes),
             "attack": self._by_attack,
             "relaxation": self._by_relaxation,
             "halving": self._by_halving,
@@ -129,7 +133,8 @@ class Routes:
                         continue
                     del routes[name]
                     if answer is not None or not self.open:
-                        self._habit.favourite = name
+                        if name != "suspects":
+                            self._habit.favourite = name
                         return answer or self._answer()
                 if budget >= most:
                     raise OutOfWorkError
@@ -139,10 +144,10 @@ class Routes:
             self._work.left = math.inf
 
     def _is_favoured(self, name: str, left: Container[str], budget: float) -> bool:
-        if name == "cuts" and budget > _LAST_BUDGET_FOR_CUTS:
+        if name in ("cuts", "suspects") and budget > _LAST_BUDGET_FOR_CUTS:
             return False
-        # The attack soon ends, and a box that fails would hold up every proof.
-        if name in (self._habit.favourite, "attack"):
+        # A search for a point soon ends, and a box that fails would hold up every proof.
+        if name in (self._habit.favourite, "suspects", "attack"):
             return True
         if self._habit.favourite != "polarity" or "polarity" in left:
             return False
@@ -154,6 +159,9 @@ class Routes:
         return budget == _FIRST_BUDGET and is_large and not self._ranges.box.open_faces
 
     def _by_polarity(self) -> Met | None:
+        """It starts again at each turn, so it waits for more work than it last had."""
+        if (budget := self._work.left) <= self._too_little:
+            raise OutOfWorkError
         for number, case in list(self.open.items()):
             for position, (form, strict) in enumerate(case):
                 if number in self._held or (number, position) in self._stuck:
@@ -162,11 +170,15 @@ class Routes:
                 try:
                     # An open box is usually tight, and much that only touches it then drops out.
                     room = polarity.close(form, settle=bool(self._ranges.box.open_faces))
+                except OutOfWorkError:
+                    self._too_little = budget
+                    self._suspect(partial(polarity.early_pits, form))
+                    raise
                 except StuckError as stuck:
                     self._stuck.add((number, position))
                     if self._is_witness(corner := _lowest_corner(self._ranges.box, stuck.form)):
                         return Met(dict(enumerate(corner)))
-                    self._suspects += polarity.likely_pits()
+                    self._suspect(polarity.likely_pits)
                     if len(case) == 1 and self._prover.refuter is None:
                         self._cuts[number] = Cuts(self._prover, self._ranges, case[0])
                     continue
@@ -176,22 +188,24 @@ class Routes:
                 break
         return None
 
-    def _by_cuts_and_suspects(self) -> Met | None:
-        """They start from where polarity got stuck."""
-        if met := self._by_polarity():
-            return met
-        # Cuts take many rounds to corner a needle, so they go first only once.
-        self._turns += 1
-        return (self._turns > 1 and self._by_suspects()) or self._by_cuts() or self._by_suspects()
+    def _suspect(self, goals: Callable[[], list[Form]]) -> None:
+        with self._work.at_most(math.inf):
+            for goal in goals():
+                self._suspects.setdefault(goal.key, goal)
 
-    def _by_suspects(self) -> Met | None:
-        while self._suspects and self.open:
-            if met := self._lowest_point(self._suspects[0]):
+    def _by_suspects(self, may_get_more: Callable[[], bool]) -> Met | None:
+        for key, goal in self._suspects.items():
+            if goal and (met := self._lowest_point(goal)):
                 return met
-            del self._suspects[0]
+            self._suspects[key] = None
+        if may_get_more():
+            raise OutOfWorkError
         return None
 
     def _by_cuts(self) -> Met | None:
+        """They start from where polarity got stuck."""
+        if met := self._by_polarity():
+            return met
         for number in sorted(self._cuts.keys() & self.open.keys()):
             answer = self._cuts[number].run()
             del self._cuts[number]

@@ -54,6 +54,6 @@ class Words:
         """By item: the numerator and the denominator, or two 0 if one is long, and the float."""
         ratios, floats = np.zeros((len(self.items), 2), np.int64), np.zeros(len(self.items))
         short = (key if key[0] < LONG > key[1] else (0, 0) for key in self._words)
-        ratios[PASSING:].flat = np.fromiter(chain.from_iterable(short), np.int64)
+        ratios[PASSING:] = np.fromiter(chain.from_iterable(short), np.int64).reshape(-1, 2)
         floats[PASSING:] = [*starmap(quotient, self._words)]
         return ratios, floats
