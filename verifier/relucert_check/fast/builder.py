@@ -46,6 +46,8 @@ LIFT, MIDDLE, END, RAISE, NAME, OPEN, LATTICE, DONE = range(8)
 LENGTH, FACTOR, FORM = 2, 3, 5
 # NAME and LATTICE have the count of their variables, and those. LATTICE goes on with x and y, the
 # numbers of each group, which are its size and its planes, and the word 0.
+# Above its first place, a chain's head has a mark for each of its forms, which spares most walks.
+PLACE_BITS = 31
 FEW = 48
 SPENT = 1024  # So much scratch space is worth a copy to free it.
 
@@ -277,8 +279,9 @@ def _stored(pool: Array, f: int, create: bool) -> int:
     length, digest = stop(pool, f) - f, 0
     for i in range(SIZE, length):
         digest = mixed(digest, pool[f + i])
-    head = pool[HEADS] + digest % pool[CHAINS]
-    g: int = pool[head]
+    head, mark = pool[HEADS] + digest % pool[CHAINS], 1 << PLACE_BITS + (digest >> 32 & 31)
+    first: int = pool[head] & (1 << PLACE_BITS) - 1
+    g = first if pool[head] & mark else 0
     while g:
         i = SIZE
         while i < length and pool[g + i] == pool[f + i]:
@@ -290,7 +293,8 @@ def _stored(pool: Array, f: int, create: bool) -> int:
         g = pool[TOP]
         if g + length > pool[LIMIT]:
             raise Full
-        pool[g + NEXT], pool[g + VALUE], pool[head], pool[TOP] = pool[head], 0, g, _copy(pool, f, g)
+        pool[g + NEXT], pool[g + VALUE], pool[TOP] = first, 0, _copy(pool, f, g)
+        pool[head] = pool[head] - first + g | mark
     return g
 
 

@@ -5,13 +5,13 @@ from typing import Any
 from relucert_check.engine import Flat, Job, confirm_job
 from relucert_check.errors import CheckError
 from relucert_check.fast.cores import cores, spread
+from relucert_check.fast.lanes import WIDTH
 from relucert_check.fast.leaves import LeafTables
 from relucert_check.fast.ranges import Passes
 from relucert_check.fast.region import FastRegion, Shared
 from relucert_check.fast.tables import Unfit
 from relucert_check.forms import Box
 
-LANES = 32  # Boxes in one pass.
 MANY_RELAXATIONS = 1_000
 
 
@@ -32,7 +32,7 @@ def _needs_ranges(job: Job) -> bool:
 def confirm(flat: Flat, jobs: list[Job], parallel: bool) -> None:
     passes, parts = Passes(flat), list(map(_parts, jobs))
     whole = [job for job, count in zip(jobs, parts, strict=True) if count == 1]
-    batches = [(whole[i : i + LANES], 0, 1) for i in range(0, len(whole), LANES)]
+    batches = [(whole[i : i + WIDTH], 0, 1) for i in range(0, len(whole), WIDTH)]
     for job, count in zip(jobs, parts, strict=True):
         batches += [([job], part, count) for part in range(count) if count > 1]
     leaves = LeafTables(flat.graph)

@@ -260,7 +260,7 @@ class Packed:
             self.nodes.resize((2 * len(self.nodes), SLOT + 1), refcheck=False)
             return
         size = len(self.pool) + len(self.pool) // 8 + 64
-        if size >= 2**31:  # A place must fit the memo's keys.
+        if size >= 2**builder.PLACE_BITS:  # A place must fit the memo's keys and a chain's head.
             raise Unfit
         require_room(8 * (size - len(self.pool)))
         self.pool.resize(size, refcheck=False)
