@@ -130,8 +130,8 @@ def test_cells_follow_the_sides_and_not_the_gap(graph):
         (step([1, 3], [[X, Y]]), BELOW),
         (step([3], [[X], [Y]]), ABOVE),
         (step([0, 1, 3], [[X], [Y]]), "not in the form"),
-        (step([3, 1], [[X], [Y]]), "must rise"),
-        (step([1, 3, 3], [[X], [Y]]), "must rise"),
+        (step([1, 3, 3], [[X], [Y]]), "listed twice"),
+        (step([3, 1, 3], [[X], [Y]]), "listed twice"),
         (step([], [[FLAT]]), "from 1 to 64"),
         (step([1] * 65, [[Y]]), "from 1 to 64"),
         (step([2], [[FLAT]]), "2 is no node"),
@@ -216,7 +216,7 @@ def test_an_accepted_step_keeps_the_value(new_graph):
             pair = [plane(), plane()]
             z = maximum(graph, *(form(c, x, a, y, b) for c, a, b in pair))
             sides[z] = pair
-        listed = sorted(sides)
+        listed = random.sample(sorted(sides), len(sides))
         weights = {v: Q(random.choice([-3, -1, 1, 2])) for v in (0, 1, 2, 3, *listed)}
         scaled = [weights[v] / weights[listed[-1]] for v in listed]
         # N is a sum of maxima and minima: a group for each choice in the maxima.

@@ -303,7 +303,8 @@ def test_random_lattices_and_forged_ones(tmp_path, fine):
         low = random.choice((Q(-2),) * 8 + (Q(2), -INF))
         hull = Box([low, Q(-7, 3), Q(-1)], [Q(2), Q(3), Q(1)])
         # A group for each choice in the maxima, with a plane for each choice in the minima.
-        scaled = [Fraction(w) / weights[-1] for w in weights]
+        listed = random.sample([3, 4, 5], 3)
+        scaled = [Fraction(w) / weights[listed[-1] - 3] for w in weights]
         choices = [[[0], [1]] if w > 0 else [[0, 1]] for w in scaled]
         groups = [
             [np.dot(np.multiply(on, scaled), planes).tolist() for on in product(*choice)]
@@ -313,7 +314,7 @@ def test_random_lattices_and_forged_ones(tmp_path, fine):
         change = random.choice((0, 0, 1, -1)) * Fraction(1, 1000 * fine)
         random.choice(random.choice(forged))[random.randrange(3)] += change
         told = ([[[*map(str, h)] for h in group] for group in g] for g in (groups, forged))
-        rewrites = {1: {row: [["lattice", [3, 4, 5], 0, 1, g]] for row, g in enumerate(told)}}
+        rewrites = {1: {row: [["lattice", listed, 0, 1, g]] for row, g in enumerate(told)}}
         expected = plainly(net, hull, rewrites)
         assert built(net, hull, rewrites, True) == expected
         assert fine > 1 or built(net, hull, rewrites, False) == expected

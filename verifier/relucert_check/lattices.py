@@ -33,7 +33,7 @@ def lattice(graph: "Graph", f: Form, nesting: int, listed: Any, x: Any, y: Any, 
     wide = all(is_finite(low) and is_finite(high) and low < high for low, high in ranges)
     require(wide, "the ranges of x and y must be finite and wider than a point")
     part, groups = _listed_terms(graph, f, listed), _read_groups(told)
-    s = part.weights[-1]
+    s = part.weight(listed[-1])
     terms = tuple((w / s, *_sides(graph, v, x, y)) for v, w in part.terms())
     confirm_cells(*ranges, terms, groups)
     # Nodes are numbered as they are made: those of every group, and then those of E.
@@ -47,8 +47,8 @@ def lattice(graph: "Graph", f: Form, nesting: int, listed: Any, x: Any, y: Any, 
 def _listed_terms(graph: "Graph", f: Form, listed: Any) -> Form:
     count = len(items(listed, "the variables"))
     require(1 <= count <= MAX_LISTED, f"from 1 to {MAX_LISTED} variables must be listed")
-    variables = tuple(index(v, len(graph.nodes), "the variable") for v in listed)
-    require(all(u < v for u, v in pairwise(variables)), "the listed variables must rise")
+    variables = tuple(sorted({index(v, len(graph.nodes), "the variable") for v in listed}))
+    require(len(variables) == count, "a variable is listed twice")
     weights = tuple(map(f.weight, variables))
     require(all(weights), "a listed variable is not in the form")
     return Form(ZERO, variables, weights)

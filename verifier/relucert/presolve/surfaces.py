@@ -40,6 +40,9 @@ def surfaces(nodes: NodeView, terms: dict[int, mpq]) -> Iterator[tuple[Step, int
         listed = sorted(terms.keys() & members[pair])
         if not LEAST_HINGES <= len(listed) <= _MOST_HINGES:
             continue
+        # The last sets the new node's scale and sign, which a shuffle must not change.
+        unit = max((v for v in listed if v not in pair), key=lambda v: _plane(nodes, v, pair))
+        listed.sort(key=unit.__eq__)
         shares = dict(zip(listed, ratios(tuple(map(terms.__getitem__, listed))), strict=True))
         if lattice := _lattice_of(nodes, pair, shares):
             del shares[listed[-1]]
@@ -47,12 +50,17 @@ def surfaces(nodes: NodeView, terms: dict[int, mpq]) -> Iterator[tuple[Step, int
             yield ("lattice", listed, *pair, lattice.spelled), listed[-1], new
 
 
+def _plane(nodes: NodeView, hinge: int, pair: Pair) -> Plane:
+    side = nodes.side(hinge)
+    return Plane(side.constant, *map(side.weight, pair))
+
+
 def _lattice_of(nodes: NodeView, pair: Pair, terms: dict[int, mpq]) -> Lattice | None:
     # In one order and at one scale, so that a shuffled network's lattices are found again.
     size = max(map(abs, terms.values()))
     line = Plane(ZERO, *(terms.get(variable, ZERO) / size for variable in pair))
-    bent = [(weight / size, nodes.side(v)) for v, weight in terms.items() if v not in pair]
-    hinges = tuple(sorted((w, Plane(side.constant, *map(side.weight, pair))) for w, side in bent))
+    bent = ((w / size, _plane(nodes, v, pair)) for v, w in terms.items() if v not in pair)
+    hinges = tuple(sorted(bent))
     # Trained hinges are never parallel, and are monotone together only by chance.
     is_designed = len({side[1:] for _, side in hinges}) < len(hinges)
     groups = is_designed and nodes.of_ranges(partial(monotone_lattice, line, hinges), *pair)

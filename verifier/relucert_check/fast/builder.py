@@ -465,14 +465,11 @@ def _lattice(pool: Array, nodes: Array, f: int, code: Array, at: int) -> tuple[i
     x, y, count = code[first - 2], code[first - 1], 0
     part = _plus(pool, f, _without(pool, nodes, f, listed), -1, 1)
     part = _without(pool, nodes, part, listed[:0])
-    for i in range(len(listed)):
-        if i == pool[part + SIZE] or pool[part + TERMS + 2 * i] != listed[i]:
-            raise Unfit
-    if not x < y < pool[COUNT]:
+    if pool[part + SIZE] != len(listed) or not x < y < pool[COUNT]:
         raise Unfit
     while code[end]:
         end, count = end + 2 + 6 * code[end], count + 1
-    n, d = _lead(pool, part)
+    n, d = weight_of(pool, part, listed[-1]), pool[part + DENOMINATOR]
     _confirm_cells(pool, nodes, _plus(pool, NOTHING, part, d, n), x, y, code[first:end])
     units, minima = (UNIT, _variable(pool, x), _variable(pool, y)), _begin(pool, count)
     pool[SCRATCH] += TERMS + count  # The nodes of all groups are made first.

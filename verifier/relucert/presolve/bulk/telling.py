@@ -37,8 +37,8 @@ class Telling:
                 parts = [self._variables(cohort, [node]), str(side), self._form(cohort, form)]
             case "lattice", listed, x, y, groups:
                 cohort.require_lead((x, y))
-                cohort.require_lead(listed)
-                parts = [f"[{self._variables(cohort, listed)}]", self._variables(cohort, (x, y))]
+                each = ",".join(self._variables(cohort, [variable]) for variable in listed)
+                parts = [f"[{each}]", self._variables(cohort, (x, y))]
                 lists = (
                     ",".join(f"[{','.join(map(self._number, plane))}]" for plane in group)
                     for group in groups
