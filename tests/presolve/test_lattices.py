@@ -6,9 +6,12 @@ import pytest
 from gmpy2 import mpq
 
 import relucert
+from benchmarks.zoo import construction
 from relucert import Box, Network
+from relucert.presolve.flatten import flatten
 from relucert.presolve.lattices import Plane, monotone_lattice
 from support.boxes import prover_for
+from support.plane_oracle import random_data
 
 DIRECTIONS = [(1, 1), (1, -1), (-1, 1), (2, 1), (1, 0), (0, 1)]
 SEEDS_WITH_A_LATTICE = 2, 3, 4, 5, 7
@@ -54,6 +57,14 @@ def test_the_checker_makes_the_same_graph(seed, tmp_path):
     assert relucert.check(tmp_path).verdict == run.verdict != "unknown"
     has_lattice = '"lattice"' in (tmp_path / "proof.jsonl").read_text()
     assert has_lattice == (seed in SEEDS_WITH_A_LATTICE)
+
+
+def test_a_shuffle_leaves_as_many_nodes_and_terms():
+    data = random_data(random.Random(0), 7, 8, 2, grid=5)
+    names = "tensor_splines", "tensor_splines+shuffle"
+    networks = (relucert.build(data, construction=construction(name)) for name in names)
+    plain, shuffled = (flatten(network, data.hull(mpq(1))) for network in networks)
+    assert (len(plain.reached), plain.terms) == (len(shuffled.reached), shuffled.terms)
 
 
 def test_a_sum_that_rises_and_falls_is_left_alone():

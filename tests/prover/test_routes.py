@@ -9,8 +9,10 @@ from gmpy2 import mpq
 
 from benchmarks.zoo import construction
 from relucert import Box, Builder, Network, certify, check, load_data, robust_radii
+from relucert.model.work import OutOfWorkError
 from relucert.prover.cuts import Cuts
 from relucert.prover.polarity import Polarity, StuckError
+from relucert.prover.routes import Routes
 from relucert.prover.separable import Separable
 from relucert.prover.shapes import Shape
 from relucert.reports.summary import summary_text
@@ -87,6 +89,21 @@ def test_a_needle_in_many_inputs_takes_an_lp_and_few_cuts(monkeypatch):
 def test_a_needle_is_found_behind_wider_maxima_that_use_up_the_forks():
     run = certify("wine", construction=construction("spheres+needle"), jobs=1, timeout=20)
     assert run.verdict == "refuted"
+
+
+def test_a_needle_is_sought_while_polarity_is_far_from_its_end(monkeypatch):
+    def endless(*_, **__):
+        raise OutOfWorkError
+
+    def lowest_point(routes, goal, real=Routes._lowest_point):
+        found.append(real(routes, goal))
+        return found[-1]
+
+    twin, data, found = construction("tensor_splines+needle"), load_data("iris"), []
+    monkeypatch.setattr(Polarity, "close", endless)
+    monkeypatch.setattr(Routes, "_lowest_point", lowest_point)
+    assert certify(data, construction=twin, jobs=1).verdict == "refuted"
+    assert any(found)
 
 
 def test_one_sum_read_at_many_heights_is_taken_apart_once(monkeypatch):

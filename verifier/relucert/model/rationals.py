@@ -61,18 +61,22 @@ def from_double(value: "float | np.floating[Any]") -> mpq:
     return mpq(*value.as_integer_ratio())
 
 
-def negated(value: mpq) -> mpq:
-    """±1 stay the shared objects. Hashing a new rational takes as long as ten products."""
+def _shared(value: mpq) -> mpq:
+    """±1 as the shared objects. Hashing a new rational takes as long as ten products."""
     # Comparing a number that varies between rows would split them.
     if type(value) is not mpq:
-        return -value
-    return MINUS_ONE if value == ONE else ONE if value == MINUS_ONE else -value
+        return value
+    return ONE if value == ONE else MINUS_ONE if value == MINUS_ONE else value
+
+
+def negated(value: mpq) -> mpq:
+    return _shared(-value)
 
 
 @lru_cache(4096)
 def ratios(weights: tuple[mpq, ...]) -> tuple[mpq, ...]:
     """The weights over the last. The same few recur, and a rational that is kept keeps its hash."""
-    return tuple(ONE if weight == weights[-1] else weight / weights[-1] for weight in weights)
+    return tuple(_shared(weight / weights[-1]) for weight in weights)
 
 
 def nearest_float(value: mpq) -> float:
