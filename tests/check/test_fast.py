@@ -167,7 +167,7 @@ def test_progress_is_shown_on_a_terminal_alone(tmp_path, monkeypatch, capsys):
     assert capsys.readouterr().err == ""
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     check(tmp_path)
-    assert "checking the entries: 50%" in capsys.readouterr().err
+    assert "checking the entries: 57%" in capsys.readouterr().err
 
 
 def test_a_check_that_has_no_room_says_what_it_needs(tmp_path, monkeypatch):

@@ -144,6 +144,16 @@ def test_a_long_lead_is_kept_or_not_by_the_rows_own_scale(weights):
     assert_the_checker_builds_the_same(network, Box.ball([mpq(0)] * 2, mpq(1)))
 
 
+def test_a_layer_counts_once_if_a_long_lead_starts_the_flattening_again():
+    rows = [[k + 2, 0] for k in range(16)] + [[1, -(2**70)]]
+    layers = [([[1, 0], [0, 1]], [0, 0]), (rows, [0] * 17), ([[1] * 17], [0])]
+    ticks = []
+    flatten(
+        Network.from_dense(layers), Box.ball([mpq(0)] * 2, mpq(1)), tick=lambda: ticks.append(1)
+    )
+    assert len(ticks) == 3
+
+
 @pytest.mark.parametrize("factor", [1, 2])
 def test_a_short_row_with_a_long_sum_repeats_as_it_was_rewritten(factor):
     """Nine mixes of 30 inputs each are carried unnamed, and two rows add them all up."""

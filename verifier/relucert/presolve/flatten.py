@@ -3,7 +3,7 @@
 import gc
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING
 
@@ -35,14 +35,14 @@ _MOST_SUMS_TO_UNSCALE = 4000
 def flatten(
     network: Network, hull: Box, *, float32: bool = False, tick: Callable[[], object] = lambda: None
 ) -> Graph:
-    """The network on the hull. `tick` is called after each layer."""
+    """The network on the hull. `tick` is called once after each layer."""
     with collector_paused():
-        graph = None
+        graph, tick_once = None, cache(lambda _: tick())
         with suppress(_ScaleMatteredError):
-            graph = _Flattener(network, hull, float32, unscales_sums=True).graph(tick)
+            graph = _Flattener(network, hull, float32, unscales_sums=True).graph(tick_once)
         if graph is None:
             gc.collect()
-            graph = _Flattener(network, hull, float32, unscales_sums=False).graph(tick)
+            graph = _Flattener(network, hull, float32, unscales_sums=False).graph(tick_once)
     release_free_memory()
     return graph
 
@@ -75,7 +75,7 @@ class _Flattener:
         self._by_rows = RowByRow(self._nodes, self._signals, self._last, float32, self._look)
         self._scales = Scales(self._signals)
 
-    def graph(self, tick: Callable[[], object]) -> Graph:
+    def graph(self, tick: Callable[[int], object]) -> Graph:
         layers, nodes = self._network.layers, self._nodes
         signals = np.array([self._signals.number(Form.of(v)) for v in range(nodes.inputs)])
         # Layers may narrow, as in a tournament, so their count says little of what is left to do.
@@ -83,7 +83,7 @@ class _Flattener:
         for depth, layer in enumerate(layers):
             signals = self._layer(depth, layer, signals)
             self._look(rows[depth] / max(rows[-1], 1))
-            tick()
+            tick(depth)
         outputs = [self._signals.forms[signal] for signal in signals]
         rewrites = self._by_rows.rewrites
         # These refer to each other, and the collector is off.

@@ -83,8 +83,8 @@ class Routes:
         self._is_halving = False
         #: By their keys, the goals whose lowest point is sought. None once that is done.
         self._suspects: dict[object, Form | None] = {}
-        #: The most work that polarity has run out of.
-        self._too_little = 0.0
+        #: The work that polarity last ran out of on a case.
+        self._too_little, self._is_polarity_done = 0.0, False
         self._stuck: set[tuple[int, int]] = set()
         self._cuts: dict[int, Cuts] = {}
         self._frontiers: dict[int, Frontiers] = {}
@@ -111,7 +111,7 @@ class Routes:
             "polarity": self._by_polarity,
             "frontier": self._by_frontiers,
             "cuts": self._by_cuts,
-            "suspects": partial(self._by_suspects, lambda: "polarity" in routes),
+            "suspects": self._by_suspects,
             "attack": self._by_attack,
             "relaxation": self._by_relaxation,
             "halving": self._by_halving,
@@ -159,14 +159,15 @@ class Routes:
         return budget == _FIRST_BUDGET and is_large and not self._ranges.box.open_faces
 
     def _by_polarity(self) -> Met | None:
-        """It starts again at each turn, so it waits for more work than it last had."""
-        if (budget := self._work.left) <= self._too_little:
+        """A case starts again at each turn, so it waits for more work than it last had."""
+        if self._work.left <= self._too_little:
             raise OutOfWorkError
         for number, case in list(self.open.items()):
             for position, (form, strict) in enumerate(case):
                 if number in self._held or (number, position) in self._stuck:
                     continue
                 polarity = Polarity(self._ranges, self._prover, self._separable, strict)
+                budget = self._work.left
                 try:
                     # An open box is usually tight, and much that only touches it then drops out.
                     room = polarity.close(form, settle=bool(self._ranges.box.open_faces))
@@ -186,6 +187,7 @@ class Routes:
                 steps = [*_opening(number, position), *polarity.steps]
                 self._close_one(number, steps, room, SEARCH if branches else PRESOLVE)
                 break
+        self._is_polarity_done = True
         return None
 
     def _suspect(self, goals: Callable[[], list[Form]]) -> None:
@@ -193,12 +195,12 @@ class Routes:
             for goal in goals():
                 self._suspects.setdefault(goal.key, goal)
 
-    def _by_suspects(self, may_get_more: Callable[[], bool]) -> Met | None:
+    def _by_suspects(self) -> Met | None:
         for key, goal in self._suspects.items():
             if goal and (met := self._lowest_point(goal)):
                 return met
             self._suspects[key] = None
-        if may_get_more():
+        if not self._is_polarity_done:
             raise OutOfWorkError
         return None
 

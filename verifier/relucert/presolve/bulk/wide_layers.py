@@ -9,7 +9,7 @@ import numpy as np
 from relucert.model.form import Form
 from relucert.model.rationals import ONE, ratios
 from relucert.model.values import Codes, Indices
-from relucert.presolve.bulk.arrays import firsts, grown
+from relucert.presolve.bulk.arrays import grown
 from relucert.presolve.bulk.budget import Budget
 from relucert.presolve.bulk.forms import ABSENT, UnsuitedError
 from relucert.presolve.bulk.layer import Layer
@@ -61,15 +61,17 @@ class WideLayers:
         self._store.catch_up()
         self._copy_kept()
         self._budget.start(len(rows))
-        start, kept, terms = self._store.count, self._kept.copy(), lines.terms.copy()
+        start, terms = self._store.count, lines.terms.copy()
         # Rule 1, and sums of one term, have no rewrite.
         long = np.flatnonzero((lines.lengths > 1) & ~(lines.only_scales & (depth > 0)))
-        new = long[kept[terms[long]] == _UNKNOWN]
-        new = new[firsts(terms[new])]
+        terms[long] = self._kept[terms[long]]
+        unknown = long[terms[long] == _UNKNOWN]
+        _, firsts, alike = np.unique(lines.terms[unknown], return_index=True, return_inverse=True)
+        new = unknown[np.sort(firsts)]
         try:
             layer = Layer(self._store, depth, rows, lines)
-            kept[terms[new]] = rewritten = layer.rewritten(new, pattern, self._budget)
-            terms[long] = kept[terms[long]]
+            terms[new] = rewritten = layer.rewritten(new, pattern, self._budget)
+            terms[unknown] = terms[unknown[firsts[alike]]]
             forms = layer.neurons(terms)
         except UnsuitedError:
             self._store.drop(start)
