@@ -3,6 +3,7 @@
 import math
 import pickle
 
+import numpy as np
 import pytest
 from gmpy2 import mpq, mpz
 
@@ -27,7 +28,13 @@ def test_other_text_is_no_number(text):
 
 def test_equal_numbers_have_one_code_whatever_their_type():
     table, long = ValueTable(), mpq(3**90, 2**70)
-    alike = [mpq(3), 3, mpz(3), 3.0], [-long, long - 2 * long], [math.inf], [-math.inf], [long]
+    alike = (
+        [mpq(3), 3, mpz(3), 3.0, np.int32(3)],
+        [-long, long - 2 * long],
+        [math.inf],
+        [-math.inf],
+        [long],
+    )
     assert [set(table.codes(each)) for each in alike] == [{1}, {2}, {3}, {4}, {5}]
     assert table.code(long - long) == table.code(0) == 0
 

@@ -26,10 +26,10 @@ _MADE: WeakKeyDictionary[Graph, dict[type, Any]] = WeakKeyDictionary()
 
 
 class Span:
-    """The shapes of one input's curves on one range."""
+    """The shapes of the curves of the variable j on one range."""
 
     def __init__(self, nodes: list[Any], j: int, low: End, high: End) -> None:
-        require(is_finite(low) and is_finite(high), f"the range of input {j} is not finite")
+        require(is_finite(low) and is_finite(high), f"the range of variable {j} is not finite")
         self.nodes, self.j, self.low, self.high = nodes, j, low, high
         self.shapes = {j: from_terms(low, {low: ONE} if low < high else {})}
         self.size = 8  # About how many numbers it holds.
@@ -39,6 +39,7 @@ class Span:
         new, waiting = set(), list(curves)
         while waiting:
             if (z := waiting.pop()) not in self.shapes and z not in new:
+                require(z > self.j and self.nodes[z], f"the variable {z} is no curve of {self.j}")
                 new.add(z)
                 waiting += self.nodes[z].a.variables + self.nodes[z].b.variables
         for z in sorted(new):

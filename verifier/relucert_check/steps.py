@@ -10,6 +10,7 @@ from relucert_check.forms import NOTHING, Case, Constraint, Form, combine, varia
 from relucert_check.parsing import end, index, items, number, point, rule_of
 from relucert_check.region import Region, Unit, delta
 from relucert_check.relax import Closing
+from relucert_check.tables import tabled_floor
 
 MAX_DEPTH = 5_000
 
@@ -199,6 +200,14 @@ def _relative(task: Goal, z: Any, side: Any) -> Tasks:
     return []
 
 
+def _tables(task: Goal, tables: Any) -> Tasks:
+    f, strict = task.goal
+    require(min(f.variables, default=0) >= 0, "the goal has a δ")
+    floor = tabled_floor(task.region.ranges, f, tables)
+    require(floor >= 0 if strict else floor > 0, "the goal is not impossible by the tables")
+    return []
+
+
 def _branch(task: Goal, z: Any) -> Tasks:
     region, node = task.region, task.region.graph.node(z)
     require(z not in region.taken, f"δ of the node {z} has a value already")
@@ -256,6 +265,7 @@ CASE_RULES: Rules = {
     "trade": (_trade, 3),
     "curves": (_curves, 1),
     "relative": (_relative, 2),
+    "tables": (_tables, 1),
     "branch": (_branch, 1),
     "sum": (_sum, 1),
     "leaf": (_leaf, 1),

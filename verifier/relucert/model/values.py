@@ -7,7 +7,7 @@ import numpy as np
 from gmpy2 import from_binary, mpq, to_binary
 from numpy.typing import NDArray
 
-from relucert.model.rationals import ZERO
+from relucert.model.rationals import ZERO, exact
 
 Codes = NDArray[np.int32]
 Floats = NDArray[np.float64]
@@ -31,7 +31,7 @@ def _key(value: mpq) -> object:
     """A rational's own hash takes five times as long as that of its bytes."""
     if type(value) is mpq:
         return to_binary(value)
-    return value if abs(value) == np.inf else to_binary(mpq(value))
+    return value if abs(value) == np.inf else to_binary(exact(value))
 
 
 class ValueTable:

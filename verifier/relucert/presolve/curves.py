@@ -1,4 +1,4 @@
-"""Nodes that depend on one input alone, as exact polylines. See "Curves" in docs/certificate.md."""
+"""Nodes that depend on one variable alone, as polylines. See "Curves" in docs/certificate.md."""
 
 import math
 from bisect import bisect_left
@@ -7,15 +7,16 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import pairwise
 
+import numpy as np
 from gmpy2 import mpq
 
 from relucert.model.deadline import check_time
 from relucert.model.form import Form
-from relucert.model.rationals import ZERO, doubles
-from relucert.model.values import Floats
+from relucert.model.rationals import ONE, ZERO, doubles
+from relucert.model.values import Codes, Floats
 from relucert.presolve.graph import Graph
 
-_MOST_PIECES = 4096
+_MOST_PIECES, _FEW_LINES = 4096, 8
 _MOST_POINTS_KEPT, _PARTS_KEPT = 300_000, 50_000
 
 
@@ -47,9 +48,11 @@ class Polyline:
 
 
 class Curves:
-    def __init__(self, graph: Graph) -> None:
-        self.graph, self.points = graph, 0
-        self._inputs: dict[int, int | None] = {j: j for j in range(graph.inputs)}
+    def __init__(self, graph: Graph, bases: Codes) -> None:
+        """By slot, `bases` has the oldest variable of which each is a curve."""
+        self.graph, self.bases, self.points = graph, bases, 0
+        #: The most curves that any node has.
+        self.longest_table = np.bincount(bases[bases >= graph.inputs]).max(initial=0)
         # Equal parts are one object, which is quick to look up.
         self._one = lru_cache(_PARTS_KEPT)(Form)
         self._alongs: dict[tuple[int, mpq, mpq], Along] = {}
@@ -63,17 +66,9 @@ class Curves:
         return found
 
     def input_of(self, variable: int) -> int | None:
-        """None if it is no curve."""
-        if variable not in self._inputs:
-            own = None
-            for side in (self.graph.node(variable) or ())[:2]:
-                for source in side.variables:
-                    if (j := self.input_of(source)) is None or own not in (None, j):
-                        self._inputs[variable] = None
-                        return None
-                    own = j
-            self._inputs[variable] = own
-        return self._inputs[variable]
+        """None if it is no curve of an input."""
+        base: int = self.bases.item(self.graph.slots.item(variable))
+        return base if base < self.graph.inputs else None
 
     def split(self, form: Form) -> tuple[dict[int, Form], Form]:
         """The terms of each input's curves, and the constant with the other terms."""
@@ -86,7 +81,7 @@ class Curves:
 
 
 class Along:
-    """The curves of one input on one finite range."""
+    """The curves of one variable on one finite range."""
 
     def __init__(self, curves: Curves, j: int, low: mpq, high: mpq) -> None:
         if math.inf in (-low, high):
@@ -100,10 +95,16 @@ class Along:
         return line
 
     def _sum(self, form: Form) -> Polyline:
-        lines = [self._variable(variable) for variable in form.variables]
-        xs = self._corners(lines)
-        ys = [form.constant] * len(xs)
-        for weight, line in zip(form.weights, lines, strict=True):
+        return self._added(form.constant, [(w, self._variable(v)) for v, w in form.terms()])
+
+    def _added(self, constant: mpq, terms: list[tuple[mpq, Polyline]]) -> Polyline:
+        """By halves, or each line would be sampled at the corners of all."""
+        if len(terms) > _FEW_LINES:
+            halves = terms[: len(terms) // 2], terms[len(terms) // 2 :]
+            terms = [(ONE, self._added(ZERO, half)) for half in halves]
+        xs = self._corners([line for _, line in terms])
+        ys = [constant] * len(xs)
+        for weight, line in terms:
             ys = [y + weight * z for y, z in zip(ys, line.on(xs), strict=True)]
         return Polyline(xs, ys)
 

@@ -1,5 +1,7 @@
 """Both ends of every range in rationals, for a box on which rounding has swamped the floats."""
 
+from collections.abc import Iterable
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -7,12 +9,14 @@ from gmpy2 import mpq
 
 from relucert.model.form import Form, Interval
 from relucert.model.rationals import ZERO, from_double
+from relucert.model.values import Codes, Indices
 from relucert.presolve.enclosure_constants import FIRST, OPEN, SECOND
 
 if TYPE_CHECKING:
     from relucert.presolve.ranges import Ranges
 
-Terms = list[tuple[int, mpq]]
+_TERMS_IN_A_UNIT = 20
+Terms = Iterable[tuple[int, mpq]]
 
 
 class ExactRanges:
@@ -28,11 +32,12 @@ class ExactRanges:
     def interval(self, form: Form) -> Interval:
         if not form.weights:
             return form.constant, form.constant
-        self._ranges.work.spend(len(form.weights))
-        point, low, high = form.constant, ZERO, ZERO
-        terms = self._ranges.live_terms(form)
         if form.is_long:
-            point, terms = self._without_constants(point, list(terms))
+            point, terms = self._without_constants(form)
+        else:
+            self._ranges.work.spend(len(form.weights))
+            point, terms = form.constant, form.terms()
+        low = high = ZERO
         for variable, weight in terms:
             least, most = self._known.get(variable) or self._find(variable)
             if least is most:
@@ -43,20 +48,29 @@ class ExactRanges:
                 low, high = low + weight * most, high + weight * least
         return (point, point) if low is high else (point + low, point + high)
 
-    def _without_constants(self, total: mpq, terms: Terms) -> tuple[mpq, Terms]:
-        """Most steps of a staircase are passed: their winners read one variable, which is 0."""
-        graph, floats = self._ranges.graph, self._ranges.floats
-        slots = graph.slots.take(np.array([variable for variable, _ in terms], dtype=int))
-        states = floats.states[slots]
-        winners = np.where(states < OPEN, graph.forms[slots, states % 2], 0)
+    def _without_constants(self, form: Form) -> tuple[mpq, Terms]:
+        """Most steps of a staircase are passed: their winners are constants, or read only a 0."""
+        graph, weights = self._ranges.graph, form.weights
+        winners = self._winners(slots := graph.slots.take(form.variables))
         starts = graph.starts[winners]
-        places = np.flatnonzero(graph.starts[winners + 1] - starts == 1)
-        read = graph.slots[graph.variables[starts[places]]]
-        places = places[(floats.low[read] == 0) & (floats.high[read] == 0)]
-        codes = graph.constants[winners[places]].tolist()
-        for place, code in zip(places.tolist(), codes, strict=True):
-            total += terms[place][1] * graph.numbers[code]
-        return total, [terms[k] for k in np.delete(np.arange(len(terms)), places).tolist()]
+        lengths = np.where(winners >= 0, graph.starts[winners + 1] - starts, -1)
+        read = graph.slots[graph.variables[starts[lengths == 1]]]
+        lengths[lengths == 1] = self._winners(read) != 0
+        # Equal products are counted, not added.
+        constants = np.where(lengths == 0, graph.constants[winners], 0)
+        keys = (_first_equals(form) << 32 | constants)[constants != 0]
+        keys, counts = (part.tolist() for part in np.unique(keys, return_counts=True))
+        total, rest = form.constant, np.flatnonzero(lengths)
+        rest = rest[self._ranges.is_live(slots[rest])].tolist()
+        self._ranges.work.spend(len(weights) / _TERMS_IN_A_UNIT + len(keys) + len(rest))
+        for key, count in zip(keys, counts, strict=True):
+            total += weights[key >> 32] * graph.numbers[key & 0xFFFFFFFF] * count
+        return total, [(form.variables[k], weights[k]) for k in rest]
+
+    def _winners(self, slots: Codes) -> Codes:
+        """The forms that floats show to win, or −1. Form 0 is zero."""
+        states = self._ranges.floats.states[slots]
+        return np.where(states < OPEN, self._ranges.graph.forms[slots, states & 1], -1)
 
     def compared(
         self, first: Form, second: Form, gap: Form | None
@@ -86,3 +100,11 @@ class ExactRanges:
             low, high = max(low, least), min(high, most)
         self._known[variable] = found = (low, low) if low == high else (low, high)
         return found
+
+
+@lru_cache(1024)
+def _first_equals(form: Form) -> Indices:
+    """For each term, the first whose weight is the same object."""
+    identities = np.fromiter(map(id, form.weights), np.uint64)
+    _, firsts, places = np.unique(identities, return_index=True, return_inverse=True)
+    return firsts[places]

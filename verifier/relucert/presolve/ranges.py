@@ -148,11 +148,11 @@ class Ranges:
         if not form.is_long:
             return form.terms()
         if form not in self._live:
-            places = np.flatnonzero(self._is_live(self.graph.slots.take(form.variables))).tolist()
+            places = np.flatnonzero(self.is_live(self.graph.slots.take(form.variables))).tolist()
             self._live[form] = [(form.variables[k], form.weights[k]) for k in places]
         return self._live[form]
 
-    def _is_live(self, slots: Codes) -> Any:
+    def is_live(self, slots: Codes) -> Any:
         """Hinges that floats leave in doubt are tested at once."""
         floats, (sources, signs, kinks) = self.floats, self.graph.hinges
         is_live = (floats.high[slots] != 0) | (floats.low[slots] != 0)

@@ -19,6 +19,7 @@ from relucert.presolve.ranges import Ranges, opened_sums
 from relucert.prover.leaves import replaced
 from relucert.prover.prover import Prover
 from relucert.prover.separable import Separable
+from relucert.prover.tables import by_tables
 
 # A range this narrow, beside the hull's, may be wide by rounding alone.
 _FLAT = 1e-9
@@ -148,7 +149,8 @@ class Polarity:
         return self._each(form, max(ranked)[-1], is_wide=True) if ranked else None
 
     def _by_curves(self, form: Form) -> mpq | None:
-        if not (found := self._separable.close(Inequality(form, self._strict))):
+        goal, curves = Inequality(form, self._strict), self._prover.shapes.curves
+        if not (found := by_tables(self._ranges, curves, goal) or self._separable.close(goal)):
             return None
         self.steps.append(found[1])
         return found[0]

@@ -16,6 +16,7 @@ from relucert.model.outcome import Outcome
 from relucert.model.query import Box, Point, Query
 from relucert.model.settings import Settings
 from relucert.model.work import Work
+from relucert.presolve.curves import Curves
 from relucert.presolve.enclosure_constants import LANES
 from relucert.presolve.enclosures import Buffers, Encloser
 from relucert.presolve.graph import Graph
@@ -95,7 +96,9 @@ class Prover:
 
     @cached_property
     def shapes(self) -> Shapes:
-        return Shapes(self.graph)
+        from relucert.prover.separable_loop import base_slots
+
+        return Shapes(Curves(self.graph, self.graph.reached[base_slots(*self._encloser.sides)]))
 
     def ranges(self, boxes: Sequence[Box], purpose: str) -> Iterator[Ranges]:
         """Each must be done with before the next call for the same purpose, which reuses memory."""

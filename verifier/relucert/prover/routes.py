@@ -187,7 +187,7 @@ class Routes:
                 steps = [*_opening(number, position), *polarity.steps]
                 self._close_one(number, steps, room, SEARCH if branches else PRESOLVE)
                 break
-        self._is_polarity_done = True
+        self._too_little, self._is_polarity_done = 0.0, True
         return None
 
     def _suspect(self, goals: Callable[[], list[Form]]) -> None:

@@ -1,9 +1,28 @@
-"""The compiled loop that bounds many sides of one shape, input by input."""
+"""The compiled loops that find curves, and bound many sides of one shape input by input."""
+
+from typing import Any
 
 import numpy as np
 
 from relucert.model.compiled import compiled, lesser
-from relucert.model.values import Floats
+from relucert.model.values import Codes, Floats
+
+
+@compiled
+def base_slots(forms: Codes, table: Any) -> Codes:
+    """A node has the base of all that its sides read, if they agree. Any other is its own."""
+    starts, variables, slots, _, _, _, _ = table
+    bases = np.empty(len(forms), np.int32)
+    for slot in range(len(forms)):
+        base = -1
+        for side in range(2 if forms[slot, 0] >= 0 else 0):
+            for k in range(starts[forms[slot, side]], starts[forms[slot, side] + 1]):
+                own = bases[slots[variables[k]]]
+                base = own if base < 0 or base == own else slot
+                if base == slot:
+                    break
+        bases[slot] = base if base >= 0 else slot
+    return bases
 
 
 @compiled

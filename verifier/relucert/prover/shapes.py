@@ -12,7 +12,6 @@ from relucert.model.rationals import ONE, ZERO, doubles, float_above, float_belo
 from relucert.model.values import Floats, Indices
 from relucert.presolve.curves import Curves
 from relucert.presolve.enclosures import trusted
-from relucert.presolve.graph import Graph
 from relucert.presolve.ranges import opened_sums
 
 _SHAPES_KEPT, _NODES_KEPT = 512, 8192
@@ -62,8 +61,9 @@ class Shape:
 
 
 class Shapes:
-    def __init__(self, graph: Graph) -> None:
-        self.graph, self.curves = graph, Curves(graph)
+    def __init__(self, curves: Curves) -> None:
+        self.graph = graph = curves.graph
+        self.curves = curves
         starts = graph.starts[:-1][np.diff(graph.starts) == 1]
         #: The oldest curve of an input has a side that reads that input alone.
         self.has_curves = bool((graph.variables[starts] < graph.inputs).any())

@@ -50,6 +50,8 @@ class Store:
         self.records, self.count = np.zeros(0, _RECORD), 0
         #: The nodes of each layer that was made here.
         self.spans: list[range] = []
+        #: No such layer has read a variable from this one on.
+        self._unread = 0
         self._pairs, self._of_pairs = Interner(), np.zeros(0, np.int32)
 
     def node(self, variable: int) -> Node:
@@ -60,7 +62,7 @@ class Store:
 
     def may_have_read(self, form: Form) -> bool:
         """Whether a layer that was made here can know this form."""
-        return bool(self.spans) and (not form.weights or form.variables[-1] < self.spans[-1].stop)
+        return bool(self.spans) and (not form.weights or form.variables[-1] < self._unread)
 
     def find(self, first: Form, second: Form) -> int | None:
         """The node with these sides, at least if it was made here."""
@@ -143,6 +145,7 @@ class Store:
         """Let the rows of later layers see the nodes from this one on."""
         nodes, records = self.nodes, self.records[start : self.count]
         self.spans.append(range(start, self.count))
+        self._unread = max(start, self.table.newest(records["forms"]) + 1)
         origins = np.column_stack(np.divmod(records["origin"], 2**32)).astype(np.int32)
         depths, bends = records["depths"].T
         nodes.reserve(records["ends"], depths, bends, origins, records["kind"] & SUM > 0)
