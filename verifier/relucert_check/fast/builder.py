@@ -48,7 +48,7 @@ LENGTH, FACTOR, FORM = 2, 3, 5
 # numbers of each group, which are its size and its planes, and the word 0.
 # Above its first place, a chain's head has a mark for each of its forms, which spares most walks.
 PLACE_BITS = 31
-FEW = 48
+FEW, MANY = 48, 512
 SPENT = 1024  # So much scratch space is worth a copy to free it.
 
 
@@ -491,8 +491,11 @@ def _lattice(pool: Array, nodes: Array, f: int, code: Array, at: int) -> tuple[i
 def _rewritten(
     pool: Array, nodes: Array, f: int, code: Array, at: int, lifts: Array
 ) -> tuple[int, int]:
-    """f after the steps from `at`, and where they stop. `lifts` has room for the open lifts."""
-    mark, depth = pool[SCRATCH], 0
+    """f after the steps from `at`, and where they stop. `lifts` has room for the open lifts.
+
+    A long form is f + `owed`, so that it is not copied for each step.
+    """
+    mark, depth, owed = pool[SCRATCH], 0, NOTHING
     while code[at] != DONE:
         step, z, change = code[at], code[at + 1], NOTHING
         if step in (LIFT, RAISE, OPEN) and (z >= pool[COUNT] or nodes[z, A] == 0):
@@ -533,8 +536,15 @@ def _rewritten(
             change, at = _change(pool, z, nodes[z, A]), at + 2
         else:
             raise Unfit
-        if change != NOTHING:
+        if change != NOTHING and (depth or pool[f + SIZE] < MANY):
             f = _plus(pool, f, change, weight_of(pool, f, z), pool[f + DENOMINATOR])
+        elif change != NOTHING:
+            for part in (owed, f):
+                owed = _plus(pool, owed, change, weight_of(pool, part, z), pool[part + DENOMINATOR])
+        if not depth and owed != NOTHING:
+            is_costly = pool[SCRATCH] - max(mark, stop(pool, f)) > 2 * pool[f + SIZE]
+            if is_costly or code[at] in (NAME, LATTICE, DONE):
+                f, owed = _plus(pool, f, owed, 1, 1), NOTHING
         if not depth and f > mark + SPENT:
             pool[SCRATCH], f = _copy(pool, f, mark), mark
     return f, at + 1
