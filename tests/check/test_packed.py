@@ -470,3 +470,19 @@ def test_numbers_beyond_doubles_spoil_no_pass(tmp_path, monkeypatch, power, kind
     passes = Passes(Flat(graph, LINE, graph.flatten(net, {})))
     boxes = [Box([Q(i, 5)], [Q(i, 5) + r]) for i in range(-10, 12) for r in (0, Q(1, 7))]
     assert_plain_ranges(passes, boxes)
+
+
+@pytest.mark.parametrize("fine", [1, 3**45])
+def test_many_steps_on_a_long_form(tmp_path, fine):
+    """Some are of nodes that earlier ones made, and a name comes between them."""
+    random, count = Random(0), builder.MANY + 40
+    ramps = [[1]] * count, [Fraction(i, count) for i in range(count)]
+    total = [[Fraction(random.choice((-2, 1, 3)), fine) for _ in range(count)]], [0]
+    net, steps = read(tmp_path, [ramps, total]), []
+    for made in range(count + 1, count + 300):
+        node = random.choice((made - 1, random.randint(1, count)))
+        steps.append(["lift", node, [str(made), 0, "1/2"], "1", [], []])
+    steps.insert(250, ["name", list(range(20, count))])
+    rewrites = {1: {0: steps}}
+    assert compiled(net, LINE, rewrites) == plainly(net, LINE, rewrites) is not None
+    assert fine > 1 or built(net, LINE, rewrites, False) is not None

@@ -5,6 +5,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from gmpy2 import mpq
 
 import relucert
 from benchmarks.zoo import construction
@@ -115,3 +116,25 @@ def test_a_frontier_leaves_the_distances_free(tmp_path, monkeypatch):
 
 def test_a_minimum_of_three_from_two_layers_needs_only_intervals(tmp_path):
     assert names_of(first_digits(8), "warping", tmp_path).keys() == {"interval"}
+
+
+def votes(heights):
+    """Two keys, each a sum of ReLUs of two inputs, look up a height between 0 and 1 in a table."""
+    net = Builder(4)
+    net.layer(part=net.inputs)
+    net.layer(key=net["part"].grouped({"left": 2, "right": 2}).sum() - mpq(1, 7))
+    knots = np.arange(len(heights)) * mpq(1, 10)
+    net.layer(**{f"bend {k}": net["key"][k] - net.constant(knots) for k in range(2)})
+    bends = np.diff(np.diff([heights[0], *heights, heights[-1]])) * 10
+    total = sum((net[f"bend {k}"] * bends).sum() for k in range(2))
+    return net.output(total + 2 * heights[0] + mpq(1, 100), "sign", "ab")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_table_of_a_hidden_value_stays_within_its_entries(seed, tmp_path):
+    heights = [mpq(int(k), 4) for k in np.random.default_rng(seed).integers(0, 5, 40)]
+    data, options = ([[1, 0, 0, 1]], ["b"]), {"radius": 1}
+    steps = checked_steps(tmp_path, data, network=votes(heights), **options)
+    assert Counter(step[0] for step in steps) == {"case": 1, "tables": 1}
+    heights[17] = mpq(-2)
+    assert relucert.certify(data, network=votes(heights), jobs=1, **options).verdict == "refuted"

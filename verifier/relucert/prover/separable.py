@@ -34,7 +34,7 @@ class Separable:
             return None
         work, form = self._ranges.work, goal.form
         shape = self._shapes.of_terms(form)
-        work.spend(10 + shape.size / 4)
+        work.spend(shape.cost)
         try:
             with work.deadline.in_force():
                 rest, listed = self._narrowed_rest(shape)

@@ -15,6 +15,7 @@ from relucert.presolve.enclosures import trusted
 from relucert.presolve.ranges import opened_sums
 
 _SHAPES_KEPT, _NODES_KEPT = 512, 8192
+_WORK_FOR_SIDES = 100
 
 
 class Side(NamedTuple):
@@ -45,6 +46,8 @@ class Shape:
         self.size = len(form.weights)
         self.is_bent = any(part.variables[-1] != j for j, part in self.parts.items())
         self.slots = shapes.graph.slots[list(self.rest.variables)]
+        #: Few nodes' sides are kept from goal to goal, and the others take work each time.
+        self.cost = 10 + self.size / 4 + _WORK_FOR_SIDES * max(len(self.slots) - _NODES_KEPT, 0)
         self.rises = np.array([weight > ZERO for weight in self.rest.weights], dtype=bool)
 
     @cached_property

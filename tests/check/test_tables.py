@@ -1,0 +1,116 @@
+"""The step `tables`, by the plain and the fast rules."""
+
+from itertools import product
+from random import Random
+
+import pytest
+
+from relucert_check.exact import ONE, ZERO, Q
+from relucert_check.forms import NOTHING, Box, combine, from_terms, variable
+from relucert_check.graph import Graph
+from relucert_check.region import Ranges
+from relucert_check.tables import tabled_floor
+from support.certificates import constraint, network, query, verdict, write
+
+pytestmark = pytest.mark.usefixtures("eager")
+CASE, TINY, LOOSE = ["case", 0], Q(1, 10**30), "not impossible by the tables"
+# The key is the node 2 = relu(x₀ + x₁), up to 4. The nodes 3 to 5 are relu(key − t), t = 1, 2, 3.
+# The output is a tent of height 1 on them, and intervals give it the range [−4, 4].
+TENT = [([[1, 1]], [0]), ([[1]] * 3, [-1, -2, -3]), ([[1, -2, 1]], [0])]
+TABLE = ["tables", [[2, [3, 4, 5]]]]
+NAMED = [(2, [[0, [["name", []]]]])]
+
+
+def tent(folder, case, steps, rewrites=(), lower=(-2, -2), upper=(2, 2)):
+    queries, entries = [query(lower, upper, case)], [{"steps": steps}]
+    hull = [["-2"] * 2, ["2" if end else "inf" for end in upper]]
+    return write(folder, network(TENT), entries, queries=queries, hull=hull, rewrites=rewrites)
+
+
+@pytest.mark.parametrize("rewrites", [(), NAMED])
+@pytest.mark.parametrize(("sign", "least"), [(1, 0), (-3, -3)])
+@pytest.mark.parametrize(
+    ("room", "strict", "error"),
+    [(TINY, False, None), (ZERO, True, None), (ZERO, False, LOOSE), (-TINY, True, LOOSE)],
+)
+def test_the_bound_is_exact(tmp_path, rewrites, sign, least, room, strict, error):
+    case = [constraint(room - least, y=[sign], strict=strict)]
+    verdict(tent(tmp_path, case, [CASE, TABLE], rewrites), error)
+
+
+@pytest.mark.parametrize(("low", "error"), [(Q(3, 2), None), (Q(3, 2) - TINY, LOOSE)])
+def test_a_table_is_read_on_its_bases_range(tmp_path, low, error):
+    case = [constraint("-1/2", y=[1], strict=True)]
+    folder = tent(tmp_path, case, [CASE, TABLE], lower=(low - 1, 1), upper=(1, Q(3, 2)))
+    verdict(folder, error)
+
+
+@pytest.mark.parametrize("rewrites", [(), NAMED])
+@pytest.mark.parametrize(
+    ("tables", "error"),
+    [
+        ([[2, [5, 3, 4, 3]]], None),
+        ([[2, [3, 4, 5]], [0, [0]]], None),
+        ([], LOOSE),
+        ([[2, [3, 5]]], LOOSE),
+        ([[2, [3, 5]], [4, [4]]], LOOSE),
+        ([[2, [3, 4, 5]], [2, [4]]], "in two tables"),
+        ([[0, [3, 4, 5]]], "no curve of 0"),
+        ([[1, [3, 4, 5]]], "no curve of 1"),
+        ([[3, [3, 4, 5]]], "no curve of 3"),
+        ([[2, [1, 3, 4, 5]]], "no curve of 2"),
+        ([[9, []]], "the base 9"),
+        ([[-1, []]], "the base -1"),
+        ([[2, [True]]], "the variable True"),
+        ([[2, [9]]], "the variable 9"),
+        ([[2]], "must have 2 items"),
+        ([[2, 3]], "must be a list"),
+        (None, "must be a list"),
+    ],
+)
+def test_misuses(tmp_path, rewrites, tables, error):
+    case = [constraint("1/2", y=[1])]
+    verdict(tent(tmp_path, case, [CASE, ["tables", tables]], rewrites), error)
+
+
+def test_a_base_needs_a_finite_range(tmp_path):
+    folder = tent(tmp_path, [constraint(1, y=[1])], [CASE, TABLE], upper=(2, None))
+    verdict(folder, "not finite")
+
+
+def test_facts_play_no_part(tmp_path):
+    """The unit's told range would be counted once in the floor, and again in the table's gain."""
+    unit, case = ["unit", 4, "-2", "2", "0", "2"], [constraint(-TINY, y=[1], strict=True)]
+    verdict(tent(tmp_path, case, [CASE, unit, TABLE]), LOOSE)
+    rows = ["sum", [["case", 0, "1"], ["A", 4, str(TINY)]]]
+    verdict(tent(tmp_path, [constraint(9, y=[1])], [CASE, unit, rows, TABLE]), "the goal has a δ")
+
+
+def test_the_floor_of_random_tables_holds_at_every_point():
+    random, gained = Random(0), 0
+
+    def mix(variables, count):
+        terms = {v: Q(random.randint(-3, 3)) for v in random.choices(variables, k=count)}
+        return from_terms(Q(random.randint(-4, 4), 2), terms)
+
+    def node(a, b):
+        return graph.maximum(a, b, b.plus(a, -ONE))
+
+    for _ in range(150):
+        graph = Graph(Box([Q(-2)] * 2, [Q(2)] * 2))
+        key = from_terms(ZERO, {0: ONE, 1: Q(random.choice((-2, 1)))})
+        curves = [base := node(random.choice((key, NOTHING)), key)]
+        for _ in range(6):
+            curves.append(node(mix(curves, 1), variable(base).plus(mix(curves, 1), Q(1, 2))))
+        sums = [node(side := mix([0, 1, *curves], 6), side) for _ in range(2)]
+        f = combine(ZERO, [(ONE, mix([0, *curves], 2)), (ONE, mix(sums, 3))])
+        low = [Q(random.randint(-4, 0), 2) for _ in "xy"]
+        ranges = Ranges(graph, Box(low, [x + 2 for x in low]))
+        floor = tabled_floor(ranges, f, [[base, random.sample(curves, 6)]])
+        gained += floor > ranges.of(f)[0]
+        for steps in product(range(9), repeat=2):
+            values = [x + Q(k, 4) for x, k in zip(low, steps, strict=True)]
+            for a, b, _ in graph.nodes[2:]:
+                values.append(max(a.at(values), b.at(values)))
+            assert floor <= f.at(values)
+    assert gained > 50
