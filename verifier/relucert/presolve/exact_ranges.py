@@ -102,7 +102,7 @@ class ExactRanges:
         return found
 
 
-@lru_cache(1024)
+@lru_cache(256)
 def _first_equals(form: Form) -> Indices:
     """For each term, the first whose weight is the same object."""
     identities = np.fromiter(map(id, form.weights), np.uint64)

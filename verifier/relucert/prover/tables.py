@@ -20,7 +20,7 @@ from relucert.presolve.ranges import Ranges
 _LEAST_TERMS = 8
 # A range this narrow, beside the size of its ends, is one value and some rounding.
 _FLAT = 1e-12
-_WORK_FOR_A_CURVE, _TERMS_IN_A_UNIT = 50, 20
+_WORK_FOR_A_CURVE, _WORK_FOR_A_PART, _TERMS_IN_A_UNIT = 50, 20, 20
 
 
 def by_tables(ranges: Ranges, curves: Curves, goal: Inequality) -> tuple[mpq, Step] | None:
@@ -30,10 +30,10 @@ def by_tables(ranges: Ranges, curves: Curves, goal: Inequality) -> tuple[mpq, St
     parts = _parts(ranges, goal.form)
     if not (tables := _tables(ranges, curves, parts)):
         return None
-    listed = {node for table in tables.values() for node in table.variables}
+    listed = np.concatenate([table.variables for table in tables.values()])
     least = goal.form.constant
     for weight, part in parts:
-        rest = part.parted(np.flatnonzero(np.isin(part.variables, list(listed))).tolist())[1]
+        rest = part.parted(np.flatnonzero(np.isin(part.variables, listed)).tolist())[1]
         least += weight * (part.constant + ranges.end(rest, top=weight < ZERO))
     with suppress(NoPolylineError), ranges.work.deadline.in_force():
         for base, table in tables.items():
@@ -58,7 +58,7 @@ def _tables(ranges: Ranges, curves: Curves, parts: list[tuple[mpq, Form]]) -> di
     graph, floats = ranges.graph, ranges.floats
     terms = defaultdict[int, list[tuple[mpq, Form]]](list)
     for weight, part in parts:
-        ranges.work.spend(len(part.weights) / _TERMS_IN_A_UNIT)
+        ranges.work.spend(_WORK_FOR_A_PART + len(part.weights) / _TERMS_IN_A_UNIT)
         slots = graph.slots.take(np.array(part.variables, dtype=np.int64))
         low, high, bases = floats.low[slots], floats.high[slots], curves.bases[slots]
         is_sum = graph.forms[slots, 0] == graph.forms[slots, 1]
