@@ -17,6 +17,8 @@ from relucert.model.values import Codes, Floats
 from relucert.presolve.graph import Graph
 
 _MOST_PIECES, _FEW_LINES = 4096, 8
+#: With fewer curves, a fork or a branch does as well.
+LEAST_IN_A_TABLE = 8
 _MOST_POINTS_KEPT, _PARTS_KEPT = 300_000, 50_000
 
 
@@ -51,8 +53,9 @@ class Curves:
     def __init__(self, graph: Graph, bases: Codes) -> None:
         """By slot, `bases` has the oldest variable of which each is a curve."""
         self.graph, self.bases, self.points = graph, bases, 0
-        #: The most curves that any node has.
-        self.longest_table = np.bincount(bases[bases >= graph.inputs]).max(initial=0)
+        #: By slot, whether it is one of many curves of a node.
+        self.is_tabled = (np.bincount(bases)[bases] >= LEAST_IN_A_TABLE) & (bases >= graph.inputs)
+        self.has_tables = bool(self.is_tabled.any())
         # Equal parts are one object, which is quick to look up.
         self._one = lru_cache(_PARTS_KEPT)(Form)
         self._alongs: dict[tuple[int, mpq, mpq], Along] = {}

@@ -6,6 +6,7 @@ That is linear in the number of leaves, where branching is exponential.
 
 import math
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 from gmpy2 import mpq
@@ -105,8 +106,12 @@ class Polarity:
     def early_pits(self, form: Form) -> list[Form]:
         """The same after it ran out of work on this form, perhaps before any fork."""
         if self._waiting is None:
-            form, winner = opened_sums(self._ranges.graph, form), self._ranges.winner
-            lowering = (v for v, w in form.terms() if w < ZERO and self._is_maximum(v))
+            graph, winner = self._ranges.graph, self._ranges.winner
+            form = opened_sums(graph, form)
+            # The steps of a table are steep too.
+            is_tabled = self._prover.shapes.curves.is_tabled[graph.slots[list(form.variables)]]
+            terms = compress(form.terms(), ~is_tabled)
+            lowering = (v for v, w in terms if w < ZERO and self._is_maximum(v))
             self._waiting = form, [v for v in lowering if winner(v, exactly=False) is None]
         return self._steep_pits()
 

@@ -160,7 +160,7 @@ class Routes:
 
     def _by_polarity(self) -> Met | None:
         """A case starts again at each turn, so it waits for more work than it last had."""
-        if self._work.left <= self._too_little:
+        if (turn := self._work.left) <= self._too_little:
             raise OutOfWorkError
         for number, case in list(self.open.items()):
             for position, (form, strict) in enumerate(case):
@@ -173,7 +173,9 @@ class Routes:
                     room = polarity.close(form, settle=bool(self._ranges.box.open_faces))
                 except OutOfWorkError:
                     self._too_little = budget
-                    self._suspect(partial(polarity.early_pits, form))
+                    # A case that had only the end of a turn may be as easy as those before it.
+                    if 2 * budget > turn:
+                        self._suspect(partial(polarity.early_pits, form))
                     raise
                 except StuckError as stuck:
                     self._stuck.add((number, position))

@@ -13,11 +13,9 @@ from gmpy2 import mpq
 from relucert.model.form import Form, Inequality
 from relucert.model.outcome import Step
 from relucert.model.rationals import ONE, ZERO
-from relucert.presolve.curves import Curves, NoPolylineError
+from relucert.presolve.curves import LEAST_IN_A_TABLE, Curves, NoPolylineError
 from relucert.presolve.ranges import Ranges
 
-# With fewer terms that vary, a fork or a branch does as well.
-_LEAST_TERMS = 8
 # A range this narrow, beside the size of its ends, is one value and some rounding.
 _FLAT = 1e-12
 _WORK_FOR_A_CURVE, _WORK_FOR_A_PART, _TERMS_IN_A_UNIT = 50, 20, 20
@@ -25,7 +23,7 @@ _WORK_FOR_A_CURVE, _WORK_FOR_A_PART, _TERMS_IN_A_UNIT = 50, 20, 20
 
 def by_tables(ranges: Ranges, curves: Curves, goal: Inequality) -> tuple[mpq, Step] | None:
     """A lower bound on the goal and the step, if that makes it impossible."""
-    if curves.longest_table < _LEAST_TERMS:
+    if not curves.has_tables:
         return None
     parts = _parts(ranges, goal.form)
     if not (tables := _tables(ranges, curves, parts)):
@@ -64,7 +62,9 @@ def _tables(ranges: Ranges, curves: Curves, parts: list[tuple[mpq, Form]]) -> di
         is_sum = graph.forms[slots, 0] == graph.forms[slots, 1]
         with np.errstate(all="ignore"):
             varies = (high - low > _FLAT * (abs(low) + abs(high))) & ~is_sum
-        for k in np.flatnonzero(varies & (bases >= graph.inputs)).tolist():
+        for k in np.flatnonzero(varies & curves.is_tabled[slots]).tolist():
             terms[bases.item(k)].append((weight * part.weights[k], Form.of(part.variables[k])))
-    tables = {base: Form.combine(own) for base, own in terms.items() if len(own) >= _LEAST_TERMS}
+    tables = {
+        base: Form.combine(own) for base, own in terms.items() if len(own) >= LEAST_IN_A_TABLE
+    }
     return {base: table for base, table in tables.items() if table.weights}
