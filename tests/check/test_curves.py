@@ -96,7 +96,7 @@ def test_facts_play_no_part(tmp_path):
 def test_a_curve_needs_a_finite_range(tmp_path):
     options = {"queries": [query([0], [None], [constraint(1, y=[1])])]}
     entries = [{"steps": [CASE, ["curves", []]]}]
-    verdict(write(tmp_path, network(ABSOLUTE), entries, **options), "input 0 is not finite")
+    verdict(write(tmp_path, network(ABSOLUTE), entries, **options), "variable 0 is not finite")
 
 
 @pytest.mark.parametrize(("folds", "error"), [(12, None), (13, "over 4,096 pieces")])
