@@ -10,6 +10,7 @@ from collections.abc import Iterable
 
 from relucert.model.form import Conjunction, Form
 from relucert.model.outcome import Met, Step
+from relucert.presolve.enclosure_constants import FLAT
 from relucert.presolve.ranges import Ranges
 from relucert.presolve.slicing import Slicer
 from relucert.prover.prover import Prover
@@ -18,8 +19,6 @@ from relucert.prover.units import UnitSearch
 _GOAL = -1
 # Where more paths meet, intervals are loose at every depth, and a relaxation does better.
 _MOST_MEETINGS_FOR_A_NODE = 10
-# A range this narrow, beside the size of its ends, is one value and some rounding.
-_FLAT = 1e-12
 
 
 class Frontiers:
@@ -74,7 +73,7 @@ class Frontiers:
                 self._unfold(readers[-2:])
                 continue
             low, high = self._ranges.float_range(variable)
-            if not high - low <= _FLAT * abs(high) < math.inf:
+            if not high - low <= FLAT * abs(high) < math.inf:
                 self._readers[variable] = [reader]
                 heapq.heappush(self._waiting, -variable)
 

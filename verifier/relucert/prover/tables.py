@@ -14,10 +14,9 @@ from relucert.model.form import Form, Inequality
 from relucert.model.outcome import Step
 from relucert.model.rationals import ONE, ZERO
 from relucert.presolve.curves import LEAST_IN_A_TABLE, Curves, NoPolylineError
+from relucert.presolve.enclosure_constants import FLAT
 from relucert.presolve.ranges import Ranges
 
-# A range this narrow, beside the size of its ends, is one value and some rounding.
-_FLAT = 1e-12
 _WORK_FOR_A_CURVE, _WORK_FOR_A_PART, _TERMS_IN_A_UNIT = 50, 20, 20
 
 
@@ -61,7 +60,7 @@ def _tables(ranges: Ranges, curves: Curves, parts: list[tuple[mpq, Form]]) -> di
         low, high, bases = floats.low[slots], floats.high[slots], curves.bases[slots]
         is_sum = graph.forms[slots, 0] == graph.forms[slots, 1]
         with np.errstate(all="ignore"):
-            varies = (high - low > _FLAT * (abs(low) + abs(high))) & ~is_sum
+            varies = (high - low > FLAT * (abs(low) + abs(high))) & ~is_sum
         for k in np.flatnonzero(varies & curves.is_tabled[slots]).tolist():
             terms[bases.item(k)].append((weight * part.weights[k], Form.of(part.variables[k])))
     tables = {
