@@ -5,10 +5,12 @@ from random import Random
 
 import pytest
 
+from relucert_check import CheckError
 from relucert_check.exact import ONE, ZERO, Q
-from relucert_check.forms import NOTHING, Box, combine, from_terms, variable
+from relucert_check.forms import NOTHING, Box, Constraint, combine, from_terms, variable
 from relucert_check.graph import Graph
-from relucert_check.region import Ranges
+from relucert_check.region import Ranges, Region, Unit
+from relucert_check.steps import follow
 from relucert_check.tables import tabled_floor
 from support.certificates import constraint, network, query, verdict, write
 
@@ -78,8 +80,19 @@ def test_a_base_needs_a_finite_range(tmp_path):
     verdict(folder, "not finite")
 
 
+def test_a_narrower_told_range_is_not_counted_beside_the_gain():
+    """It would raise the floor by 2, and the table's gain would make up for the same 2 again."""
+    graph = Graph(box := Box([ZERO], [Q(4)]))
+    hinges = [graph.relu(variable(0, ONE, Q(-t))) for t in (1, 2, 3)]
+    below_1 = combine(-ONE, zip(map(Q, (1, -2, 1)), hinges, strict=True))
+    region = Region(graph, box, [[Constraint(below_1, True)]])
+    narrowed = region.but(units={2: Unit((Q(-2), Q(2)), (ZERO, ONE))})
+    assert narrowed.floor(below_1) == region.floor(below_1) + 2
+    with pytest.raises(CheckError, match=LOOSE):
+        follow(narrowed, [CASE, ["tables", [[0, [1, 2, 3]]]]])
+
+
 def test_facts_play_no_part(tmp_path):
-    """The unit's told range would be counted once in the floor, and again in the table's gain."""
     unit, case = ["unit", 4, "-2", "2", "0", "2"], [constraint(-TINY, y=[1], strict=True)]
     verdict(tent(tmp_path, case, [CASE, unit, TABLE]), LOOSE)
     rows = ["sum", [["case", 0, "1"], ["A", 4, str(TINY)]]]

@@ -166,3 +166,12 @@ def test_a_question_has_the_answer_of_every_row_or_none(ask):
 
 def test_numbers_that_come_to_agree_are_one_rational():
     assert type(varying(1, 2) + varying(2, 1)) is mpq
+
+
+def test_a_later_row_finds_a_node_that_reads_one_of_its_own_wide_layer(in_arrays):
+    """The second layer makes max(x₀, x₁) and its hinge at 1. The third asks for that hinge."""
+    done = in_arrays(iter([True, True, False]))
+    layers = [([[1, -1], [0, 1]], [0, 0]), ([[1, 1], [1, 1]], [0, -1])]
+    layers += [([[1, 0], [0, 1]], [-1, 0]), ([[1, 1]], [0])]
+    assert_the_checker_builds_the_same(Network.from_dense(layers), Box.ball([mpq(1)] * 2, mpq(1)))
+    assert done == [0, 1]

@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from itertools import product
 
 import numpy as np
 import pytest
@@ -9,9 +10,12 @@ from gmpy2 import mpq
 
 import relucert
 from benchmarks.zoo import construction
-from relucert import Builder, DataSet
+from relucert import Box, Builder, DataSet, Form
+from relucert.model.form import Inequality
 from relucert.prover.polarity import Polarity
 from relucert.prover.routes import Routes
+from relucert.prover.tables import by_tables
+from support.boxes import prover_for
 from support.certificates import constraint, network, query, write
 
 
@@ -118,15 +122,17 @@ def test_a_minimum_of_three_from_two_layers_needs_only_intervals(tmp_path):
     assert names_of(first_digits(8), "warping", tmp_path).keys() == {"interval"}
 
 
-def votes(heights):
+def votes(heights, drift=0):
     """Two keys, each a sum of ReLUs of two inputs, look up a height between 0 and 1 in a table."""
     net = Builder(4)
     net.layer(part=net.inputs)
-    net.layer(key=net["part"].grouped({"left": 2, "right": 2}).sum() - mpq(1, 7))
+    keys = net["part"].grouped({"left": 2, "right": 2}).sum() - mpq(1, 7)
+    net.layer(key=keys, other=net["part"][1])
     knots = np.arange(len(heights)) * mpq(1, 10)
-    net.layer(**{f"bend {k}": net["key"][k] - net.constant(knots) for k in range(2)})
+    hinges = {f"bend {k}": net["key"][k] - net.constant(knots) for k in range(2)}
+    net.layer(**hinges, other=net["other"])
     bends = np.diff(np.diff([heights[0], *heights, heights[-1]])) * 10
-    total = sum((net[f"bend {k}"] * bends).sum() for k in range(2))
+    total = sum((net[f"bend {k}"] * bends).sum() for k in range(2)) + drift * net["other"]
     return net.output(total + 2 * heights[0] + mpq(1, 100), "sign", "ab")
 
 
@@ -138,3 +144,14 @@ def test_a_table_of_a_hidden_value_stays_within_its_entries(seed, tmp_path):
     assert Counter(step[0] for step in steps) == {"case": 1, "tables": 1}
     heights[17] = mpq(-2)
     assert relucert.certify(data, network=votes(heights), jobs=1, **options).verdict == "refuted"
+
+
+@pytest.mark.parametrize(("sign", "drift"), list(product((1, -1), (30, -30))))
+def test_terms_beside_a_table_count_with_their_worse_end(sign, drift):
+    network = votes([mpq(k % 3, 2) for k in range(40)], drift)
+    prover = prover_for(network, [box := Box.ball([mpq(0)] * 4, mpq(1))])
+    (ranges,) = prover.ranges([box], "queries")
+    goal = Inequality(prover.graph.outputs[0].scaled(mpq(sign)) + Form(mpq(100)))
+    bound, _ = by_tables(ranges, prover.shapes.curves, goal)
+    least = min(sign * network.evaluate(corner)[0] for corner in product((-1, 1), repeat=4))
+    assert least - 2 <= bound - 100 <= least
