@@ -15,6 +15,7 @@ from relucert_check.graph import Graph
 from relucert_check.metric import Metric
 from relucert_check.network import Network
 from relucert_check.parsing import Folder, end, fields, flag, index, items, number, point
+from relucert_check.pivots import pivoted
 from relucert_check.proof import FILE, Entry, Proof, place_of
 from relucert_check.subjects import Query, failure_cases, is_enough, pieces
 
@@ -82,8 +83,10 @@ class Run:
         return Box(lower, upper)
 
     def flat(self, graph: Graph, hull: Box) -> Flat:
+        with within(f"{HEADER}: pivots"):
+            network = self.optional("pivots", partial(pivoted, self.network)) or self.network
         with within(f"{FILE}: the graph"):
-            outputs = graph.flatten(self.network, self.proof.rewrites)
+            outputs = graph.flatten(network, self.proof.rewrites)
         with within(f"{HEADER}: tilts"):
             graph.tilts = graph.read_form(self.proof.header.get("tilts", ["0"]))
             are_nodes = all(map(graph.nodes.__getitem__, graph.tilts.variables))
@@ -92,8 +95,9 @@ class Run:
 
     def confirm_steps(self, jobs: list[Job], is_float32: bool = False) -> None:
         with within(HEADER):
-            hull = self.hull()
-        if jobs or self.proof.rewrites or "tilts" in self.proof.header:
+            hull, header = self.hull(), self.proof.header
+            require(not is_float32 or "pivots" not in header, "pivots would change the rounding")
+        if jobs or self.proof.rewrites or "tilts" in header or "pivots" in header:
             graph = float32.Float32Graph(hull) if is_float32 else self.engine.graph(hull)
             self.engine.confirm(self.flat(graph, hull), jobs)
 

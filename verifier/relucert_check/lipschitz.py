@@ -233,7 +233,7 @@ def check_lipschitz(run: Run) -> Established:
         bounded = upper is INF or _product_of_norms(network) <= upper
         require(bounded, f"{place_of(entry)}: the product of the layers' norms is above upper")
     stepped = [entry for entry in entries if "steps" in entry]
-    if stepped or run.proof.rewrites or header.get("caps", []) != []:
+    if stepped or run.proof.rewrites or "pivots" in header or header.get("caps", []) != []:
         graph, _, outputs = run.flat(run.engine.graph(hull), hull)
         with within(f"{HEADER}: caps"):
             caps = _caps(graph, header.get("caps", []))

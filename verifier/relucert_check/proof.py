@@ -67,7 +67,9 @@ def read_proof(header: Any, lines: Iterator[bytes], shortcut: Shortcut) -> Proof
         claim = header.get("claim")
         require(isinstance(claim, str) and claim in _KEYS, f"the claim {show(claim)} is unknown")
         needed, optional = _KEYS[claim]
-        fields(header, ["format", "version", "claim", "files", "hull", *needed], optional)
+        fields(
+            header, ["format", "version", "claim", "files", "hull", *needed], ["pivots", *optional]
+        )
     proof, shapes = Proof(header), [{"index", *shape.split()} for shape in _SHAPES[claim]]
     for n, line in enumerate(lines, 2):
         with within(f"line {n}"):

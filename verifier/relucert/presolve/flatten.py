@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from relucert.formats.proof import Pivots
 from relucert.model.deadline import check_time
 from relucert.model.form import Form
 from relucert.model.memory import MemoryWatch, release_free_memory
@@ -16,6 +17,7 @@ from relucert.model.network import Layer, Network
 from relucert.model.query import Box
 from relucert.model.rationals import ONE
 from relucert.model.values import Codes, Indices
+from relucert.presolve.bases import unmixed
 from relucert.presolve.by_rows import RowByRow
 from relucert.presolve.graph import Graph
 from relucert.presolve.nodes import Nodes
@@ -38,11 +40,13 @@ def flatten(
     """The network on the hull. `tick` is called once after each layer."""
     with collector_paused():
         graph, tick_once = None, cache(lambda _: tick())
+        # Another basis would round differently.
+        network, pivots = (network, {}) if float32 else unmixed(network)
         with suppress(_ScaleMatteredError):
-            graph = _Flattener(network, hull, float32, unscales_sums=True).graph(tick_once)
+            graph = _Flattener(network, hull, float32, unscales_sums=True).graph(pivots, tick_once)
         if graph is None:
             gc.collect()
-            graph = _Flattener(network, hull, float32, unscales_sums=False).graph(tick_once)
+            graph = _Flattener(network, hull, float32, unscales_sums=False).graph(pivots, tick_once)
     release_free_memory()
     return graph
 
@@ -75,7 +79,7 @@ class _Flattener:
         self._by_rows = RowByRow(self._nodes, self._signals, self._last, float32, self._look)
         self._scales = Scales(self._signals)
 
-    def graph(self, tick: Callable[[int], object]) -> Graph:
+    def graph(self, pivots: Pivots, tick: Callable[[int], object]) -> Graph:
         layers, nodes = self._network.layers, self._nodes
         signals = np.array([self._signals.number(Form.of(v)) for v in range(nodes.inputs)])
         # Layers may narrow, as in a tournament, so their count says little of what is left to do.
@@ -89,7 +93,7 @@ class _Flattener:
         # These refer to each other, and the collector is off.
         vars(self._signals).clear()
         vars(self).clear()
-        graph, nodes.store = Graph.of(nodes, outputs, rewrites), None
+        graph, nodes.store = Graph.of(nodes, outputs, rewrites, pivots), None
         return graph
 
     def _look(self, share: float = 0) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from gmpy2 import mpq
 
-from relucert.formats.proof import Rewrites, Told
+from relucert.formats.proof import Pivots, Rewrites, Told
 from relucert.model.form import NOTHING, Conjunction, Form, Inequality, Interval
 from relucert.model.query import Box, Case
 from relucert.model.rationals import ONE
@@ -54,11 +54,14 @@ class Graph:
     constants: Codes
     #: What the certificate tells. It stays in the process that made the graph.
     rewrites: Rewrites
+    pivots: Pivots
     tilts: Form
     fingerprint: str
 
     @classmethod
-    def of(cls, nodes: Nodes, outputs: Iterable[Form], rewrites: Rewrites) -> "Graph":
+    def of(
+        cls, nodes: Nodes, outputs: Iterable[Form], rewrites: Rewrites, pivots: Pivots
+    ) -> "Graph":
         outputs, numbers = tuple(outputs), ValueTable()
         numbers.code(ONE)
         reached = reached_by(nodes, outputs)
@@ -84,16 +87,18 @@ class Graph:
             np.asarray(nodes.origins).reshape(-1, 2)[reached],
             *columns,
             rewrites,
+            pivots,
             told_tilts,
             content.hexdigest()[:12],
         )
 
     def __getstate__(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)} | {"rewrites": {}}
+        state = {field.name: getattr(self, field.name) for field in fields(self)}
+        return state | {"rewrites": {}, "pivots": {}}
 
     @property
     def told(self) -> Told:
-        return Told(self.rewrites, self.tilts)
+        return Told(self.rewrites, self.tilts, self.pivots)
 
     @property
     def inputs(self) -> int:

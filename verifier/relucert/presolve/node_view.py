@@ -1,7 +1,7 @@
 """What rewrites may ask of the graph, whether they work on one row or on many side by side."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -42,6 +42,10 @@ class NodeView(ABC):
     @abstractmethod
     def inherit(self, node: int, other: int) -> None:
         """The node has the other's kink, so a user knows both by the earlier neuron."""
+
+    @abstractmethod
+    def kin(self, variables: Sequence[int]) -> list[tuple[int, int]]:
+        """The pairs of these that a user knows by one neuron."""
 
     @abstractmethod
     def interval(self, form: Form) -> Interval: ...

@@ -1,8 +1,9 @@
 """The nodes of a graph while it grows. docs/certificate.md, "The graph", has the rules."""
 
 from array import array
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache
+from itertools import combinations
 from operator import mul
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
@@ -108,6 +109,12 @@ class Nodes(NodeView):
     def inherit(self, node: int, other: int) -> None:
         origins, own = self.origins, slice(2 * node, 2 * node + 2)
         origins[own] = min(origins[own], origins[2 * other : 2 * other + 2])
+
+    def kin(self, variables: Sequence[int]) -> list[tuple[int, int]]:
+        origins = self.origins
+        neurons = {v: (origins[2 * v], origins[2 * v + 1]) for v in variables if v >= self.inputs}
+        pairs = combinations(neurons, 2) if len(set(neurons.values())) < len(neurons) else ()
+        return [(one, other) for one, other in pairs if neurons[one] == neurons[other]]
 
     def of_ranges(self, function: Callable[..., T], *variables: int) -> T:
         return function(*((self.lower[v], self.upper[v]) for v in variables))

@@ -160,8 +160,19 @@ class Rewriter:
     def _tidied(self, side: Form) -> tuple[Form, Sequence[Step]]:
         draft = Draft(side)
         self._names.open_cancelling(draft)
+        if 2 < len(draft.terms) <= SHORT_FORM:
+            self._join_lifts(draft)
         self._lift_recurring(draft, inner=False)
         return draft.form, tuple(draft.steps)
+
+    def _join_lifts(self, draft: Draft) -> None:
+        """Rows may have moved different terms into one node. Spelled alike, the two cancel."""
+        terms = draft.terms
+        for one, other in self._nodes.kin(sorted(terms)):
+            if one in terms and other in terms and (ratio := -terms[one] / terms[other]) > ZERO:
+                (first, _, gap), (own, _, own_gap) = self._nodes[one], self._nodes[other]
+                if gap.weights and own_gap.key == gap.scaled(ratio).key:
+                    draft.apply(self._lift(other, first.scaled(ratio) - own, inner=False))
 
     def _join_twins(self, draft: Draft, is_mix: Callable[[], bool] = bool) -> None:
         """relu(−Q) = relu(Q) − Q. Where nothing else reads Q, what is left is a multiple of |Q|."""

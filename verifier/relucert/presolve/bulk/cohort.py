@@ -5,6 +5,7 @@ and has the order of the first row's as its number. Whatever it is shown holds f
 """
 
 from collections.abc import Callable, Sequence
+from itertools import combinations
 from typing import Any, TypeVar
 
 import numpy as np
@@ -122,6 +123,11 @@ class Cohort(NodeView):
     def inherit(self, node: int, other: int) -> None:
         origins = self._store.records["origin"]
         np.minimum.at(origins, self.columns[node], origins[self.columns[other]])
+
+    def kin(self, variables: Sequence[int]) -> list[tuple[int, int]]:
+        origins = self._store.records["origin"]
+        neurons = {v: origins[self.columns[v]] for v in variables if v >= self.inputs}
+        return [(a, b) for a, b in combinations(neurons, 2) if agreed(neurons[a] == neurons[b])]
 
     def _field(self, name: str, variables: Sequence[int]) -> Any:
         self._pending.bound()

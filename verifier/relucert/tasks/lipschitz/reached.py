@@ -7,7 +7,7 @@ from typing import Any
 
 from gmpy2 import mpq
 
-from relucert.formats.proof import Rewrites, Told, write_proof
+from relucert.formats.proof import Told, write_proof
 from relucert.model.query import Box
 from relucert.tasks.lipschitz.caps import Item
 from relucert.tasks.lipschitz.slope_search import Tree
@@ -22,7 +22,7 @@ class Reached:
     pair: Pair
     steps: Tree = field(default_factory=dict)
     caps: Sequence[Item] = ()
-    rewrites: Rewrites = field(default_factory=dict)
+    told: Told = field(default_factory=Told)
 
     def write_proof(self, folder: Path, lower: mpq, outputs: int) -> None:
         points, steps = self.pair.points, sorted(self.steps.items())
@@ -32,16 +32,22 @@ class Reached:
             for output in range(outputs)
         }
         hull = Box.everywhere(len(points[0]))
-        write_proof(folder, {"claim": "lipschitz", **claim}, hull, Told(self.rewrites), entries)
+        write_proof(folder, {"claim": "lipschitz", **claim}, hull, self.told, entries)
 
 
 class ReachedRecords:
     def store(self, result: Reached) -> dict[str, Any]:
-        listed = {"steps": [*result.steps.items()], "rewrites": [*result.rewrites.items()]}
+        tables = {
+            "steps": result.steps,
+            "rewrites": result.told.rewrites,
+            "pivots": result.told.pivots,
+        }
+        listed = {name: [*table.items()] for name, table in tables.items()}
         return {"upper": result.upper, **vars(result.pair), "caps": result.caps, **listed}
 
     def load(self, record: dict[str, Any]) -> Reached:
         first, second = (tuple(map(mpq, point)) for point in record["points"])
         pair = Pair(mpq(record["slope"]), (first, second))
         steps = {tuple(place): tuple(step) for place, step in record["steps"]}
-        return Reached(mpq(record["upper"]), pair, steps, record["caps"], dict(record["rewrites"]))
+        told = Told(dict(record["rewrites"]), pivots=dict(record.get("pivots", ())))
+        return Reached(mpq(record["upper"]), pair, steps, record["caps"], told)

@@ -13,6 +13,7 @@ from relucert.model.balls import Space
 from relucert.model.deadline import Deadline
 from relucert.model.display import Result
 from relucert.model.errors import InternalError, UndecidedError
+from relucert.model.form import NOTHING
 from relucert.model.network import Network
 from relucert.model.query import Box, Point
 from relucert.model.rationals import ONE, ZERO, exact
@@ -130,12 +131,12 @@ def _start(source: Network | str | Path) -> tuple[Network, Reached, Callable[[Po
 def _tightening(network: Network, pair: Pair, deadline: Deadline) -> Iterator[Reached]:
     """Ever tighter bounds. Each has only the steps that are new."""
     pairs = _Pairs(network, pair, deadline)
-    capping, rewrites = Capping(pairs.prover), pairs.prover.graph.rewrites
+    capping, told = Capping(pairs.prover), pairs.prover.graph.told._replace(tilts=NOTHING)
     search = SlopeSearch(pairs.prover, capping.caps, pairs.report, deadline)
     tries = pairs.tries(capping)
     while True:
         steps, search.steps = search.steps, {}
-        yield Reached(search.bound, pairs.best, steps, capping.items, rewrites)
+        yield Reached(search.bound, pairs.best, steps, capping.items, told)
         if not next(tries, False):
             search.refine()
 
