@@ -16,8 +16,8 @@ from relucert.model.results import Verdict
 Rewritten = tuple[int, Sequence[Step]] | str
 #: By layer.
 Rewrites = Mapping[int, Sequence[Rewritten]]
-#: By layer, rows and columns by turns.
-Pivots = Mapping[int, Sequence[int]]
+#: A layer, its rows and columns by turns, and its rows and partners by turns.
+Pivots = Sequence[tuple[int, Sequence[int], Sequence[int]]]
 Fields = Mapping[str, object]
 
 _HEADER = {"format": "relucert-proof", "version": 2}
@@ -30,7 +30,7 @@ class Told(NamedTuple):
 
     rewrites: Rewrites = {}  # noqa: RUF012
     tilts: Form = NOTHING
-    pivots: Pivots = {}  # noqa: RUF012
+    pivots: Pivots = ()
 
 
 def write_proof(
@@ -40,7 +40,7 @@ def write_proof(
     files = {name: file_sha256(folder / name) for name in _SUBJECTS if (folder / name).exists()}
     ends = [list(map(str, side)) for side in (hull.lower, hull.upper)]
     tilts = told.tilts.spelled() if told.tilts.weights else None
-    shared = {"hull": ends, "tilts": tilts, "pivots": sorted(told.pivots.items()) or None}
+    shared = {"hull": ends, "tilts": tilts, "pivots": told.pivots or None}
     lines = chain(
         [_line({**_HEADER, **claim, **shared, "files": files})],
         (

@@ -20,7 +20,7 @@ from relucert.model.rationals import ONE, ZERO, nearest_float, ratios
 from relucert.model.values import Codes, Indices
 from relucert.presolve.drafts import SHORT_FORM
 from relucert.presolve.nodes import Nodes
-from relucert.presolve.rewriting import LONGEST_MIX, Rewriter, Row, Signal
+from relucert.presolve.rewriting import Rewriter, Row, Signal
 from relucert.presolve.rounding import Rounding
 from relucert.presolve.rows import SHORT_ROW, Pattern
 from relucert.presolve.signals import Signals
@@ -74,8 +74,6 @@ class RowByRow:
         self.kept_elsewhere: Callable[[Form], Form | None] = lambda _: None
         #: How many of this layer's new neurons read each long sum.
         self._uses = Counter[Any]()
-        #: The sums that this layer reads with both signs, as it must to carry a signed value.
-        self._signed: set[Form] = set()
         #: The lines of this layer's short rows.
         self._lines: dict[Signal, _Line] = {}
         self._values = signals.table.values
@@ -168,8 +166,6 @@ class RowByRow:
         return set(filter(is_dead, self._watched(rows.tolist())))
 
     def _start_layer(self, sums: Collection[_Sum], dead: int) -> None:
-        rising = {line.terms for factor, line, _ in sums if factor > ZERO}
-        self._signed = rising.intersection(line.terms for factor, line, _ in sums if factor < ZERO)
         long = [each for each in sums if len(each[1].terms.weights) > SHORT_FORM]
         keys = [line.terms.key for _, line, _ in long]
         self._uses = Counter(keys) if len(long) > 1 else Counter()
@@ -238,9 +234,7 @@ class RowByRow:
 
         (depth, row), terms = self.nodes.neuron, line.terms
         is_shared = depth == self._last or self._uses.get(terms.key, 0) > 1
-        is_mixed = depth and terms not in self._signed and self.pattern(layer.matrix).is_mixed[row]
-        longest_mix = LONGEST_MIX // (1 if line.neurons else 2) if is_mixed else 0
-        known = Row(self._parts(layer, row, signals, line), longest_mix, is_shared, is_on)
+        known = Row(self._parts(layer, row, signals, line), is_shared, is_on)
         form, steps = self.rewriter.rewrite(terms, known)
         # A short row may repeat with no steps of its own, so the checker must keep these.
         if line.neurons or len(line.terms.weights) <= _LONGEST_KEPT:

@@ -61,16 +61,6 @@ def substitution(step: Step, node: int, new: int, weight: mpq, moved: Form) -> C
     return step, node, -moved.constant, terms
 
 
-def renaming(
-    nodes: NodeView, name: int, moved: Form, side: Form, inner: list[Step]
-) -> tuple[Change, int]:
-    """A lift of a sum, and its new name. `side` is the old side plus `moved`, after `inner`."""
-    lead = abs((side.weights or (ONE,))[-1])
-    new = nodes.sum(side.scaled(ONE / lead))
-    step = "lift", name, moved.spelled(), str(ONE / lead), inner, inner
-    return substitution(step, name, new, lead, moved), new
-
-
 def opening(nodes: NodeView, name: int) -> Change:
     side = nodes.side(name)
     return ("open", name), name, side.constant, list(side.terms())

@@ -17,7 +17,7 @@ from relucert.model.network import Layer, Network
 from relucert.model.query import Box
 from relucert.model.rationals import ONE
 from relucert.model.values import Codes, Indices
-from relucert.presolve.bases import unmixed
+from relucert.presolve.bases.unmixing import unmixed
 from relucert.presolve.by_rows import RowByRow
 from relucert.presolve.graph import Graph
 from relucert.presolve.nodes import Nodes
@@ -41,7 +41,7 @@ def flatten(
     with collector_paused():
         graph, tick_once = None, cache(lambda _: tick())
         # Another basis would round differently.
-        network, pivots = (network, {}) if float32 else unmixed(network)
+        network, pivots = (network, ()) if float32 else unmixed(network)
         with suppress(_ScaleMatteredError):
             graph = _Flattener(network, hull, float32, unscales_sums=True).graph(pivots, tick_once)
         if graph is None:
@@ -155,7 +155,7 @@ class _Flattener:
             is_short = keys[-1] >= 0
             ends = [0, *(np.flatnonzero(np.diff(is_short)) + 1).tolist(), count]
             is_wide = is_short.sum() >= _ROWS_WORTH_ARRAYS * max(is_short[ends[:-1]].sum(), 1)
-            if is_wide and not self._by_rows.rewriter.knows_mixtures:
+            if is_wide and not self._by_rows.rewriter.knows_dense_basis:
                 lines = self._wide.lines(keys[:, is_short])
         if lines is None:
             yield slice(None), None

@@ -94,7 +94,7 @@ class Graph:
 
     def __getstate__(self) -> dict[str, Any]:
         state = {field.name: getattr(self, field.name) for field in fields(self)}
-        return state | {"rewrites": {}, "pivots": {}}
+        return state | {"rewrites": {}, "pivots": ()}
 
     @property
     def told(self) -> Told:

@@ -7,7 +7,6 @@ from relucert.model.form import Form
 from relucert.model.outcome import Step
 from relucert.model.rationals import ONE, ZERO
 from relucert.presolve.drafts import MANY_TERMS, SHORT_FORM, Draft, opening
-from relucert.presolve.mixtures import Mixtures
 from relucert.presolve.node_view import NodeView
 
 _MOST_TERMS_TO_OPEN = 20_000
@@ -17,25 +16,18 @@ _MOST_TERMS_IN_A_MIXTURE, _OVERLAP = 50_000, 4
 class Names:
     def __init__(self, nodes: NodeView) -> None:
         self._nodes, self._mixing_rows = nodes, 0
-        self._mixtures, self._opening = Mixtures(nodes), partial(opening, nodes)
+        self._opening = partial(opening, nodes)
         #: In this layer, the sets of names that proved to be no dense basis.
         self._unmixed: set[tuple[int, ...]] = set()
         self._mixed: set[int] = set()
 
     @property
-    def knows_mixtures(self) -> bool:
-        return bool(self._mixtures or self._mixed)
+    def knows_dense_basis(self) -> bool:
+        return bool(self._mixed)
 
     def start_layer(self, mixing_rows: int) -> None:
         self._mixing_rows = mixing_rows
         self._unmixed.clear()
-
-    def take_apart(self, draft: Draft) -> bool:
-        """Whether the form had a mixture."""
-        count = len(draft.changes)
-        if names := self._nodes.sums and self._names(draft):
-            self._mixtures.take_apart(draft, names)
-        return len(draft.changes) > count
 
     def _names(self, draft: Draft) -> list[int]:
         if len(draft.terms) > MANY_TERMS and not draft.changes:

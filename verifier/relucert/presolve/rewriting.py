@@ -7,7 +7,7 @@ No choice here can make a proof wrong, and a checker knows none of them.
 # ruff: noqa: B905
 
 from collections.abc import Callable, Container, Iterable, Sequence
-from itertools import accumulate, groupby, pairwise, product
+from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple
 
 from gmpy2 import mpq
@@ -15,14 +15,12 @@ from gmpy2 import mpq
 from relucert.model.form import NOTHING, Form
 from relucert.model.outcome import Step
 from relucert.model.rationals import ONE, ZERO, negated, ratios
-from relucert.presolve.drafts import MANY_TERMS, SHORT_FORM, Change, Draft, renaming, substitution
+from relucert.presolve.drafts import MANY_TERMS, SHORT_FORM, Change, Draft, substitution
 from relucert.presolve.names import Names
 from relucert.presolve.node_view import NodeView
 from relucert.presolve.surfaces import LEAST_HINGES, surfaces
 
 _LONGEST_GAP_TO_LIFT, _MOST_TERMS_TO_SEARCH = 64, 32
-#: How many terms of a short row may stay as a mix. For a long row it is half as many.
-LONGEST_MIX = 4 * SHORT_FORM
 _FEW_TERMS, _SIMPLE_RATIO = 3, 100
 _MINUS_HALF = mpq(-1, 2)
 
@@ -35,8 +33,6 @@ class Row(NamedTuple):
 
     #: Groups of a few of its neurons, which the layer only ever reads together.
     signals: list[Signal]
-    #: How many terms may stay as a mix, if the layer also reads its neurons in other proportions.
-    longest_mix: int
     #: Whether its sum is an output, or also that of other rows.
     is_shared: bool
     #: Whether its ReLU would pass this spelling of the sum on.
@@ -54,9 +50,9 @@ class Rewriter:
         self._short_rows: Container[Sequence[int]] = ()
 
     @property
-    def knows_mixtures(self) -> bool:
+    def knows_dense_basis(self) -> bool:
         """Whether later choices depend on more than the graph shows."""
-        return self._names.knows_mixtures
+        return self._names.knows_dense_basis
 
     def start_layer(self, mixing_rows: int, short_rows: Container[Sequence[int]]) -> None:
         """Given the number of its rows that read many variables, and the variables of the rest."""
@@ -70,27 +66,16 @@ class Rewriter:
         draft, signals = Draft(form), row.signals
         if len(form.weights) >= LEAST_HINGES and self._make_lattices(draft):
             signals = []
-        if is_unmixed := self._names.take_apart(draft):
-            self._return_twins(draft)
-            gone = set(form.variables).difference(draft.terms)
-            signals = [s for s in signals if all(gone.isdisjoint(n.variables) for n in s[1])]
-        is_mix = len(draft.terms) <= row.longest_mix and self._is_carried(draft, row)
         for weights, neurons in signals:
             draft.apply(*self._signal_changes((ratios(weights), neurons)))
-        if is_mix:
-            # A later layer takes it apart, so every row must spell each part alike.
-            self._lift_covered(draft, sorted(draft.terms, reverse=True))
-            return draft.form, draft.steps
         if len(draft.terms) > 1 and self._may_change(draft.terms):
-            self._join_twins(draft, lambda: row.longest_mix > 0 and row.is_on(draft.form))
+            self._join_twins(draft)
             self._names.open_cancelling(draft)
             self._names.open_dense_basis(draft)
             self._make_clips(draft)
             if len(draft.terms) == 2:
                 self._lift_difference(draft)
-            if not self._lift_recurring(draft) and is_unmixed and len(draft.terms) <= _FEW_TERMS:
-                # Only the mix kept these terms from being read as one signal.
-                self._lift_whole(draft, map(Form.of, draft.terms))
+            self._lift_recurring(draft)
             if len(draft.terms) > 2:
                 self._lift_to_pass(draft, row)
         form, steps = draft.form, draft.steps
@@ -98,20 +83,6 @@ class Rewriter:
             # A ReLU that is the only reader of a sum is name enough.
             return self._names.named(form, steps, lambda: row.is_shared or row.is_on(form)), steps
         return form, steps
-
-    def _is_carried(self, draft: Draft, row: Row) -> bool:
-        """Whether it adds ReLUs up and passes its own. A signal and its bends are one curve."""
-        terms = draft.terms
-        signs = [weight > ZERO for v, weight in terms.items() if v in self._nodes.relus]
-        if len(set(signs)) > 1 or not row.is_on(draft.form):
-            return False
-        has_parts = len(signs) in (0, len(terms)) or len(row.signals) > 1
-        return has_parts or len(set(map(self._bent_signal, terms))) > 1
-
-    def _bent_signal(self, variable: int) -> int:
-        while self._nodes.is_node(variable) and self._nodes.is_bend(variable):
-            variable = self._nodes[variable][2].variables[0]
-        return variable
 
     def _may_change(self, variables: Iterable[int]) -> bool:
         nodes = self._nodes
@@ -174,7 +145,7 @@ class Rewriter:
                 if gap.weights and own_gap.key == gap.scaled(ratio).key:
                     draft.apply(self._lift(other, first.scaled(ratio) - own, inner=False))
 
-    def _join_twins(self, draft: Draft, is_mix: Callable[[], bool] = bool) -> None:
+    def _join_twins(self, draft: Draft) -> None:
         """relu(−Q) = relu(Q) − Q. Where nothing else reads Q, what is left is a multiple of |Q|."""
         terms, twins, pairs = draft.terms, self._nodes.twins, []
         if factors := self._nodes.factors:
@@ -182,30 +153,14 @@ class Rewriter:
         for older in filter(twins.__contains__, terms) if twins else ():
             if older < (newer := twins[older]) and newer in terms:
                 pairs.append((terms[older] != -terms[newer], older, newer))
-        spares_uneven: bool | None = None
         # Those that cancel go first, since they put Q's variables back.
         for _, older, newer in sorted(pairs):
             if older in terms and newer in terms:
                 side, kept, share = self._nodes.side(older), terms[older], terms[newer]
                 is_alone = len(pairs) > _FEW_TERMS or terms.keys().isdisjoint(side.variables)
                 is_bent = kept * share > ZERO and is_alone
-                if is_bent and kept != share:
-                    # A multiple of Q would be left over, and hide that a mix is never negative.
-                    spares_uneven = is_mix() if spares_uneven is None else spares_uneven
-                    if spares_uneven:
-                        continue
                 tilt = (_MINUS_HALF if kept == share else -share / (kept + share)) if is_bent else 0
                 draft.apply(*self._joins.get((newer, tilt)) or self._join(older, newer, tilt))
-
-    def _return_twins(self, draft: Draft) -> None:
-        """Taking a mixture apart may pull one of two twins out of their sum."""
-        terms, side, twins = draft.terms, self._nodes.side, self._nodes.twins
-        for name, node in product(self._nodes.sums.intersection(terms), twins.keys() & terms):
-            share = side(name).weight(twins[node])
-            if share and name in terms and terms.get(node, ZERO) == share * terms[name]:
-                whole = Draft(side(name) + (moved := Form.of(node, share)))
-                self._join_twins(whole)
-                draft.apply(renaming(self._nodes, name, moved, whole.form, whole.steps)[0])
 
     def _rescaled(self, node: int) -> Change:
         """At one scale, equal ReLUs are one node and opposite ones are twins."""

@@ -63,14 +63,6 @@ class Pattern:
         return ((marks[:, None] == marks[:, :, None]) | (offsets == offsets[:, None])).argmax(2)
 
     @cached_property
-    def is_mixed(self) -> Flags:
-        """For each row, whether the layer also reads its columns in other proportions."""
-        marks, starts = self._marks, self._matrix.indptr
-        changes = np.append(0, np.cumsum(marks[1:] != marks[:-1]))
-        first, last = (changes.take(ends, mode="clip") for ends in (starts[:-1], starts[1:] - 1))
-        return last > first
-
-    @cached_property
     def _marks(self) -> NDArray[np.float32]:
         """For each entry. Equal in columns that are multiples of each other."""
         matrix = self._matrix

@@ -22,7 +22,7 @@ from relucert.presolve.bulk.store import HAS_FACTOR, PLANAR, RELU, Store
 from relucert.presolve.bulk.telling import Telling
 from relucert.presolve.bulk.varying import DivergedError, Varying, agreed, number
 from relucert.presolve.nodes import LONG_LEAD, NEAR_LONG, length_of
-from relucert.presolve.rewriting import LONGEST_MIX, Rewriter, Row, Signal
+from relucert.presolve.rewriting import Rewriter, Row, Signal
 from relucert.presolve.rows import Pattern, pickers
 
 _MOST_PASSES = 3
@@ -54,8 +54,7 @@ class Layer:
         lines, rows = self._lines, self._rows[places]
         read = lines.weights[places], lines.sources[places], pattern.first_alike(rows)
         roles = Roles.of(self._store, *read)
-        is_mixed = pattern.is_mixed[rows] & ~lines.is_signed[places] & (self._depth > 0)
-        traits = np.column_stack([is_mixed, lines.is_shared[places], roles.first_alike])
+        traits = np.column_stack([lines.is_shared[places], roles.first_alike])
         forms, parts = np.empty(len(places), np.int64), groups(lines.lengths[places], *traits.T)
         for _ in range(_MOST_PASSES):
             # By their first rows, so that most nodes are first asked for at their earliest turn.
@@ -65,9 +64,9 @@ class Layer:
                 cohort = Cohort(self._pending, places[part])
                 try:
                     with self._pending.attempt():
-                        is_mixed, is_shared, *alike = traits[first].tolist()
+                        is_shared, *alike = traits[first].tolist()
                         signals = self._signals(cohort, roles, part, tuple(alike))
-                        forms[part] = self._rewritten(cohort, signals, is_mixed, is_shared)
+                        forms[part] = self._rewritten(cohort, signals, is_shared)
                     parts.append(part)
                     budget.earn(len(part), cohort.turn)
                 except DivergedError as split:
@@ -79,9 +78,7 @@ class Layer:
             self._pending.start_again()
         raise UnsuitedError
 
-    def _rewritten(
-        self, cohort: Cohort, signals: list[Signal], is_mixed: int, is_shared: int
-    ) -> Indices:
+    def _rewritten(self, cohort: Cohort, signals: list[Signal], is_shared: int) -> Indices:
         lines, places = self._lines, cohort.places
         terms = cohort.form(lines.terms[places])
         # Rows that differ only in which term is their lead have the same weights at this scale.
@@ -94,9 +91,9 @@ class Layer:
 
         rewriter = Rewriter(cohort)
         rewriter.start_layer(lines.mixing_rows, _ShortRows(cohort, lines))
-        row = Row(signals, LONGEST_MIX * is_mixed, bool(is_shared), is_on)
+        row = Row(signals, bool(is_shared), is_on)
         form, steps = rewriter.rewrite(_times(terms, ONE / size), row)
-        if rewriter.knows_mixtures:
+        if rewriter.knows_dense_basis:
             raise UnsuitedError
         numbers = cohort.numbers(_times(form, size))
         if steps:

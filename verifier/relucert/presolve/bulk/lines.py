@@ -38,7 +38,7 @@ class Lines:
         self.lengths = table.lengths(self.terms)
         self.only_scales = (self.widths == 1) & (weights[:, 0].signs > 0) & (bias.signs == 0)
         #: What holds for the whole layer, also in a part of its rows.
-        self.is_signed, self.is_shared = self._are_signed(), self._are_shared()
+        self.is_shared = self._are_shared()
         self.mixing_rows = len(np.unique(self.terms[self.lengths >= 2 * SHORT_FORM]))
         self._variables = cache(partial(_lists_of_variables, table, self.terms))
 
@@ -56,11 +56,6 @@ class Lines:
         constant = bias.plus_rows(parts.constant.reshaped(count, width) * weights)
         products = (parts.weights * weights.reshaped(-1, 1)).reshaped(count, -1)
         return Forms.added(constant, parts.variables.reshape(count, -1), products)
-
-    def _are_signed(self) -> Any:
-        """Whether the layer reads the row's terms with both signs."""
-        rises = self.scale.signs > 0
-        return np.isin(self.terms, self.terms[rises]) & np.isin(self.terms, self.terms[~rises])
 
     def _are_shared(self) -> Any:
         """Whether the terms are long, and also those of another neuron."""

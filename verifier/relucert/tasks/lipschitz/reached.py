@@ -37,17 +37,17 @@ class Reached:
 
 class ReachedRecords:
     def store(self, result: Reached) -> dict[str, Any]:
-        tables = {
-            "steps": result.steps,
-            "rewrites": result.told.rewrites,
-            "pivots": result.told.pivots,
+        rewrites, _, pivots = result.told
+        listed = {
+            "steps": [*result.steps.items()],
+            "rewrites": [*rewrites.items()],
+            "pivots": pivots,
         }
-        listed = {name: [*table.items()] for name, table in tables.items()}
         return {"upper": result.upper, **vars(result.pair), "caps": result.caps, **listed}
 
     def load(self, record: dict[str, Any]) -> Reached:
         first, second = (tuple(map(mpq, point)) for point in record["points"])
         pair = Pair(mpq(record["slope"]), (first, second))
         steps = {tuple(place): tuple(step) for place, step in record["steps"]}
-        told = Told(dict(record["rewrites"]), pivots=dict(record.get("pivots", ())))
+        told = Told(dict(record["rewrites"]), pivots=record.get("pivots", ()))
         return Reached(mpq(record["upper"]), pair, steps, record["caps"], told)

@@ -1,0 +1,134 @@
+"""Replaces a layer's linear rows by others that span them. docs/certificate.md has the rule."""
+
+# A keyword doubles the cost of a short zip.
+# ruff: noqa: B905
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import chain, islice
+
+import numpy as np
+from gmpy2 import mpq
+
+from relucert.formats.proof import Pivots
+from relucert.model.deadline import check_time
+from relucert.model.network import Layer, Matrix, Network
+from relucert.model.rationals import MINUS_ONE, ONE, ZERO
+from relucert.model.values import ValueTable
+from relucert.presolve.bases.elimination import BIAS, Row, Rows, add, blocks, is_unclipped, reduced
+from relucert.presolve.bases.suspects import Suspects
+
+
+def unmixed(network: Network) -> tuple[Network, Pivots]:
+    """The same function, and the pivots that give it."""
+    suspects, table = Suspects(network), ValueTable(network.values)
+    layers, told, neurons = list(network.layers), [], Rows()
+    for depth, layer in islice(enumerate(network.layers), 1, None):
+        reader = layers[depth + 1] if depth + 1 < len(layers) else None
+        if not (neurons or (reader and suspects.are_in(layer, reader.matrix))):
+            continue
+        check_time()
+        basis = _Basis([_substituted(row, neurons) for row in _rows_of(layer, table.values)])
+        if reader:
+            firsts, seconds = suspects.pairs(layer.matrix, reader.matrix)
+            basis.find_pairs(zip(firsts.tolist(), seconds.tolist()), reader, table.values)
+            basis.reduce()
+        if basis.pivots:
+            told.append((depth, basis.pivots, basis.pairs))
+        if basis.pivots or neurons:
+            layers[depth] = _with_rows(layer, basis.rows, table)
+        neurons = basis.neurons
+    if not told:
+        return network, ()
+    return replace(network, values=tuple(table.values), layers=tuple(layers)), told
+
+
+class _Basis:
+    """One layer's rows, while they are replaced."""
+
+    def __init__(self, rows: list[Row]) -> None:
+        self.rows = rows
+        #: As a certificate tells them: rows and columns by turns, and rows and partners.
+        self.pivots, self.pairs = list[int](), list[int]()
+        #: Each old neuron that changed, as a sum of the new ones.
+        self.neurons = Rows()
+        self._partners: dict[int, int] = {}
+
+    def find_pairs(
+        self, likely: Iterable[tuple[int, int]], reader: Layer, values: list[mpq]
+    ) -> None:
+        """Those that are exactly opposite, and read only as their difference."""
+        rows = self.rows
+        ratios = {(i, j): c for i, j in likely if (c := _opposite(rows[i], rows[j]))}
+        columns = defaultdict[int, Row](dict)
+        for number, row in enumerate(_rows_of(reader, values) if ratios else ()):
+            for column, weight in row.items():
+                columns[column][number] = weight
+        self._partners = {
+            i: j for (i, j), c in ratios.items() if _opposite(columns[j], columns[i]) == c
+        }
+
+    def reduce(self) -> None:
+        partners, seconds = self._partners, set(self._partners.values())
+        linear = {
+            i: row
+            for i, row in enumerate(self.rows)
+            if row and i not in seconds and (i in partners or is_unclipped(row))
+        }
+        for block in blocks(linear):
+            if found := reduced(block, partners):
+                self._replace(block, *found)
+
+    def _replace(self, block: Rows, rows: Rows, pivots: dict[int, int]) -> None:
+        self.pivots += chain.from_iterable((i, column) for column, i in pivots.items())
+        parts = {i: {i: ONE} if row else {} for i, row in rows.items()}
+        for i, row in rows.items():
+            self.rows[i] = row
+            if (j := self._partners.get(i)) is not None:
+                self.pairs += i, j
+                self.rows[j], self.neurons[j] = {}, {}
+                if not is_unclipped(row):
+                    add(self.rows[j], MINUS_ONE, row)
+                    parts[i][j] = MINUS_ONE
+        pivoted = set(pivots.values())
+        for i, old in block.items():
+            self.neurons[i] = own = {} if i in pivoted else parts[i]
+            for column, weight in old.items():
+                if column in pivots:
+                    add(own, weight, parts[pivots[column]])
+
+
+def _opposite(row: Row, other: Row) -> mpq:
+    """The c > 0 for which the other is −c times the row, or 0."""
+    if not row or row.keys() != other.keys():
+        return ZERO
+    ratio, *others = (-other[column] / weight for column, weight in row.items())
+    return ratio if ratio > ZERO and all(map(ratio.__eq__, others)) else ZERO
+
+
+def _substituted(row: Row, neurons: Rows) -> Row:
+    if neurons.keys().isdisjoint(row):
+        return row
+    total = Row()
+    for column, weight in row.items():
+        add(total, weight, neurons.get(column, {column: ONE}))
+    return total
+
+
+def _rows_of(layer: Layer, values: list[mpq]) -> list[Row]:
+    matrix = layer.matrix
+    terms = zip(matrix.indices.tolist(), map(values.__getitem__, matrix.entries.tolist()))
+    rows = [dict(islice(terms, length)) for length in np.diff(matrix.indptr).tolist()]
+    for i in np.flatnonzero(layer.bias).tolist():
+        rows[i][BIAS] = values[layer.bias.item(i)]
+    return rows
+
+
+def _with_rows(layer: Layer, rows: list[Row], table: ValueTable) -> Layer:
+    bias = table.codes(row.pop(BIAS, ZERO) for row in rows)
+    places = np.repeat(np.arange(len(rows)), list(map(len, rows)))
+    columns = np.fromiter(chain.from_iterable(rows), np.int64)
+    entries = table.codes(chain.from_iterable(map(dict.values, rows)))
+    shape = len(rows), layer.matrix.columns
+    return Layer(Matrix.from_triples(shape, places, columns, entries), bias, layer.names)
