@@ -1,6 +1,5 @@
 """The header's `pivots`: a layer's linear rows are replaced by others that span them."""
 
-from collections import defaultdict
 from dataclasses import replace
 from typing import Any
 
@@ -19,10 +18,10 @@ def pivoted(network: Network, told: Any) -> Network:
     """The same function."""
     by_layer: dict[int, list[Any]] = {}
     for item in items(told, "the pivots"):
-        depth, *lists = items(item, "a layer's item", 3)
+        depth, blocks = items(item, "a layer's item", 2)
         depth = index(depth, len(network.matrices) - 1, "the layer")
         require(depth > next(reversed(by_layer), 0), "the layers must rise from 1")
-        by_layer[depth] = lists
+        by_layer[depth] = items(blocks, "the blocks")
     values, matrices, biases = list(network.values), [], []
     codes = {value: code for code, value in enumerate(values)}
 
@@ -36,8 +35,11 @@ def pivoted(network: Network, told: Any) -> Network:
     for depth, (matrix, bias, _) in enumerate(network.layers()):
         if neurons or depth in by_layer:
             with within(f"layer {depth}"):
-                rows = _rows(matrix, bias, values, neurons)
-                neurons = _respelled(rows, matrix.width, *by_layer.get(depth, ([], [])))
+                rows, neurons = _rows(matrix, bias, values, neurons), {}
+                for block in by_layer.get(depth, ()):
+                    own = _respelled(rows, matrix.width, block)
+                    require(neurons.keys().isdisjoint(own), "a row is in two blocks")
+                    neurons |= own
             bias = np.array([code(row.pop(BIAS, ZERO)) for row in rows], np.int64)
             weights = [(i, j, code(row[j])) for i, row in enumerate(rows) for j in sorted(row)]
             arrays = np.array(weights, np.int64).reshape(-1, 3).T.copy()
@@ -68,55 +70,42 @@ def _rows(matrix: Matrix, bias: Array, values: list[Q], neurons: dict[int, Row])
     return rows
 
 
-def _by_row(listed: Any, height: int, size: int, what: str) -> dict[int, int]:
-    firsts, seconds = items(listed, what)[::2], listed[1::2]
-    found = {index(i, height, "the row"): index(j, size, what) for i, j in zip(firsts, seconds)}  # noqa: B905
-    require(2 * len(found) == len(listed), f"{what} must follow each row, and no row may repeat")
-    return found
-
-
-def _respelled(rows: list[Row], width: int, pivots: Any, pairs: Any) -> dict[int, Row]:
-    """In place. Gives each old neuron that changed as a sum of the new ones."""
-    pivots = _by_row(pivots, len(rows), width, "the column")
-    partners = _by_row(pairs, len(rows), len(rows), "the partner")
-    require(len(set(pairs)) == len(pairs), "a row is in two pairs")
-    neurons: dict[int, Row] = defaultdict(dict)
+def _respelled(rows: list[Row], width: int, block: Any) -> dict[int, Row]:
+    """In place. Gives each old neuron of the block as a sum of the new ones."""
+    linear, columns, pairs = (
+        [index(i, size, "a row or column") for i in items(listed, "a block's list")]
+        for listed, size in zip(
+            items(block, "a block", 3), (len(rows), width, len(rows)), strict=True
+        )
+    )
+    require(len(columns) <= len(linear) and len(pairs) % 2 == 0, "a block's lists do not fit")
+    partners = dict(zip(pairs[::2], pairs[1::2], strict=True))
+    neurons: dict[int, Row] = {i: {} for i in (*linear, *partners.values())}
+    is_distinct = len(neurons) == len(linear) + len(pairs) // 2
+    require(is_distinct and partners.keys() <= set(linear), "a block's rows do not fit")
     for i, j in partners.items():
         # relu(L) = L + relu(−L), and relu(−c·L) = c·relu(−L).
         c = next((-rows[j].get(column, ZERO) / w for column, w in rows[i].items()), ZERO)
         require(c > 0 and not _add(rows[j], c, rows[i]), f"rows {i} and {j} are not opposite")
         neurons[i], neurons[j] = {BIAS - 1 - j: ONE}, {BIAS - 1 - j: c}
-    owners = {j: i for i, j in pivots.items()}
-    shares = {
-        i: {owners[j]: w for j, w in row.items() if j in owners}
-        for i, row in enumerate(rows)
-        if i in partners or (_is_unclipped(row) and not owners.keys().isdisjoint(row))
-    }
-    _eliminate(rows, list(shares), pivots)
-    parts = {i: {i: ONE} if rows[i] else {} for i in shares}
-    for i in shares:
+    require(all(i in partners or _is_unclipped(rows[i]) for i in linear), "a row may be clipped")
+    pivots = dict(zip(columns, linear, strict=False))
+    shares = [{pivots[j]: w for j, w in rows[i].items() if j in pivots} for i in linear]
+    for j, i in zip(columns, linear, strict=False):
+        require(j in rows[i], f"row {i} has no weight left in column {j}")
+        require_moderate(rows[i][j])
+        rows[i] = _add({}, 1 / rows[i][j], rows[i])
+        for other in linear:
+            if other != i and j in rows[other]:
+                _add(rows[other], -rows[other][j], rows[i])
+    parts = {i: {i: ONE} if rows[i] else {} for i in linear}
+    for i in linear:
         if not _is_unclipped(rows[i]):
             require(i in partners, f"row {i} is left with a negative number")
             rows[partners[i]], parts[i][partners[i]] = _add({}, -ONE, rows[i]), -ONE
-    for i, own in shares.items():
-        _add(neurons[i], ONE, {} if i in pivots else parts[i])
+    # An old row is its weights in the pivots' columns times their rows, plus what is left of it.
+    for place, (i, own) in enumerate(zip(linear, shares, strict=True)):
+        _add(neurons[i], ONE, parts[i] if place >= len(columns) else {})
         for pivot, w in own.items():
             _add(neurons[i], w, parts[pivot])
     return neurons
-
-
-def _eliminate(rows: list[Row], linear: list[int], pivots: dict[int, int]) -> None:
-    """Each old row is then its weights in the pivots' columns times their rows, plus any rest."""
-    readers = defaultdict[int, set[int]](set)  # They may have lost the column since.
-    for i in linear:
-        for j in rows[i]:
-            readers[j].add(i)
-    for i, j in pivots.items():
-        require(i in readers[j] and j in rows[i], f"row {i} cannot have that pivot")
-        require_moderate(lead := rows[i][j])
-        rows[i] = _add({}, 1 / lead, rows[i])
-        others = [other for other in readers[j] if other != i and j in rows[other]]
-        for other in others:
-            _add(rows[other], -rows[other][j], rows[i])
-        for column in rows[i]:
-            readers[column].update(others)

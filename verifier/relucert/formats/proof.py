@@ -16,8 +16,10 @@ from relucert.model.results import Verdict
 Rewritten = tuple[int, Sequence[Step]] | str
 #: By layer.
 Rewrites = Mapping[int, Sequence[Rewritten]]
-#: A layer, its rows and columns by turns, and its rows and partners by turns.
-Pivots = Sequence[tuple[int, Sequence[int], Sequence[int]]]
+#: Rows, the columns of the first ones, and rows and their partners by turns.
+Block = tuple[Sequence[int], Sequence[int], Sequence[int]]
+#: Layers with their blocks.
+Pivots = Sequence[tuple[int, Sequence[Block]]]
 Fields = Mapping[str, object]
 
 _HEADER = {"format": "relucert-proof", "version": 2}

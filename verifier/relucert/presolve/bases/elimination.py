@@ -1,21 +1,31 @@
 """Chooses pivots that leave a layer's linear rows with fewer weights."""
 
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterator
-from itertools import chain
+from collections.abc import Callable, Container, Iterable, Iterator
+from itertools import chain, filterfalse
+from typing import NamedTuple
 
 from gmpy2 import mpq
 
+from relucert.model.deadline import watched
 from relucert.model.rationals import ONE, ZERO
 
 #: The column of a row's bias.
 BIAS = -1
 # Clearing a dense block takes its size in steps for each weight. A larger one was trained.
 _MOST_STEPS_FOR_A_WEIGHT = 32
+_FEW_ROWS, _MOST_ROWS = 32, 1024
 
 #: Weights by column, none of them 0.
 Row = dict[int, mpq]
 Rows = dict[int, Row]
+
+
+class Reduction(NamedTuple):
+    old: Rows
+    new: Rows
+    #: Each pivot's row by its column, in order.
+    pivots: dict[int, int]
 
 
 def add(row: Row, factor: mpq, other: Row) -> None:
@@ -31,6 +41,24 @@ def is_unclipped(row: Row) -> bool:
     return not row or min(row.values()) > ZERO
 
 
+def reductions(rows: Rows, signed: Container[int]) -> Iterator[Reduction]:
+    """Of a layer's linear rows. Long sums overlap by chance, but only a mix holds another row."""
+    readers = _readers(rows)
+    owners = {own[0] for own in readers.values() if len(own) == 1}
+    sharing = _groups(
+        (i for i in rows if i not in owners),
+        lambda i: chain.from_iterable(readers.pop(column, ()) for column in rows[i]),
+    )
+    for group in sharing:
+        block = {i: rows[i] for i in group}
+        if len(block) <= _FEW_ROWS and (found := _reduced(block, signed)):
+            yield found
+        elif len(block) > 2:
+            links = _nestings(block)
+            nested = ({i: rows[i] for i in own} for own in _groups(links, links.__getitem__))
+            yield from filter(None, (_reduced(own, signed) for own in nested))
+
+
 def _readers(rows: Rows) -> dict[int, list[int]]:
     readers = defaultdict(list)
     for i, row in rows.items():
@@ -40,47 +68,55 @@ def _readers(rows: Rows) -> dict[int, list[int]]:
     return readers
 
 
-def blocks(rows: Rows) -> Iterator[Rows]:
-    """The groups of rows that shared columns link, if some row has none of its own."""
-    readers, seen = _readers(rows), set[int]()
-    owners = {own[0] for own in readers.values() if len(own) == 1}
-    for first in rows:
-        if first not in seen and first not in owners:
-            seen.add(first)
-            for i in (members := [first]):
-                for column in rows[i]:
-                    if new := [j for j in readers.pop(column, ()) if j not in seen]:
-                        seen.update(new)
-                        members += new
-            yield {i: rows[i] for i in members}
+def _groups(starts: Iterable[int], linked: Callable[[int], Iterable[int]]) -> Iterator[list[int]]:
+    seen = set[int]()
+    for start in filterfalse(seen.__contains__, starts):
+        seen.add(start)
+        for i in (group := [start]):
+            for j in filterfalse(seen.__contains__, linked(i)):
+                seen.add(j)
+                group.append(j)
+        yield group
 
 
-def reduced(block: Rows, signed: Container[int]) -> tuple[Rows, dict[int, int]] | None:
-    """By Gauss–Jordan: the rows, and each pivot's row by its column.
+def _nestings(rows: Rows) -> dict[int, list[int]]:
+    """Links each row to the shortest other one that has all its columns."""
+    order = sorted(rows, key=lambda i: len(rows[i]) - (BIAS in rows[i]), reverse=True)
+    readers, links = defaultdict[int, list[int]](list), defaultdict[int, list[int]](list)
+    for i in watched(order):
+        columns = rows[i].keys() - {BIAS}
+        longer = reversed(min(map(readers.__getitem__, columns), key=len, default=[]))
+        if (holder := next((j for j in longer if columns <= rows[j].keys()), None)) is not None:
+            links[i].append(holder)
+            links[holder].append(i)
+        for column in columns:
+            readers[column].append(i)
+    return links
 
-    None unless they have fewer weights, and only the signed ones have negative numbers.
-    """
-    rows, readers = {i: dict(row) for i, row in block.items()}, _readers(block)
-    size, pivots = sum(map(len, block.values())), dict[int, int]()
+
+def _reduced(block: Rows, signed: Container[int]) -> Reduction | None:
+    """By Gauss–Jordan. None unless that spares weights, and leaves most rows and all signs."""
+    size, columns = sum(map(len, block.values())), set[int]().union(*block.values()) - {BIAS}
+    if not 1 < len(block) <= min(2 * len(columns), _MOST_ROWS):
+        return None
+    rows, pivots = {i: dict(row) for i, row in block.items()}, dict[int, int]()
     steps = _MOST_STEPS_FOR_A_WEIGHT * size
-    choose = _extreme_column(block, signed) if len(readers) > len(block) else max
+    choose = _extreme_column(block, signed) if len(columns) > len(block) else max
     for i in sorted(rows, key=lambda i: (i in signed, len(block[i]))):
         if not (row := rows[i]) or (column := choose(row)) == BIAS:
             continue
-        others = [j for j in readers[column] if j != i and column in rows[j]]
+        others = [other for other in rows.values() if column in other and other is not row]
         if len(row) * len(others) ** 2 > steps:
             return None
         if (lead := row[column]) != ONE:
             row = rows[i] = {c: weight / lead for c, weight in row.items()}
-        for j in others:
-            if column in (other := rows[j]):
-                for new in row.keys() - other.keys() - {BIAS}:
-                    readers[new].append(j)
-                add(other, -other[column], row)
+        for other in others:
+            add(other, -other[column], row)
         steps -= len(row) * len(others)
         pivots[column] = i
+    is_basis = 2 * len(pivots) >= len(rows) and sum(map(len, rows.values())) < size
     is_valid = all(i in signed or is_unclipped(row) for i, row in rows.items())
-    return (rows, pivots) if is_valid and sum(map(len, rows.values())) < size else None
+    return Reduction(block, rows, pivots) if is_basis and is_valid else None
 
 
 def _extreme_column(block: Rows, signed: Container[int]) -> Callable[[Row], int]:

@@ -11,12 +11,12 @@ from itertools import chain, islice
 import numpy as np
 from gmpy2 import mpq
 
-from relucert.formats.proof import Pivots
+from relucert.formats.proof import Block, Pivots
 from relucert.model.deadline import check_time
 from relucert.model.network import Layer, Matrix, Network
 from relucert.model.rationals import MINUS_ONE, ONE, ZERO
 from relucert.model.values import ValueTable
-from relucert.presolve.bases.elimination import BIAS, Row, Rows, add, blocks, is_unclipped, reduced
+from relucert.presolve.bases.elimination import BIAS, Row, Rows, add, is_unclipped, reductions
 from relucert.presolve.bases.suspects import Suspects
 
 
@@ -34,9 +34,9 @@ def unmixed(network: Network) -> tuple[Network, Pivots]:
             firsts, seconds = suspects.pairs(layer.matrix, reader.matrix)
             basis.find_pairs(zip(firsts.tolist(), seconds.tolist()), reader, table.values)
             basis.reduce()
-        if basis.pivots:
-            told.append((depth, basis.pivots, basis.pairs))
-        if basis.pivots or neurons:
+        if basis.blocks:
+            told.append((depth, basis.blocks))
+        if basis.blocks or neurons:
             layers[depth] = _with_rows(layer, basis.rows, table)
         neurons = basis.neurons
     if not told:
@@ -49,8 +49,7 @@ class _Basis:
 
     def __init__(self, rows: list[Row]) -> None:
         self.rows = rows
-        #: As a certificate tells them: rows and columns by turns, and rows and partners.
-        self.pivots, self.pairs = list[int](), list[int]()
+        self.blocks: list[Block] = []
         #: Each old neuron that changed, as a sum of the new ones.
         self.neurons = Rows()
         self._partners: dict[int, int] = {}
@@ -76,27 +75,26 @@ class _Basis:
             for i, row in enumerate(self.rows)
             if row and i not in seconds and (i in partners or is_unclipped(row))
         }
-        for block in blocks(linear):
-            if found := reduced(block, partners):
-                self._replace(block, *found)
+        for reduction in reductions(linear, partners):
+            self._replace(*reduction)
 
-    def _replace(self, block: Rows, rows: Rows, pivots: dict[int, int]) -> None:
-        self.pivots += chain.from_iterable((i, column) for column, i in pivots.items())
-        parts = {i: {i: ONE} if row else {} for i, row in rows.items()}
-        for i, row in rows.items():
+    def _replace(self, old: Rows, new: Rows, pivots: dict[int, int]) -> None:
+        parts, pairs = {i: {i: ONE} if row else {} for i, row in new.items()}, list[int]()
+        for i, row in new.items():
             self.rows[i] = row
             if (j := self._partners.get(i)) is not None:
-                self.pairs += i, j
+                pairs += i, j
                 self.rows[j], self.neurons[j] = {}, {}
                 if not is_unclipped(row):
                     add(self.rows[j], MINUS_ONE, row)
                     parts[i][j] = MINUS_ONE
-        pivoted = set(pivots.values())
-        for i, old in block.items():
+        pivoted = dict.fromkeys(pivots.values())
+        for i, row in old.items():
             self.neurons[i] = own = {} if i in pivoted else parts[i]
-            for column, weight in old.items():
+            for column, weight in row.items():
                 if column in pivots:
                     add(own, weight, parts[pivots[column]])
+        self.blocks.append(([*(pivoted | old)], [*pivots], pairs))
 
 
 def _opposite(row: Row, other: Row) -> mpq:
