@@ -28,12 +28,14 @@ class Reduction(NamedTuple):
     pivots: dict[int, int]
 
 
-def add(row: Row, factor: mpq, other: Row) -> None:
+def add(row: Row, factor: mpq, other: Row) -> int:
+    """In place. Gives the number of steps."""
     for column, weight in other.items():
         if column not in row:
             row[column] = factor * weight
         elif total := row.pop(column) + factor * weight:
             row[column] = total
+    return len(other)
 
 
 def is_unclipped(row: Row) -> bool:
@@ -43,17 +45,19 @@ def is_unclipped(row: Row) -> bool:
 
 def reductions(rows: Rows, signed: Container[int]) -> Iterator[Reduction]:
     """Of a layer's linear rows. Long sums overlap by chance, but only a mix holds another row."""
-    readers = _readers(rows)
-    owners = {own[0] for own in readers.values() if len(own) == 1}
+    owners = {own[0] for own in _readers(rows).values() if len(own) == 1}
+    # A signed row with a column of its own is a value that was meant, such as a running maximum.
+    readers = _readers({i: row for i, row in rows.items() if i not in signed or i not in owners})
     sharing = _groups(
-        (i for i in rows if i not in owners),
+        filterfalse(owners.__contains__, rows),
         lambda i: chain.from_iterable(readers.pop(column, ()) for column in rows[i]),
     )
     for group in sharing:
         block = {i: rows[i] for i in group}
-        if len(block) <= _FEW_ROWS and (found := _reduced(block, signed)):
-            yield found
-        elif len(block) > 2:
+        whole = _reduced(block, signed) if len(block) <= _FEW_ROWS else None
+        if whole and len(whole.pivots) == len(whole.old):
+            yield whole
+        else:
             links = _nestings(block)
             nested = ({i: rows[i] for i in own} for own in _groups(links, links.__getitem__))
             yield from filter(None, (_reduced(own, signed) for own in nested))
@@ -95,28 +99,30 @@ def _nestings(rows: Rows) -> dict[int, list[int]]:
 
 
 def _reduced(block: Rows, signed: Container[int]) -> Reduction | None:
-    """By Gauss–Jordan. None unless that spares weights, and leaves most rows and all signs."""
-    size, columns = sum(map(len, block.values())), set[int]().union(*block.values()) - {BIAS}
-    if not 1 < len(block) <= min(2 * len(columns), _MOST_ROWS):
-        return None
-    rows, pivots = {i: dict(row) for i, row in block.items()}, dict[int, int]()
-    steps = _MOST_STEPS_FOR_A_WEIGHT * size
-    choose = _extreme_column(block, signed) if len(columns) > len(block) else max
-    for i in sorted(rows, key=lambda i: (i in signed, len(block[i]))):
-        if not (row := rows[i]) or (column := choose(row)) == BIAS:
-            continue
-        others = [other for other in rows.values() if column in other and other is not row]
-        if len(row) * len(others) ** 2 > steps:
+    """By Gauss–Jordan. None unless that spares weights, and clips no row that was not signed."""
+    rows, pivots, steps = Rows(), dict[int, int](), 0
+    has_choice = len(set[int]().union(*block.values()) - {BIAS}) > len(block)
+    choose = _extreme_column(block, signed) if has_choice else max
+    for i in sorted(block, key=lambda i: (i in signed, len(block[i]))):
+        row = dict(block[i])
+        steps += _MOST_STEPS_FOR_A_WEIGHT * len(row)
+        for column in pivots.keys() & row.keys():
+            steps -= add(row, -row[column], rows[pivots[column]])
+        if row and (column := choose(row)) != BIAS:
+            if (lead := row[column]) != ONE:
+                row = {c: weight / lead for c, weight in row.items()}
+            for other in rows.values():
+                if column in other:
+                    steps -= add(other, -other[column], row)
+            rows[i], pivots[column] = row, i
+        elif i not in signed:
+            rows[i] = row
+        if steps < 0 or len(rows) > _MOST_ROWS:
             return None
-        if (lead := row[column]) != ONE:
-            row = rows[i] = {c: weight / lead for c, weight in row.items()}
-        for other in others:
-            add(other, -other[column], row)
-        steps -= len(row) * len(others)
-        pivots[column] = i
-    is_basis = 2 * len(pivots) >= len(rows) and sum(map(len, rows.values())) < size
+    old = {i: block[i] for i in rows}
+    is_sparser = sum(map(len, rows.values())) < sum(map(len, old.values()))
     is_valid = all(i in signed or is_unclipped(row) for i, row in rows.items())
-    return Reduction(block, rows, pivots) if is_basis and is_valid else None
+    return Reduction(old, rows, pivots) if is_sparser and is_valid else None
 
 
 def _extreme_column(block: Rows, signed: Container[int]) -> Callable[[Row], int]:

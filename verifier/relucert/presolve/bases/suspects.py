@@ -26,8 +26,10 @@ class Suspects:
         rows = _rows(matrix)
         is_linear = ~np.frombuffer(bias_signs, bool) & (np.diff(matrix.indptr) > 0)
         is_linear[rows[self._is_negative[matrix.entries]]] = False
-        is_linear[self.pairs(matrix, reader)[0]] = True
-        if not _lack_a_column(matrix, rows, is_linear):
+        pairs = self.pairs(matrix, reader)[0]
+        is_linear[pairs] = True
+        is_linear[pairs] = _lack_a_column(matrix, rows, is_linear)[pairs]
+        if not _lack_a_column(matrix, rows, is_linear).any():
             return False
         first, second = self._samples(matrix, rows, matrix.indices, matrix.rows)
         linear = np.flatnonzero(is_linear)
@@ -35,7 +37,7 @@ class Suspects:
             directions = (first / second)[linear].astype(np.float32)
         is_linear[:] = False
         is_linear[linear[np.unique(directions, return_index=True)[1]]] = True
-        return _lack_a_column(matrix, rows, is_linear)
+        return bool(_lack_a_column(matrix, rows, is_linear).any())
 
     @np.errstate(all="ignore")
     def _pairs(self, matrix: Matrix, reader: Matrix) -> tuple[Any, Any]:
@@ -64,8 +66,8 @@ def _rows(matrix: Matrix) -> Any:
     return np.repeat(np.arange(matrix.rows), np.diff(matrix.indptr))
 
 
-def _lack_a_column(matrix: Matrix, rows: Any, is_chosen: Any) -> bool:
-    """Whether a chosen row shares all its columns with other chosen rows."""
+def _lack_a_column(matrix: Matrix, rows: Any, is_chosen: Any) -> Any:
+    """For each row, whether it is chosen and shares all its columns with other chosen rows."""
     readers = np.bincount(matrix.indices[is_chosen[rows]], minlength=matrix.columns)
     has_own = np.bincount(rows, readers[matrix.indices] == 1, matrix.rows) > 0
-    return bool((is_chosen > has_own).any())
+    return is_chosen > has_own
