@@ -1,7 +1,7 @@
 """Chooses pivots that leave a layer's linear rows with fewer weights."""
 
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Collection, Container, Iterable, Iterator
 from itertools import chain, filterfalse
 from typing import NamedTuple
 
@@ -43,11 +43,21 @@ def is_unclipped(row: Row) -> bool:
     return not row or min(row.values()) > ZERO
 
 
-def reductions(rows: Rows, signed: Container[int]) -> Iterator[Reduction]:
-    """Of a layer's linear rows. Long sums overlap by chance, but only a mix holds another row."""
-    owners = {own[0] for own in _readers(rows).values() if len(own) == 1}
-    # A signed row with a column of its own is a value that was meant, such as a running maximum.
-    readers = _readers({i: row for i, row in rows.items() if i not in signed or i not in owners})
+def reductions(rows: Rows, signed: Collection[int]) -> Iterator[Reduction]:
+    """Of a layer's linear rows. The signed ones only join those that the others leave."""
+    found = list(_among({i: row for i, row in rows.items() if i not in signed}, ()))
+    yield from found
+    if signed:
+        done = set[int]().union(*(reduction.old for reduction in found))
+        rest = {i: row for i, row in rows.items() if i not in done}
+        # One with a column of its own is a value that was meant, such as a running maximum.
+        if not (meant := _owners(_readers(rest)).intersection(signed)).issuperset(signed):
+            yield from _among({i: row for i, row in rest.items() if i not in meant}, signed)
+
+
+def _among(rows: Rows, signed: Container[int]) -> Iterator[Reduction]:
+    """Long sums overlap by chance, but only a mix has all the columns of another row."""
+    owners = _owners(readers := _readers(rows))
     sharing = _groups(
         filterfalse(owners.__contains__, rows),
         lambda i: chain.from_iterable(readers.pop(column, ()) for column in rows[i]),
@@ -70,6 +80,10 @@ def _readers(rows: Rows) -> dict[int, list[int]]:
             readers[column].append(i)
     readers.pop(BIAS, None)
     return readers
+
+
+def _owners(readers: dict[int, list[int]]) -> set[int]:
+    return {own[0] for own in readers.values() if len(own) == 1}
 
 
 def _groups(starts: Iterable[int], linked: Callable[[int], Iterable[int]]) -> Iterator[list[int]]:
@@ -115,7 +129,7 @@ def _reduced(block: Rows, signed: Container[int]) -> Reduction | None:
                 if column in other:
                     steps -= add(other, -other[column], row)
             rows[i], pivots[column] = row, i
-        elif i not in signed:
+        elif is_unclipped(block[i]):
             rows[i] = row
         if steps < 0 or len(rows) > _MOST_ROWS:
             return None
