@@ -1,7 +1,7 @@
 """What rewrites may ask of the graph, whether they work on one row or on many side by side."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -68,6 +68,10 @@ class NodeView(ABC):
     def is_bend(self, node: int) -> bool:
         """Whether its gap has one term."""
         return len(self[node][2].weights) == 1
+
+    def may_read(self, node: int, variables: Iterable[int]) -> bool:
+        """False only if the node depends on none of them. It spares a look at its sides."""
+        return True
 
     def side(self, node: int) -> Form:
         """Of a sum, or Q for relu(Q)."""

@@ -98,6 +98,7 @@ class Rewriter:
         if (changes := self._signals.get(signal)) is None:
             part = Draft(Form.combine(zip(*signal)))
             self._join_twins(part)
+            self._lift_fold(part)
             if sum(map(self._nodes.inputs.__gt__, part.terms)) > 1:
                 # Two scores agree in some weights by chance, and those terms belong inside too.
                 self._lift_whole(part, signal[1])
@@ -105,6 +106,27 @@ class Rewriter:
                 self._lift_whole(part, signal[1])
             changes = self._signals[signal] = part.changes
         return changes
+
+    def _lift_fold(self, part: Draft) -> None:
+        """A bend of y, beside a node with y's kink, is one surface. Only its facets are tight."""
+        nodes, terms = self._nodes, part.terms
+        if not 1 < len(terms) <= SHORT_FORM or (top := max(terms)) not in nodes.kinked:
+            return
+        if nodes.is_bend(top) and (bent := nodes[top][2].variables[0]) not in terms:
+            for one, other in nodes.kin([bent, *terms.keys() - {top}]):
+                if one == bent and (change := self._respelled(other, bent)):
+                    part.apply(change)
+                    rest = {v: w / terms[top] for v, w in terms.items() if v != top}
+                    return part.apply(self._lift(top, Form.from_terms(ZERO, rest)))
+
+    def _respelled(self, node: int, like: int) -> Change | None:
+        """The lift that makes one node the other, if their gaps are positive multiples."""
+        (own, _, own_gap), (first, _, gap) = self._nodes[node], self._nodes[like]
+        if not gap.weights or gap.variables != own_gap.variables:
+            return None
+        ratio = own_gap.weights[-1] / gap.weights[-1]
+        is_alike = ratio > ZERO and own_gap.key == gap.scaled(ratio).key
+        return self._lift(node, first.scaled(ratio) - own, inner=False) if is_alike else None
 
     def _lift(self, node: int, moved: Form, inner: bool = True) -> Change:
         """z = max(A + S, B + S) − S, scaled and shifted so that equal nodes are found again."""
@@ -140,10 +162,9 @@ class Rewriter:
         """Rows may have moved different terms into one node. Spelled alike, the two cancel."""
         terms = draft.terms
         for one, other in self._nodes.kin(sorted(terms)):
-            if one in terms and other in terms and (ratio := -terms[one] / terms[other]) > ZERO:
-                (first, _, gap), (own, _, own_gap) = self._nodes[one], self._nodes[other]
-                if gap.weights and own_gap.key == gap.scaled(ratio).key:
-                    draft.apply(self._lift(other, first.scaled(ratio) - own, inner=False))
+            are_opposed = terms.get(one, ZERO) * terms.get(other, ZERO) < ZERO
+            if are_opposed and (change := self._respelled(other, one)):
+                draft.apply(change)
 
     def _join_twins(self, draft: Draft) -> None:
         """relu(−Q) = relu(Q) − Q. Where nothing else reads Q, what is left is a multiple of |Q|."""
@@ -226,7 +247,9 @@ class Rewriter:
                 draft.apply(self._lift(node, moved))
 
     def _covered(self, node: int, terms: dict[int, mpq]) -> Form | None:
-        if not (factor := terms.get(node)) or self._nodes.is_bend(node):
+        if not (factor := terms.get(node)) or not self._nodes.may_read(node, terms):
+            return None
+        if self._nodes.is_bend(node):
             return None
         inside = self._kinked_terms(node)
         moved = {v: -w for v, w in inside if v in terms and terms[v] / (factor * w) <= -ONE}
@@ -249,9 +272,14 @@ class Rewriter:
         if lifts and not row.is_on(draft.form) and all(map(row.is_on, lifted)):
             draft.apply(*(self._lift(node, moved, inner=False) for node, moved in lifts))
 
+    def _may_cancel(self, node: int, terms: dict[int, mpq]) -> bool:
+        return node in self._nodes.kinked and self._nodes.may_read(node, terms)
+
     def _is_choice(self, node: int, terms: dict[int, mpq]) -> bool:
         """Whether the form has exactly one of two sides that the node chooses between."""
-        if node not in terms or len(self._nodes[node][2].weights) > SHORT_FORM:
+        if node not in terms or not self._may_cancel(node, terms):
+            return False
+        if len(self._nodes[node][2].weights) > SHORT_FORM:
             return False
         inside, factor = list(self._kinked_terms(node)), terms[node]
         if not (ended := {v for v, w in inside if v in terms and terms[v] == -factor * w}):
@@ -261,6 +289,8 @@ class Rewriter:
 
     def _cancelling(self, node: int, terms: dict[int, mpq]) -> dict[int, mpq]:
         """Trained weights cancel in part, by chance. A lift would copy the node for each row."""
+        if not self._may_cancel(node, terms):
+            return {}
         moved, is_meant = {}, len(terms) <= _FEW_TERMS
         kinked, relus, inside = self._nodes.kinked, self._nodes.relus, []
         for variable, weight in self._kinked_terms(node):

@@ -4,7 +4,7 @@ The rewriter works as on one row. Each of its variables stands for a column with
 and has the order of the first row's as its number. Whatever it is shown holds for all rows.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import combinations
 from typing import Any, TypeVar
 
@@ -116,6 +116,14 @@ class Cohort(NodeView):
     def is_bend(self, node: int) -> bool:
         gaps = self._pending.forms_of(self.columns[node])[:, 2]
         return bool(agreed((gaps != ABSENT) & (self._table.lengths(np.maximum(gaps, 0)) == 1)))
+
+    def may_read(self, node: int, variables: Iterable[int]) -> bool:
+        """Sides that differ between rows would split them for nothing."""
+        forms = self._store.records["forms"][self.columns[node]]
+        if (forms == ABSENT).any():
+            return True
+        newest = self._table.newest(forms).max(axis=1)
+        return any((self.columns[v] <= newest).any() for v in variables if v != node)
 
     def layer(self, variable: int) -> int:
         return int(agreed(self._store.records["origin"][self.columns[variable]] >> 32))

@@ -110,9 +110,9 @@ class FormTable:
             raise UnsuitedError
         return self.rows.lengths(numbers) - 1
 
-    def newest(self, numbers: Any) -> int:
-        """The highest variable in any of these forms, or 0."""
-        return int(self.rows.words[self.rows.starts[numbers + 1] - 1].max(initial=0)) >> 32
+    def newest(self, numbers: Any) -> Any:
+        """The highest variable of each form, or 0."""
+        return self.rows.words[self.rows.starts[numbers + 1] - 1] >> 32
 
     def codes(self, numbers: Any) -> tuple[Any, Any, Any]:
         """The constants, variables and weights. Terms rise, and padding follows them."""

@@ -145,7 +145,7 @@ class Store:
         """Let the rows of later layers see the nodes from this one on."""
         nodes, records = self.nodes, self.records[start : self.count]
         self.spans.append(range(start, self.count))
-        self._unread = max(start, self.table.newest(records["forms"]) + 1)
+        self._unread = max(start, self.table.newest(records["forms"]).max(initial=0).item() + 1)
         origins = np.column_stack(np.divmod(records["origin"], 2**32)).astype(np.int32)
         depths, bends = records["depths"].T
         nodes.reserve(records["ends"], depths, bends, origins, records["kind"] & SUM > 0)
