@@ -90,7 +90,9 @@ def _respelled(rows: list[Row], width: int, block: Any) -> dict[int, Row]:
         neurons[i], neurons[j] = {BIAS - 1 - j: ONE}, {BIAS - 1 - j: c}
     require(all(i in partners or _is_unclipped(rows[i]) for i in linear), "a row may be clipped")
     pivots = dict(zip(columns, linear, strict=False))
-    shares = [{pivots[j]: w for j, w in rows[i].items() if j in pivots} for i in linear]
+    # An old row is its weights in the pivots' columns times their rows, plus what is left of it.
+    for i in linear:
+        neurons[i] |= {pivots[j]: w for j, w in rows[i].items() if j in pivots}
     for j, i in zip(columns, linear, strict=False):
         require(j in rows[i], f"row {i} has no weight left in column {j}")
         require_moderate(rows[i][j])
@@ -98,14 +100,7 @@ def _respelled(rows: list[Row], width: int, block: Any) -> dict[int, Row]:
         for other in linear:
             if other != i and j in rows[other]:
                 _add(rows[other], -rows[other][j], rows[i])
-    parts = {i: {i: ONE} if rows[i] else {} for i in linear}
-    for i in linear:
-        if not _is_unclipped(rows[i]):
-            require(i in partners, f"row {i} is left with a negative number")
-            rows[partners[i]], parts[i][partners[i]] = _add({}, -ONE, rows[i]), -ONE
-    # An old row is its weights in the pivots' columns times their rows, plus what is left of it.
-    for place, (i, own) in enumerate(zip(linear, shares, strict=True)):
-        _add(neurons[i], ONE, parts[i] if place >= len(columns) else {})
-        for pivot, w in own.items():
-            _add(neurons[i], w, parts[pivot])
+    require(all(_is_unclipped(rows[i]) for i in linear), "a row is left with a negative number")
+    for i in filter(rows.__getitem__, linear[len(columns) :]):
+        neurons[i][i] = ONE
     return neurons

@@ -117,7 +117,8 @@ class Rewriter:
                 if one == bent and (change := self._respelled(other, bent)):
                     part.apply(change)
                     rest = {v: w / terms[top] for v, w in terms.items() if v != top}
-                    return part.apply(self._lift(top, Form.from_terms(ZERO, rest)))
+                    part.apply(self._lift(top, Form.from_terms(ZERO, rest)))
+                    break
 
     def _respelled(self, node: int, like: int) -> Change | None:
         """The lift that makes one node the other, if their gaps are positive multiples."""

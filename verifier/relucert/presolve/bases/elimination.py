@@ -1,7 +1,7 @@
 """Chooses pivots that leave a layer's linear rows with fewer weights."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Container, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from itertools import chain, filterfalse
 from typing import NamedTuple
 
@@ -43,21 +43,21 @@ def is_unclipped(row: Row) -> bool:
     return not row or min(row.values()) > ZERO
 
 
-def reductions(rows: Rows, signed: Collection[int]) -> Iterator[Reduction]:
-    """Of a layer's linear rows. The signed ones only join those that the others leave."""
-    found = list(_among({i: row for i, row in rows.items() if i not in signed}, ()))
-    yield from found
-    if signed:
-        done = set[int]().union(*(reduction.old for reduction in found))
-        rest = {i: row for i, row in rows.items() if i not in done}
-        # One with a column of its own is a value that was meant, such as a running maximum.
-        if not (meant := _owners(_readers(rest)).intersection(signed)).issuperset(signed):
-            yield from _among({i: row for i, row in rest.items() if i not in meant}, signed)
+def reductions(unclipped: Rows, pairs: Rows) -> list[Reduction]:
+    """A pair is part of a mix only if rows that are no mix by themselves read all its columns."""
+    found = list(_among(unclipped, ()))
+    done = set[int]().union(*(reduction.old for reduction in found))
+    rest = {i: row for i, row in unclipped.items() if i not in done} if pairs else {}
+    columns = {BIAS}.union(*rest.values())
+    if pairs := {i: row for i, row in pairs.items() if columns.issuperset(row)}:
+        found += _among(rest | pairs, pairs)
+    return found
 
 
 def _among(rows: Rows, signed: Container[int]) -> Iterator[Reduction]:
     """Long sums overlap by chance, but only a mix has all the columns of another row."""
-    owners = _owners(readers := _readers(rows))
+    readers = _readers(rows)
+    owners = {own[0] for own in readers.values() if len(own) == 1}
     sharing = _groups(
         filterfalse(owners.__contains__, rows),
         lambda i: chain.from_iterable(readers.pop(column, ()) for column in rows[i]),
@@ -80,10 +80,6 @@ def _readers(rows: Rows) -> dict[int, list[int]]:
             readers[column].append(i)
     readers.pop(BIAS, None)
     return readers
-
-
-def _owners(readers: dict[int, list[int]]) -> set[int]:
-    return {own[0] for own in readers.values() if len(own) == 1}
 
 
 def _groups(starts: Iterable[int], linked: Callable[[int], Iterable[int]]) -> Iterator[list[int]]:
@@ -113,7 +109,7 @@ def _nestings(rows: Rows) -> dict[int, list[int]]:
 
 
 def _reduced(block: Rows, signed: Container[int]) -> Reduction | None:
-    """By Gauss–Jordan. None unless that spares weights, and clips no row that was not signed."""
+    """By Gauss–Jordan. None unless that spares weights, and leaves none of them negative."""
     rows, pivots, steps = Rows(), dict[int, int](), 0
     has_choice = len(set[int]().union(*block.values()) - {BIAS}) > len(block)
     choose = _extreme_column(block, signed) if has_choice else max
@@ -135,7 +131,7 @@ def _reduced(block: Rows, signed: Container[int]) -> Reduction | None:
             return None
     old = {i: block[i] for i in rows}
     is_sparser = sum(map(len, rows.values())) < sum(map(len, old.values()))
-    is_valid = all(i in signed or is_unclipped(row) for i, row in rows.items())
+    is_valid = all(map(is_unclipped, rows.values()))
     return Reduction(old, rows, pivots) if is_sparser and is_valid else None
 
 
@@ -149,11 +145,10 @@ def _extreme_column(block: Rows, signed: Container[int]) -> Callable[[Row], int]
     for factor, (i, row) in enumerate(block.items(), 2):
         add(even, ONE, {} if i in signed else row)
         add(uneven, mpq(1, factor), row)
-    for column, weight in chain.from_iterable(map(dict.items, block.values())):
-        even.setdefault(column, abs(weight))
 
     def rank(term: tuple[int, mpq]) -> tuple[bool, mpq, mpq]:
         column, weight = term
-        return column != BIAS, abs(weight) / even[column], uneven.get(column, ZERO) / even[column]
+        total = even.get(column, ONE)
+        return column != BIAS, abs(weight) / total, uneven.get(column, ZERO) / total
 
     return lambda row: max(row.items(), key=rank)[0]

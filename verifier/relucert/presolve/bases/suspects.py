@@ -26,9 +26,12 @@ class Suspects:
         rows = _rows(matrix)
         is_linear = ~np.frombuffer(bias_signs, bool) & (np.diff(matrix.indptr) > 0)
         is_linear[rows[self._is_negative[matrix.entries]]] = False
-        pairs = self.pairs(matrix, reader)[0]
-        is_linear[pairs] = True
-        is_linear[pairs] = _lack_a_column(matrix, rows, is_linear)[pairs]
+        is_read = np.zeros(matrix.columns, bool)
+        is_read[matrix.indices[is_linear[rows]]] = True
+        is_covered = np.bincount(rows, ~is_read[matrix.indices], matrix.rows) == 0
+        if (is_covered > is_linear).any():
+            pairs = self.pairs(matrix, reader)[0]
+            is_linear[pairs[is_covered[pairs]]] = True
         if not _lack_a_column(matrix, rows, is_linear).any():
             return False
         first, second = self._samples(matrix, rows, matrix.indices, matrix.rows)

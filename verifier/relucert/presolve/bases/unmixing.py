@@ -14,7 +14,7 @@ from gmpy2 import mpq
 from relucert.formats.proof import Block, Pivots
 from relucert.model.deadline import check_time
 from relucert.model.network import Layer, Matrix, Network
-from relucert.model.rationals import MINUS_ONE, ONE, ZERO
+from relucert.model.rationals import ONE, ZERO
 from relucert.model.values import ValueTable
 from relucert.presolve.bases.elimination import BIAS, Row, Rows, add, is_unclipped, reductions
 from relucert.presolve.bases.suspects import Suspects
@@ -59,6 +59,7 @@ class _Basis:
     ) -> None:
         """Those that are exactly opposite, and read only as their difference."""
         rows = self.rows
+        likely = (pair[:: -1 if is_unclipped(rows[pair[1]]) else 1] for pair in likely)
         ratios = {(i, j): c for i, j in likely if (c := _opposite(rows[i], rows[j]))}
         columns = defaultdict[int, Row](dict)
         for number, row in enumerate(_rows_of(reader, values) if ratios else ()):
@@ -69,31 +70,25 @@ class _Basis:
         }
 
     def reduce(self) -> None:
-        partners, seconds = self._partners, set(self._partners.values())
-        linear = {
-            i: row
-            for i, row in enumerate(self.rows)
-            if row and i not in seconds and (i in partners or is_unclipped(row))
-        }
-        for reduction in reductions(linear, partners):
+        rows, pairs = self.rows, {i: self.rows[i] for i in self._partners}
+        others = ((i, row) for i, row in enumerate(rows) if row and i not in pairs)
+        zeros = {i: row for i, row in enumerate(rows) if not row}
+        for reduction in reductions({i: row for i, row in others if is_unclipped(row)}, pairs):
             self._replace(*reduction)
+        if self.blocks and zeros:
+            # A negative weight on one of these would hide that its reader is not clipped.
+            self._replace(zeros, zeros, {})
 
     def _replace(self, old: Rows, new: Rows, pivots: dict[int, int]) -> None:
-        parts, pairs = {i: {i: ONE} if row else {} for i, row in new.items()}, list[int]()
-        for i, row in new.items():
-            self.rows[i] = row
+        pivoted, pairs = dict.fromkeys(pivots.values()), list[int]()
+        for i, row in old.items():
+            self.rows[i] = new[i]
+            self.neurons[i] = {pivots[c]: weight for c, weight in row.items() if c in pivots}
+            if new[i] and i not in pivoted:
+                self.neurons[i][i] = ONE
             if (j := self._partners.get(i)) is not None:
                 pairs += i, j
                 self.rows[j], self.neurons[j] = {}, {}
-                if not is_unclipped(row):
-                    add(self.rows[j], MINUS_ONE, row)
-                    parts[i][j] = MINUS_ONE
-        pivoted = dict.fromkeys(pivots.values())
-        for i, row in old.items():
-            self.neurons[i] = own = {} if i in pivoted else parts[i]
-            for column, weight in row.items():
-                if column in pivots:
-                    add(own, weight, parts[pivots[column]])
         self.blocks.append(([*(pivoted | old)], [*pivots], pairs))
 
 
