@@ -90,9 +90,10 @@ def _respelled(rows: list[Row], width: int, block: Any) -> dict[int, Row]:
         neurons[i], neurons[j] = {BIAS - 1 - j: ONE}, {BIAS - 1 - j: c}
     require(all(i in partners or _is_unclipped(rows[i]) for i in linear), "a row may be clipped")
     pivots = dict(zip(columns, linear, strict=False))
-    # An old row is its weights in the pivots' columns times their rows, plus what is left of it.
+    # An old row is its bias, plus its weights in the pivots' columns times their new rows.
     for i in linear:
         neurons[i] |= {pivots[j]: w for j, w in rows[i].items() if j in pivots}
+        neurons[i] |= {BIAS: rows[i].pop(BIAS)} if BIAS in rows[i] else {}
     for j, i in zip(columns, linear, strict=False):
         require(j in rows[i], f"row {i} has no weight left in column {j}")
         require_moderate(rows[i][j])
@@ -100,7 +101,6 @@ def _respelled(rows: list[Row], width: int, block: Any) -> dict[int, Row]:
         for other in linear:
             if other != i and j in rows[other]:
                 _add(rows[other], -rows[other][j], rows[i])
-    require(all(_is_unclipped(rows[i]) for i in linear), "a row is left with a negative number")
-    for i in filter(rows.__getitem__, linear[len(columns) :]):
-        neurons[i][i] = ONE
+    require(not any(rows[i] for i in linear[len(columns) :]), "a row without a pivot is left over")
+    require(all(_is_unclipped(rows[i]) for i in linear), "a row is left with a negative weight")
     return neurons

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator
-from itertools import chain, filterfalse
+from itertools import chain, filterfalse, islice
 from typing import NamedTuple
 
 from gmpy2 import mpq
@@ -10,8 +10,6 @@ from gmpy2 import mpq
 from relucert.model.deadline import watched
 from relucert.model.rationals import ONE, ZERO
 
-#: The column of a row's bias.
-BIAS = -1
 # Clearing a dense block takes its size in steps for each weight. A larger one was trained.
 _MOST_STEPS_FOR_A_WEIGHT = 32
 _FEW_ROWS, _MOST_ROWS = 32, 1024
@@ -48,7 +46,7 @@ def reductions(unclipped: Rows, pairs: Rows) -> list[Reduction]:
     found = list(_among(unclipped, ()))
     done = set[int]().union(*(reduction.old for reduction in found))
     rest = {i: row for i, row in unclipped.items() if i not in done} if pairs else {}
-    columns = {BIAS}.union(*rest.values())
+    columns = set[int]().union(*rest.values())
     if pairs := {i: row for i, row in pairs.items() if columns.issuperset(row)}:
         found += _among(rest | pairs, pairs)
     return found
@@ -78,7 +76,6 @@ def _readers(rows: Rows) -> dict[int, list[int]]:
     for i, row in rows.items():
         for column in row:
             readers[column].append(i)
-    readers.pop(BIAS, None)
     return readers
 
 
@@ -94,13 +91,13 @@ def _groups(starts: Iterable[int], linked: Callable[[int], Iterable[int]]) -> It
 
 
 def _nestings(rows: Rows) -> dict[int, list[int]]:
-    """Links each row to the shortest other one that has all its columns."""
-    order = sorted(rows, key=lambda i: len(rows[i]) - (BIAS in rows[i]), reverse=True)
+    """Links each row to the shortest few that have all its columns."""
+    order = sorted(rows, key=lambda i: len(rows[i]), reverse=True)
     readers, links = defaultdict[int, list[int]](list), defaultdict[int, list[int]](list)
     for i in watched(order):
-        columns = rows[i].keys() - {BIAS}
-        longer = reversed(min(map(readers.__getitem__, columns), key=len, default=[]))
-        if (holder := next((j for j in longer if columns <= rows[j].keys()), None)) is not None:
+        columns = rows[i].keys()
+        longer = reversed(min(map(readers.__getitem__, columns), key=len))
+        for holder in islice((j for j in longer if columns <= rows[j].keys()), _FEW_ROWS):
             links[i].append(holder)
             links[holder].append(i)
         for column in columns:
@@ -111,15 +108,15 @@ def _nestings(rows: Rows) -> dict[int, list[int]]:
 def _reduced(block: Rows, signed: Container[int]) -> Reduction | None:
     """By Gauss–Jordan. None unless that spares weights, and leaves none of them negative."""
     rows, pivots, steps = Rows(), dict[int, int](), 0
-    has_choice = len(set[int]().union(*block.values()) - {BIAS}) > len(block)
+    has_choice = len(set[int]().union(*block.values())) > len(block)
     choose = _extreme_column(block, signed) if has_choice else max
     for i in sorted(block, key=lambda i: (i in signed, len(block[i]))):
         row = dict(block[i])
         steps += _MOST_STEPS_FOR_A_WEIGHT * len(row)
         for column in pivots.keys() & row.keys():
             steps -= add(row, -row[column], rows[pivots[column]])
-        if row and (column := choose(row)) != BIAS:
-            if (lead := row[column]) != ONE:
+        if row:
+            if (lead := row[column := choose(row)]) != ONE:
                 row = {c: weight / lead for c, weight in row.items()}
             for other in rows.values():
                 if column in other:
@@ -146,9 +143,9 @@ def _extreme_column(block: Rows, signed: Container[int]) -> Callable[[Row], int]
         add(even, ONE, {} if i in signed else row)
         add(uneven, mpq(1, factor), row)
 
-    def rank(term: tuple[int, mpq]) -> tuple[bool, mpq, mpq]:
+    def rank(term: tuple[int, mpq]) -> tuple[mpq, mpq]:
         column, weight = term
         total = even.get(column, ONE)
-        return column != BIAS, abs(weight) / total, uneven.get(column, ZERO) / total
+        return abs(weight) / total, uneven.get(column, ZERO) / total
 
     return lambda row: max(row.items(), key=rank)[0]

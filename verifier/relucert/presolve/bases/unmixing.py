@@ -16,8 +16,11 @@ from relucert.model.deadline import check_time
 from relucert.model.network import Layer, Matrix, Network
 from relucert.model.rationals import ONE, ZERO
 from relucert.model.values import ValueTable
-from relucert.presolve.bases.elimination import BIAS, Row, Rows, add, is_unclipped, reductions
+from relucert.presolve.bases.elimination import Row, Rows, add, is_unclipped, reductions
 from relucert.presolve.bases.suspects import Suspects
+
+#: The column of a row's bias.
+_BIAS = -1
 
 
 def unmixed(network: Network) -> tuple[Network, Pivots]:
@@ -70,26 +73,30 @@ class _Basis:
         }
 
     def reduce(self) -> None:
-        rows, pairs = self.rows, {i: self.rows[i] for i in self._partners}
-        others = ((i, row) for i, row in enumerate(rows) if row and i not in pairs)
-        zeros = {i: row for i, row in enumerate(rows) if not row}
-        for reduction in reductions({i: row for i, row in others if is_unclipped(row)}, pairs):
+        linear = {
+            i: {column: weight for column, weight in row.items() if column != _BIAS}
+            for i, row in enumerate(self.rows)
+            if i in self._partners or is_unclipped(row)
+        }
+        pairs = {i: row for i in self._partners if (row := linear[i])}
+        others = {i: row for i, row in linear.items() if row and i not in pairs}
+        for reduction in reductions(others, pairs):
             self._replace(*reduction)
-        if self.blocks and zeros:
+        if self.blocks and (constants := {i: row for i, row in linear.items() if not row}):
             # A negative weight on one of these would hide that its reader is not clipped.
-            self._replace(zeros, zeros, {})
+            self._replace(constants, constants, {})
 
     def _replace(self, old: Rows, new: Rows, pivots: dict[int, int]) -> None:
-        pivoted, pairs = dict.fromkeys(pivots.values()), list[int]()
+        pairs = list[int]()
         for i, row in old.items():
-            self.rows[i] = new[i]
             self.neurons[i] = {pivots[c]: weight for c, weight in row.items() if c in pivots}
-            if new[i] and i not in pivoted:
-                self.neurons[i][i] = ONE
+            if _BIAS in self.rows[i]:
+                self.neurons[i][_BIAS] = self.rows[i][_BIAS]
+            self.rows[i] = new[i]
             if (j := self._partners.get(i)) is not None:
                 pairs += i, j
                 self.rows[j], self.neurons[j] = {}, {}
-        self.blocks.append(([*(pivoted | old)], [*pivots], pairs))
+        self.blocks.append(([*(dict.fromkeys(pivots.values()) | old)], [*pivots], pairs))
 
 
 def _opposite(row: Row, other: Row) -> mpq:
@@ -114,12 +121,12 @@ def _rows_of(layer: Layer, values: list[mpq]) -> list[Row]:
     terms = zip(matrix.indices.tolist(), map(values.__getitem__, matrix.entries.tolist()))
     rows = [dict(islice(terms, length)) for length in np.diff(matrix.indptr).tolist()]
     for i in np.flatnonzero(layer.bias).tolist():
-        rows[i][BIAS] = values[layer.bias.item(i)]
+        rows[i][_BIAS] = values[layer.bias.item(i)]
     return rows
 
 
 def _with_rows(layer: Layer, rows: list[Row], table: ValueTable) -> Layer:
-    bias = table.codes(row.pop(BIAS, ZERO) for row in rows)
+    bias = table.codes(row.pop(_BIAS, ZERO) for row in rows)
     places = np.repeat(np.arange(len(rows)), list(map(len, rows)))
     columns = np.fromiter(chain.from_iterable(rows), np.int64)
     entries = table.codes(chain.from_iterable(map(dict.values, rows)))
