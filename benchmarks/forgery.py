@@ -168,7 +168,7 @@ def mutate_claim(run: dict[str, Any], random: Random) -> None:
 
 def mutate_proof(run: dict[str, Any], random: Random) -> None:
     parts = [entry.get("steps") for entry in run["entries"]]
-    parts += [run["header"].get("caps"), *(items for _, items in run["rewrites"])]
+    parts += [*map(run["header"].get, ("caps", "pivots")), *(items for _, items in run["rewrites"])]
     if not (parts := [part for part in parts if part]):
         return
     holder, key = random.choice(list(_slots(random.choice(parts))))

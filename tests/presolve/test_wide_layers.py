@@ -55,14 +55,14 @@ def member(name, samples=7, features=4):
         ("tensor_splines+shuffle", "lattice"),
         ("clamps+duplicate", "lift"),
         ("cordic+shuffle", "lift"),
-        ("cordic", "open"),
+        ("prefix_sums", "open"),
         ("invertible_resnet", "name"),
         ("autoencoders", "raise"),
     ],
 )
 def test_members_of_the_zoo_get_the_checkers_graph(name, step, in_arrays):
     in_arrays(cycle([True]))
-    graph = assert_the_checker_builds_the_same(*member(name))
+    graph = assert_the_checker_builds_the_same(*member(name, features=12 if step == "open" else 4))
     told = [item for rows in graph.rewrites.values() for item in rows if isinstance(item, str)]
     assert f'"{step}"' in "".join(told)
 

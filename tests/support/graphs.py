@@ -2,14 +2,27 @@
 
 import json
 
+import numpy as np
+
 from relucert.formats.proof import spelled_rewrites
 from relucert.presolve.flatten import flatten
 from relucert_check import forms
 from relucert_check.graph import Graph
+from relucert_check.network import Matrix, Network
+from relucert_check.pivots import pivoted
 
 
 def parts(form):
     return form.constant, tuple(form.variables), tuple(form.weights)
+
+
+def as_the_checker_reads(network):
+    matrices = [
+        Matrix(m.rows, m.columns, np.repeat(range(m.rows), np.diff(m.indptr)), m.indices, m.entries)
+        for m in (layer.matrix for layer in network.layers)
+    ]
+    bias = np.concatenate([layer.bias for layer in network.layers])
+    return Network(network.inputs, list(network.values), matrices, bias, None, [])
 
 
 def assert_the_checker_builds_the_same(network, hull):
@@ -18,21 +31,8 @@ def assert_the_checker_builds_the_same(network, hull):
         depth: dict(json.loads(spelled_rewrites(rows))) for depth, rows in graph.rewrites.items()
     }
     own = Graph(forms.Box(hull.lower, hull.upper))
-    outputs = [forms.variable(j) for j in range(network.inputs)]
-    for depth, layer in enumerate(network.layers):
-        sources, outputs, matrix = outputs, [], layer.matrix
-        hidden = depth < len(network.layers) - 1
-        for row, bias in enumerate(network.values[code] for code in layer.bias):
-            span = range(matrix.indptr[row], matrix.indptr[row + 1])
-            products = [
-                (network.values[matrix.entries[k]], sources[matrix.indices[k]]) for k in span
-            ]
-            steps = rewrites.get(depth, {}).pop(row, None)
-            if hidden and depth and not bias and len(products) == 1 and products[0][0] > 0:
-                assert steps is None
-                outputs.append(products[0][1].times(products[0][0]))
-            else:
-                outputs.append(own.neuron(bias, products, steps, hidden))
+    layers = pivoted(as_the_checker_reads(network), json.loads(json.dumps(graph.pivots)))
+    outputs = own.flatten(layers, rewrites)
     assert len(own.nodes) == len(graph.slots)
     assert list(map(parts, outputs)) == list(map(parts, graph.outputs))
     for z in graph.reached[graph.inputs :].tolist():

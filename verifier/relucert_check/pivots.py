@@ -70,14 +70,15 @@ def _rows(matrix: Matrix, bias: Array, values: list[Q], neurons: dict[int, Row])
     return rows
 
 
+def _indices(listed: Any, size: int, what: str) -> list[int]:
+    return [index(i, size, what) for i in items(listed, "a block's list")]
+
+
 def _respelled(rows: list[Row], width: int, block: Any) -> dict[int, Row]:
     """In place. Gives each old neuron of the block as a sum of the new ones."""
-    linear, columns, pairs = (
-        [index(i, size, "a row or column") for i in items(listed, "a block's list")]
-        for listed, size in zip(
-            items(block, "a block", 3), (len(rows), width, len(rows)), strict=True
-        )
-    )
+    linear, columns, pairs = items(block, "a block", 3)
+    linear, pairs = (_indices(listed, len(rows), "the row") for listed in (linear, pairs))
+    columns = _indices(columns, width, "the column")
     require(len(columns) <= len(linear) and len(pairs) % 2 == 0, "a block's lists do not fit")
     partners = dict(zip(pairs[::2], pairs[1::2], strict=True))
     neurons: dict[int, Row] = {i: {} for i in (*linear, *partners.values())}
@@ -88,19 +89,24 @@ def _respelled(rows: list[Row], width: int, block: Any) -> dict[int, Row]:
         c = next((-rows[j].get(column, ZERO) / w for column, w in rows[i].items()), ZERO)
         require(c > 0 and not _add(rows[j], c, rows[i]), f"rows {i} and {j} are not opposite")
         neurons[i], neurons[j] = {BIAS - 1 - j: ONE}, {BIAS - 1 - j: c}
-    require(all(i in partners or _is_unclipped(rows[i]) for i in linear), "a row may be clipped")
     pivots = dict(zip(columns, linear, strict=False))
-    # An old row is its bias, plus its weights in the pivots' columns times their new rows.
     for i in linear:
+        require(i in partners or _is_unclipped(rows[i]), f"row {i} may be clipped")
         neurons[i] |= {pivots[j]: w for j, w in rows[i].items() if j in pivots}
-        neurons[i] |= {BIAS: rows[i].pop(BIAS)} if BIAS in rows[i] else {}
-    for j, i in zip(columns, linear, strict=False):
-        require(j in rows[i], f"row {i} has no weight left in column {j}")
-        require_moderate(rows[i][j])
-        rows[i] = _add({}, 1 / rows[i][j], rows[i])
-        for other in linear:
-            if other != i and j in rows[other]:
-                _add(rows[other], -rows[other][j], rows[i])
-    require(not any(rows[i] for i in linear[len(columns) :]), "a row without a pivot is left over")
-    require(all(_is_unclipped(rows[i]) for i in linear), "a row is left with a negative weight")
+        if BIAS in rows[i]:
+            neurons[i][BIAS] = rows[i].pop(BIAS)
+    _eliminate([rows[i] for i in linear], columns)
     return neurons
+
+
+def _eliminate(rows: list[Row], columns: list[int]) -> None:
+    """Afterwards each old row is the sum of the new ones, times its weights in these columns."""
+    for row, j in zip(rows, columns, strict=False):
+        require(j in row, f"a row has no weight left in its column {j}")
+        require_moderate(row[j])
+        row |= _add({}, 1 / row[j], row)
+        for other in rows:
+            if other is not row and j in other:
+                _add(other, -other[j], row)
+    require(not any(rows[len(columns) :]), "a row without a column is not 0 in the end")
+    require(all(map(_is_unclipped, rows)), "a row is left with a negative weight")
