@@ -205,8 +205,8 @@ def test_each_kind_of_claim_tells_its_pivots(tmp_path):
     network, data = relucert.Network.from_dense(layers, "sign", "ab"), ([[4, 1], [1, 4]], [*"ba"])
     runs = {
         "certify": lambda out: relucert.certify(data, network=network, radius=1, out=out),
-        "radius": lambda out: relucert.radius(data, network=network, out=out),
-        "lipschitz": lambda out: relucert.lipschitz(network, out=out),
+        "radius": lambda out: relucert.robust_radii(data, network=network, out=out),
+        "lipschitz": lambda out: relucert.lipschitz_constant(network, out=out),
         "float32": lambda out: relucert.certify(data, network=network, float32=True, out=out),
     }
     for name, run in runs.items():
@@ -214,6 +214,15 @@ def test_each_kind_of_claim_tells_its_pivots(tmp_path):
         assert relucert.check(tmp_path / name).verdict == "proved"
         header = (tmp_path / name / "proof.jsonl").read_text().partition("\n")[0]
         assert ("pivots" in header) == (name != "float32")
+
+
+def test_long_lines_that_differ_only_in_the_middle_each_find_their_twin():
+    net, lead = relucert.Builder(3), mpq(2**70 + 1, 2**70)
+    lines = np.array([[1, 1, lead], [1, 2, lead]]) @ net.inputs
+    net.layer(plus=lines, minus=-3 * lines)
+    network = net.output(net["plus"] - net["minus"] / 3)
+    graph = assert_the_checker_builds_the_same(network, relucert.Box.ball([mpq(0)] * 3, mpq(1)))
+    assert len(graph.reached) == 3
 
 
 def test_two_lifts_of_one_node_cancel():

@@ -55,7 +55,7 @@ def member(name, samples=7, features=4):
         ("tensor_splines+shuffle", "lattice"),
         ("clamps+duplicate", "lift"),
         ("cordic+shuffle", "lift"),
-        ("prefix_sums", "open"),
+        ("convex_difference", "open"),
         ("invertible_resnet", "name"),
         ("autoencoders", "raise"),
     ],

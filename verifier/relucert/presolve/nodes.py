@@ -205,7 +205,9 @@ class Nodes(NodeView):
         lead = line.weights[-1]
         key = line.variables, line.weights[0] / lead, line.constant / lead
         older = self._long_lines.setdefault(key, line)
-        if (factor := older.weights[-1] / lead) != ONE and line.scaled(factor).key == older.key:
+        if line.scaled(older.weights[-1] / lead).key != older.key:
+            older = self._long_lines.setdefault((key, line.scaled(ONE / lead).key), line)
+        if (factor := older.weights[-1] / lead) != ONE:
             self.factors[node] = factor
 
     def sum(self, form: Form) -> int:
