@@ -206,7 +206,7 @@ def test_each_kind_of_claim_tells_its_pivots(tmp_path):
     runs = {
         "certify": lambda out: relucert.certify(data, network=network, radius=1, out=out),
         "radius": lambda out: relucert.robust_radii(data, network=network, out=out),
-        "lipschitz": lambda out: relucert.lipschitz_constant(network, out=out),
+        "lipschitz": lambda out: relucert.lipschitz_bounds(network, out=out),
         "float32": lambda out: relucert.certify(data, network=network, float32=True, out=out),
     }
     for name, run in runs.items():
