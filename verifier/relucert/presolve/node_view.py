@@ -1,7 +1,7 @@
 """What rewrites may ask of the graph, whether they work on one row or on many side by side."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -68,6 +68,12 @@ class NodeView(ABC):
     def is_bend(self, node: int) -> bool:
         """Whether its gap has one term."""
         return len(self[node][2].weights) == 1
+
+    def hinges_among(self, variables: Collection[int]) -> tuple[list[int], list[int]]:
+        """The ReLUs whose sides have one variable, and those. It may miss any but theirs."""
+        relus = (v for v in variables if v in self.relus and self.may_read(v, variables))
+        hinges = list(filter(self.is_bend, relus))
+        return hinges, [self.side(hinge).variables[0] for hinge in hinges]
 
     def may_read(self, node: int, variables: Iterable[int]) -> bool:
         """False only if the node depends on none of them. It spares a look at its sides."""

@@ -1,7 +1,7 @@
 """The nodes of a graph while it grows. docs/certificate.md, "The graph", has the rules."""
 
 from array import array
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import lru_cache
 from itertools import combinations
 from operator import mul
@@ -85,6 +85,8 @@ class Nodes(NodeView):
         self.neuron = (0, 0)
         self.origins = array("i", self.neuron * self.inputs)
         self._is_sum = bytearray(self.inputs)
+        #: The variable of each ReLU whose side has just one, and else −1.
+        self._bent = array("i", [-1] * self.inputs)
         #: Whether a ReLU has kept its lead, so that its node depends on its neuron's scale.
         self.has_long_lead = False
         self._long_lines: dict[object, Form] = {}
@@ -159,8 +161,13 @@ class Nodes(NodeView):
         variables = np.asarray(form.variables)
         return variables[np.frombuffer(self._is_sum, bool).take(variables)].tolist()  # type: ignore[no-any-return]
 
+    def hinges_among(self, variables: Collection[int]) -> tuple[list[int], list[int]]:
+        own = np.fromiter(variables, np.int64, len(variables))
+        bent = np.frombuffer(self._bent, np.int32).take(own)
+        return own[bent >= 0].tolist(), bent[bent >= 0].tolist()
+
     def reserve(
-        self, ends: Codes, depths: Codes, bends: Codes, origins: Codes, is_sum: Any
+        self, ends: Codes, depths: Codes, bends: Codes, origins: Codes, is_sum: Any, bent: Codes
     ) -> None:
         """The next numbers, for nodes of the store."""
         self.nodes += [None] * len(ends)
@@ -171,6 +178,7 @@ class Nodes(NodeView):
         self.bends.frombytes(bends.tobytes())
         self.origins.frombytes(origins.tobytes())
         self._is_sum += is_sum.tobytes()
+        self._bent.frombytes(bent.tobytes())
 
     def free_variable(self, radius: mpq) -> Form:
         return Form.of(self._append(None, -radius, radius))
@@ -281,6 +289,9 @@ class Nodes(NodeView):
         low_code, high_code = table.code(low) if low else 0, table.code(high)
         self.nodes.append(node)
         self._is_sum.append(node is not None and node[0] is node[1])
+        is_hinge = len(self.nodes) - 1 in self.relus and node and len(node[2].weights) == 1
+        read = (*node[0].variables, *node[1].variables) if node and is_hinge else ()
+        self._bent.append(read[0] if len(read) == 1 else -1)
         self.codes.append(low_code)
         self.codes.append(high_code)
         self.lower.append(table.values[low_code])

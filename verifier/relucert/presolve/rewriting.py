@@ -16,6 +16,7 @@ from relucert.model.form import NOTHING, Form
 from relucert.model.outcome import Step
 from relucert.model.rationals import ONE, ZERO, negated, ratios
 from relucert.presolve.drafts import MANY_TERMS, SHORT_FORM, Change, Draft, substitution
+from relucert.presolve.hinges import turns
 from relucert.presolve.names import Names
 from relucert.presolve.node_view import NodeView
 from relucert.presolve.surfaces import LEAST_HINGES, surfaces
@@ -70,6 +71,9 @@ class Rewriter:
             draft.apply(*self._signal_changes((ratios(weights), neurons)))
         if len(draft.terms) > 1 and self._may_change(draft.terms):
             self._join_twins(draft)
+            if len(draft.terms) > _FEW_TERMS:
+                for hinge, moved in turns(self._nodes, draft.terms):
+                    draft.apply(self._lift(hinge, moved, inner=False))
             self._names.open_cancelling(draft)
             self._names.open_dense_basis(draft)
             self._make_clips(draft)
