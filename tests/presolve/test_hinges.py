@@ -1,0 +1,58 @@
+"""However a sum of curves faces its ReLUs, intervals on it are exact."""
+
+from itertools import product
+
+import numpy as np
+import pytest
+from gmpy2 import mpq
+
+import relucert
+from relucert.model.deadline import Deadline
+from relucert.model.work import Work
+from relucert.presolve.enclosures import Encloser
+from relucert.presolve.ranges import Ranges
+from support.graphs import assert_the_checker_builds_the_same
+
+FEATURES, FAR = 12, 100
+HULL = relucert.Box.ball([mpq(0)] * FEATURES, mpq(9))
+# Each curve's hinges, as weight, direction and kink.
+CURVES = {
+    "absolute": [(1, 1, 0), (1, -1, 0)],
+    "distance to an interval": [(1, 1, 1), (1, -1, -1)],
+    "convex": [(1, 1, 0), (2, 1, 1), (3, -1, -1)],
+    "concave": [(-2, 1, 1), (-1, -1, -1)],
+    "clip": [(1, 1, -1), (-1, 1, 1)],
+    "trapezoid": [(1, 1, -2), (-1, 1, -1), (-1, 1, 1), (1, 1, 2)],
+}
+
+
+def total(hinges, turned):
+    """A ReLU that is turned is spelled z + relu(−z)."""
+    net = relucert.Builder(FEATURES)
+    lines = [direction * (net.inputs - kink) for _, direction, kink in hinges]
+    parts = {f"hinge {k}": -z if turned[k] else z for k, z in enumerate(lines)}
+    net.layer(x=net.inputs + FAR, **parts)
+    terms = (
+        weight * (net[f"hinge {k}"] + turned[k] * direction * (net["x"] - FAR - kink))
+        for k, (weight, direction, kink) in enumerate(hinges)
+    )
+    return net.output(sum(terms).sum())
+
+
+def interval(graph, box):
+    encloser = Encloser(graph)
+    (floats,) = encloser.run([box], encloser.buffers())
+    ranges = Ranges(encloser, box, floats, Work(Deadline()))
+    return [ranges.end(graph.outputs[0], top) for top in (False, True)]
+
+
+@pytest.mark.parametrize("name", CURVES)
+def test_every_spelling_is_tight_where_the_curve_is_monotone(name):
+    hinges = CURVES[name]
+    for turned in product((0, 1), repeat=len(hinges)):
+        network = total(hinges, turned)
+        graph = assert_the_checker_builds_the_same(network, HULL)
+        for ends in np.array([(-6, -3), (-3, 0), (0, 3), (3, 6)]) * mpq(1, 2):
+            low, high = ((end,) * FEATURES for end in ends)
+            values = sorted(network.evaluate(corner)[0] for corner in (low, high))
+            assert interval(graph, relucert.Box(low, high)) == values, (turned, ends)
