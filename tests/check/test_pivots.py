@@ -1,6 +1,7 @@
 """The header's `pivots`, by the plain and the fast rules."""
 
 from contextlib import suppress
+from dataclasses import replace
 from random import Random
 
 import pytest
@@ -86,6 +87,19 @@ def test_layers(tmp_path, pivots, error):
 
 def test_float32_takes_no_pivots(tmp_path):
     verdict(folder(tmp_path, MIXED, [[1, [BOTH]]], float32=True), "would change the rounding")
+
+
+def test_nor_does_a_float32_witness(tmp_path):
+    queries = [query([-1, -1], [1, 1], [constraint(y=[1])])]
+    header = {"queries": queries, "float32": True, "pivots": [[1, [BOTH]]]}
+    write(tmp_path, network(MIXED), [{"witness": ["0", "0"]}], **header)
+    verdict(tmp_path, "would change the rounding")
+
+
+def test_biases_may_be_stored_in_any_type_of_integer():
+    old = as_the_checker_reads(Network.from_dense(MIXED))
+    new = pivoted(replace(old, bias=old.bias.astype("uint64")), [[1, [BOTH]]])
+    assert new.replay([Q(2), Q(5)]) == [2]
 
 
 def test_whatever_is_accepted_keeps_the_function():

@@ -95,7 +95,8 @@ def test_a_slice_has_one_unit_for_each_kink(tmp_path, monkeypatch):
     assert not names["branch"]
 
 
-def test_a_trade_may_change_the_weight_of_the_next(tmp_path):
+def test_a_trade_may_change_the_weight_of_the_next(tmp_path, monkeypatch):
+    monkeypatch.setattr("relucert.presolve.flatten.unmixed", lambda network: (network, ()))
     layers = [
         ([[1, -1, 0, 0], [0, 0, 1, -1], [0, 0, 0, 1]], [0, 0, 2]),
         ([[1, 0, 0], [0, 1, 0], [0, 1, 1], [1, 0, 0], [0, 1, 1]], [0] * 5),

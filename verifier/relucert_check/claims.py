@@ -96,7 +96,8 @@ class Run:
     def confirm_steps(self, jobs: list[Job], is_float32: bool = False) -> None:
         with within(HEADER):
             hull, header = self.hull(), self.proof.header
-            require(not is_float32 or "pivots" not in header, "pivots would change the rounding")
+            is_rounded = header.get("float32", False)
+            require(not (is_rounded and "pivots" in header), "pivots would change the rounding")
         if jobs or self.proof.rewrites or "tilts" in header or "pivots" in header:
             graph = float32.Float32Graph(hull) if is_float32 else self.engine.graph(hull)
             self.engine.confirm(self.flat(graph, hull), jobs)

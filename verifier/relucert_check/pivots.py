@@ -45,7 +45,7 @@ def pivoted(network: Network, told: Any) -> Network:
             arrays = np.array(weights, np.int64).reshape(-1, 3).T.copy()
             matrix = Matrix(matrix.height, matrix.width, *arrays)
         matrices.append(matrix)
-        biases.append(bias)
+        biases.append(bias.astype(np.int64))
     return replace(network, values=values, matrices=matrices, bias=np.concatenate(biases))
 
 

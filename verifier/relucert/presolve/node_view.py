@@ -45,7 +45,7 @@ class NodeView(ABC):
 
     @abstractmethod
     def kin(self, variables: Sequence[int]) -> list[tuple[int, int]]:
-        """The pairs of these that a user knows by one neuron."""
+        """The pairs of nodes among these that a user knows by one neuron."""
 
     @abstractmethod
     def interval(self, form: Form) -> Interval: ...

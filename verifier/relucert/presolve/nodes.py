@@ -114,7 +114,7 @@ class Nodes(NodeView):
 
     def kin(self, variables: Sequence[int]) -> list[tuple[int, int]]:
         origins = self.origins
-        neurons = {v: (origins[2 * v], origins[2 * v + 1]) for v in variables if v >= self.inputs}
+        neurons = {v: (origins[2 * v], origins[2 * v + 1]) for v in variables if self.depths[v]}
         pairs = combinations(neurons, 2) if len(set(neurons.values())) < len(neurons) else ()
         return [(one, other) for one, other in pairs if neurons[one] == neurons[other]]
 

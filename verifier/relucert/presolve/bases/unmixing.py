@@ -62,7 +62,7 @@ class _Basis:
     ) -> None:
         """Those that are exactly opposite, and read only as their difference."""
         rows = self.rows
-        likely = (pair[:: -1 if is_unclipped(rows[pair[1]]) else 1] for pair in likely)
+        likely = ((j, i) if is_unclipped(rows[j]) else (i, j) for i, j in likely)
         ratios = {(i, j): c for i, j in likely if (c := _opposite(rows[i], rows[j]))}
         columns = defaultdict[int, Row](dict)
         for number, row in enumerate(_rows_of(reader, values) if ratios else ()):
