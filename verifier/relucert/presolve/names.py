@@ -10,7 +10,7 @@ from relucert.presolve.drafts import MANY_TERMS, SHORT_FORM, Draft, opening
 from relucert.presolve.node_view import NodeView
 
 _MOST_TERMS_TO_OPEN = 20_000
-_MOST_TERMS_IN_A_MIXTURE, _OVERLAP = 50_000, 4
+_MOST_TERMS_IN_A_ROW, _MOST_TERMS_IN_A_LAYER, _OVERLAP = 50_000, 2_000_000, 4
 
 
 class Names:
@@ -58,15 +58,14 @@ class Names:
     def open_dense_basis(self, draft: Draft) -> None:
         """Many names over the same few variables, as in a dense basis, are opened to the bottom.
 
-        Only where few rows mix them: a trained layer would cost its width times more.
+        A trained layer would cost its width times more. So either few rows must mix them, or
+        they must be affine in the inputs, where intervals then become exact.
         """
         sums, side = self._nodes.sums, self._nodes.side
         if not self._mixing_rows:
             return
         pending = self._names(draft)
-        if len(pending) <= max(SHORT_FORM, _OVERLAP * self._mixing_rows):
-            return
-        if (names := tuple(pending)) in self._unmixed:
+        if len(pending) <= SHORT_FORM or (names := tuple(pending)) in self._unmixed:
             return
         self._unmixed.add(names)
         seen, total = set(draft.terms), 0
@@ -74,9 +73,13 @@ class Names:
             new = set(side(name).variables) - seen
             seen |= new
             pending += filter(sums.__contains__, new)
-            if (total := total + len(side(name).weights)) > _MOST_TERMS_IN_A_MIXTURE:
+            if (total := total + len(side(name).weights)) > _MOST_TERMS_IN_A_ROW:
                 return
-        if _OVERLAP * (len(seen) - len(pending)) <= total:
+        is_affine = max(seen.difference(pending), default=0) < self._nodes.inputs
+        is_cheap = _OVERLAP * self._mixing_rows < len(names) or (
+            is_affine and self._mixing_rows * total <= _MOST_TERMS_IN_A_LAYER
+        )
+        if is_cheap and _OVERLAP * (len(seen) - len(pending)) <= total:
             self._unmixed.remove(names)
             self._mixed.update(name for name in names if not side(name).is_long)
             for name in sorted(pending, reverse=True):
@@ -119,7 +122,7 @@ class Names:
         if not (places or is_wanted()):
             return form
         state, rest = form.parted(places)
-        # What a mixture opened will be opened again, and short links would each cost a step.
+        # What a dense basis opened will be opened again, and short links would each cost a step.
         if self._mixed and (mixed := self._mixed.intersection(rest.variables)):
             flat = Draft(rest)
             flat.apply(*map(self._opening, sorted(mixed, reverse=True)))
