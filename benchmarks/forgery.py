@@ -72,6 +72,10 @@ def real_run(folder: Path, seed: int) -> dict[str, Any]:
         return [Fraction(random.randint(-4, 4), 2) for _ in range(count)]
 
     layers = [([numbers(n) for _ in range(m)], numbers(m)) for n, m in pairwise(sizes)]
+    if seed % 4 == 1:
+        # Two neurons travel as their sum and their difference, which takes pivots.
+        layers[1] = [[1, 1, 0, 0], [1, -1, 0, 0], [-1, 1, 0, 0]], [0, 0, 0]
+        layers[2] = [[a, b, -b] for a, b, _ in layers[2][0]], layers[2][1]
     given = relucert.Network.from_dense(layers, rule, "ab")
     grid = [[Fraction(i, 2), Fraction(j, 2)] for i in range(-3, 4) for j in range(-3, 4)]
     scores = {tuple(x): given.evaluate(x) for x in grid}

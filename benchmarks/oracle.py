@@ -151,7 +151,7 @@ def _is_lipschitz(run: Any, x: list[Any], y: list[Any]) -> bool:
 def is_true(run: Any) -> bool:
     """Runs that differ only in their steps share one answer."""
     entries = [{k: v for k, v in entry.items() if k != "steps"} for entry in run["entries"]]
-    header = {k: v for k, v in run["header"].items() if k not in ("hull", "caps")}
+    header = {k: v for k, v in run["header"].items() if k not in ("hull", "caps", "pivots")}
     return _is_true(json.dumps(run | {"entries": entries, "header": header, "rewrites": []}))
 
 

@@ -241,11 +241,11 @@ def test_two_lifts_of_one_node_cancel():
 
 
 def test_dense_affine_layers_in_a_row_get_exact_intervals():
-    net, random = relucert.Builder(12), np.random.default_rng(0)
-    first, second = random.integers(-3, 4, (2, 12, 12))
-    net.layer(z=first @ net.inputs + 100)
-    net.layer(z=second @ (net["z"] - 100))
+    net, random = relucert.Builder(24), np.random.default_rng(0)
+    first, second = random.integers(-3, 4, (2, 24, 24))
+    net.layer(z=first @ net.inputs + 200)
+    net.layer(z=second @ (net["z"] - 200))
     network = net.output(net["z"])
-    graph = assert_the_checker_builds_the_same(network, relucert.Box.ball([mpq(0)] * 12, mpq(1)))
+    graph = assert_the_checker_builds_the_same(network, relucert.Box.ball([mpq(0)] * 24, mpq(1)))
     tops = [form.weights[0] * graph.range(form.variables[0])[1] for form in graph.outputs]
     assert tops == abs(second @ first).sum(axis=1).tolist()
