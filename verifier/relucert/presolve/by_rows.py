@@ -5,7 +5,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 from itertools import islice
 from operator import mul
 from typing import Any, NamedTuple, TypeVar
@@ -24,6 +24,7 @@ from relucert.presolve.rewriting import Rewriter, Row, Signal
 from relucert.presolve.rounding import Rounding
 from relucert.presolve.rows import SHORT_ROW, Pattern
 from relucert.presolve.signals import Signals
+from relucert.presolve.totals import Totals
 
 _LONGEST_KEPT = 256
 _LONG_ROW, _ROWS_WORTH_BOUNDING = 100, 16
@@ -74,6 +75,7 @@ class RowByRow:
         self.kept_elsewhere: Callable[[Form], Form | None] = lambda _: None
         #: How many of this layer's new neurons read each long sum.
         self._uses = Counter[Any]()
+        self._totals = Totals([])
         #: The lines of this layer's short rows.
         self._lines: dict[Signal, _Line] = {}
         self._values = signals.table.values
@@ -168,6 +170,7 @@ class RowByRow:
     def _start_layer(self, sums: Collection[_Sum], dead: int) -> None:
         long = [each for each in sums if len(each[1].terms.weights) > SHORT_FORM]
         keys = [line.terms.key for _, line, _ in long]
+        self._totals = Totals([line.terms for _, line, _ in long])
         self._uses = Counter(keys) if len(long) > 1 else Counter()
         if 0 < len(self._uses) < len(keys):
             self._uses = Counter(key for key, _ in set(zip(keys, map(_hinge, long))))
@@ -234,7 +237,8 @@ class RowByRow:
 
         (depth, row), terms = self.nodes.neuron, line.terms
         is_shared = depth == self._last or self._uses.get(terms.key, 0) > 1
-        known = Row(self._parts(layer, row, signals, line), is_shared, is_on)
+        compares = cache(partial(self._totals.has_a_side_of, terms))
+        known = Row(self._parts(layer, row, signals, line), is_shared, is_on, compares)
         form, steps = self.rewriter.rewrite(terms, known)
         # A short row may repeat with no steps of its own, so the checker must keep these.
         if line.neurons or len(line.terms.weights) <= _LONGEST_KEPT:

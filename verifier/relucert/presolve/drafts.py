@@ -61,6 +61,14 @@ def substitution(step: Step, node: int, new: int, weight: mpq, moved: Form) -> C
     return step, node, -moved.constant, terms
 
 
+def renaming(nodes: NodeView, name: int, moved: Form) -> Change:
+    """A lift of a sum, which leaves it some terms."""
+    side = nodes.side(name) + moved
+    lead = abs(side.weights[-1])
+    step = "lift", name, moved.spelled(), str(ONE / lead), (), ()
+    return substitution(step, name, nodes.sum(side.scaled(ONE / lead)), lead, moved)
+
+
 def opening(nodes: NodeView, name: int) -> Change:
     side = nodes.side(name)
     return ("open", name), name, side.constant, list(side.terms())

@@ -4,7 +4,7 @@ relu(z) is z + relu(−z). Intervals are tight if the terms of a variable do not
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import compress
 
 from gmpy2 import mpq
@@ -17,14 +17,16 @@ from relucert.presolve.node_view import NodeView
 _SAMPLED = 3
 
 
-def turns(nodes: NodeView, terms: dict[int, mpq]) -> Iterator[tuple[int, Form]]:
+def turns(
+    nodes: NodeView, terms: dict[int, mpq], compares: Callable[[], bool]
+) -> Iterator[tuple[int, Form]]:
     """ReLUs with the terms to move into them. Each may be done before the next is taken."""
     hinges, variables = nodes.hinges_among(terms)
     sample = dict.fromkeys(variables[-_SAMPLED:])
     sampled = (
         _turns_on(nodes, terms, v, [*compress(hinges, map(v.__eq__, variables))]) for v in sample
     )
-    if terms.keys().isdisjoint(variables) and not any(sampled):
+    if (terms.keys().isdisjoint(variables) and not any(sampled)) or compares():
         return
     by_variable = defaultdict[int, list[int]](list)
     for hinge, variable in zip(hinges, variables, strict=True):

@@ -6,7 +6,7 @@ from functools import partial
 from relucert.model.form import Form
 from relucert.model.outcome import Step
 from relucert.model.rationals import ONE, ZERO
-from relucert.presolve.drafts import MANY_TERMS, SHORT_FORM, Draft, opening
+from relucert.presolve.drafts import MANY_TERMS, SHORT_FORM, Draft, opening, renaming
 from relucert.presolve.node_view import NodeView
 
 _MOST_TERMS_TO_OPEN = 20_000
@@ -33,6 +33,26 @@ class Names:
         if len(draft.terms) > MANY_TERMS and not draft.changes:
             return self._nodes.sums_in(draft.start)
         return list(filter(self._nodes.sums.__contains__, draft.terms))
+
+    def bring_out_bent(self, draft: Draft) -> None:
+        """A running sum may take in z one layer before the relu(−z) that makes it |z|."""
+        nodes, terms = self._nodes, draft.terms
+        if not 0 < len(names := self._names(draft)) <= SHORT_FORM // 2:
+            return
+        slopes = {v: hinge for hinge, v in zip(*nodes.hinges_among(terms), strict=True)}
+        for name in names if slopes else ():
+            if name not in terms or len((side := nodes.side(name)).weights) > MANY_TERMS:
+                continue
+            bent = {v: (w, slopes[v]) for v, w in side.terms() if v in slopes}
+            moved = {
+                v: -w
+                for v, (w, hinge) in bent.items()
+                if terms[name] * w * terms[hinge] * nodes.side(hinge).weights[0] < ZERO
+            }
+            if len(moved) == len(side.weights):
+                draft.apply(self._opening(name))
+            elif moved and not nodes.is_affine(name):
+                draft.apply(renaming(nodes, name, Form.from_terms(ZERO, moved)))
 
     def open_cancelling(self, draft: Draft) -> None:
         """Names are dropped where their terms cancel, as in another basis."""

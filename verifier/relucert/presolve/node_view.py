@@ -45,7 +45,7 @@ class NodeView(ABC):
 
     @abstractmethod
     def kin(self, variables: Sequence[int]) -> list[tuple[int, int]]:
-        """The pairs of nodes among these that a user knows by one neuron."""
+        """The pairs of nodes among these whose gaps may have the same variables."""
 
     @abstractmethod
     def interval(self, form: Form) -> Interval: ...
@@ -53,6 +53,10 @@ class NodeView(ABC):
     @abstractmethod
     def of_ranges(self, function: Callable[..., T], *variables: int) -> T:
         """The function of their hull ranges."""
+
+    @abstractmethod
+    def is_affine(self, variable: int) -> bool:
+        """Whether no bend lies under it."""
 
     @abstractmethod
     def deeper_terms(self, form: Form) -> list[int]:

@@ -1,6 +1,7 @@
 """The nodes of a graph while it grows. docs/certificate.md, "The graph", has the rules."""
 
 from array import array
+from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from functools import lru_cache
 from itertools import combinations
@@ -113,10 +114,12 @@ class Nodes(NodeView):
         origins[own] = min(origins[own], origins[2 * other : 2 * other + 2])
 
     def kin(self, variables: Sequence[int]) -> list[tuple[int, int]]:
-        origins = self.origins
-        neurons = {v: (origins[2 * v], origins[2 * v + 1]) for v in variables if self.depths[v]}
-        pairs = combinations(neurons, 2) if len(set(neurons.values())) < len(neurons) else ()
-        return [(one, other) for one, other in pairs if neurons[one] == neurons[other]]
+        groups = defaultdict[Sequence[int], list[int]](list)
+        for variable in variables:
+            if self.depths[variable] and not self._is_sum[variable]:
+                groups[self[variable][2].variables].append(variable)
+        few = (own for own in groups.values() if 1 < len(own) <= _FEW_TERMS)
+        return [pair for own in few for pair in combinations(own, 2)]
 
     def of_ranges(self, function: Callable[..., T], *variables: int) -> T:
         return function(*((self.lower[v], self.upper[v]) for v in variables))
@@ -150,6 +153,9 @@ class Nodes(NodeView):
             distinct, counts = places.tolist(), tally[places].tolist()
         values = map(self.table.values.__getitem__, distinct)
         return sum(map(mul, values, counts), ZERO)
+
+    def is_affine(self, variable: int) -> bool:
+        return not self.bends[variable]
 
     def deeper_terms(self, form: Form) -> list[int]:
         return np.flatnonzero(is_deeper(self._bends_in(form))).tolist()

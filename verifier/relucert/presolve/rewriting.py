@@ -6,8 +6,11 @@ No choice here can make a proof wrong, and a checker knows none of them.
 # A keyword doubles the cost of a short zip.
 # ruff: noqa: B905
 
+from collections import Counter
 from collections.abc import Callable, Container, Iterable, Sequence
-from itertools import accumulate, groupby, pairwise
+from heapq import nlargest
+from itertools import accumulate, chain, groupby, pairwise
+from math import prod
 from typing import NamedTuple
 
 from gmpy2 import mpq
@@ -15,7 +18,7 @@ from gmpy2 import mpq
 from relucert.model.form import NOTHING, Form
 from relucert.model.outcome import Step
 from relucert.model.rationals import ONE, ZERO, negated, ratios
-from relucert.presolve.drafts import MANY_TERMS, SHORT_FORM, Change, Draft, substitution
+from relucert.presolve.drafts import MANY_TERMS, SHORT_FORM, Change, Draft, opening, substitution
 from relucert.presolve.hinges import turns
 from relucert.presolve.names import Names
 from relucert.presolve.node_view import NodeView
@@ -38,6 +41,9 @@ class Row(NamedTuple):
     is_shared: bool
     #: Whether its ReLU would pass this spelling of the sum on.
     is_on: Callable[[Form], bool]
+    #: Whether it takes one long sum from another that the layer also carries. Hinges of the two
+    #: are then no steps, and must stay as they are to cancel later.
+    compares: Callable[[], bool] = bool
 
 
 class Rewriter:
@@ -71,12 +77,17 @@ class Rewriter:
             draft.apply(*self._signal_changes((ratios(weights), neurons)))
         if len(draft.terms) > 1 and self._may_change(draft.terms):
             self._join_twins(draft)
+            self._join_lifts(draft)
+            if len(self._nodes.planar.intersection(form.variables)) > _FEW_TERMS:
+                self._lift_crossing(draft)
+            self._lift_running_maximum(draft)
             if len(draft.terms) > _FEW_TERMS:
-                for hinge, moved in turns(self._nodes, draft.terms):
+                self._names.bring_out_bent(draft)
+                for hinge, moved in turns(self._nodes, draft.terms, row.compares):
                     draft.apply(self._lift(hinge, moved, inner=False))
             self._names.open_cancelling(draft)
             self._names.open_dense_basis(draft)
-            self._make_clips(draft)
+            self._make_clips(draft, row)
             if len(draft.terms) == 2:
                 self._lift_difference(draft)
             self._lift_recurring(draft)
@@ -102,14 +113,26 @@ class Rewriter:
         if (changes := self._signals.get(signal)) is None:
             part = Draft(Form.combine(zip(*signal)))
             self._join_twins(part)
+            self._join_lifts(part)
             self._lift_fold(part)
-            if sum(map(self._nodes.inputs.__gt__, part.terms)) > 1:
-                # Two scores agree in some weights by chance, and those terms belong inside too.
+            if self._hides_terms(part.terms):
                 self._lift_whole(part, signal[1])
             if len(part.terms) > 1 and not self._lift_recurring(part):
                 self._lift_whole(part, signal[1])
             changes = self._signals[signal] = part.changes
         return changes
+
+    def _hides_terms(self, terms: dict[int, mpq]) -> bool:
+        """Whether the difference of two sums may show only some terms of the one that is here.
+
+        Two scores agree in some weights by chance, and a name does not show its terms at all.
+        """
+        nodes = self._nodes
+        if sum(map(nodes.inputs.__gt__, terms)) > 1:
+            return True
+        if len(terms) < 3 or nodes.sums.isdisjoint(terms) or (top := max(terms)) not in nodes.relus:
+            return False
+        return len((side := nodes.side(top)).weights) > SHORT_FORM and not nodes.sums_in(side)
 
     def _lift_fold(self, part: Draft) -> None:
         """A bend of y, beside a node with y's kink, is one surface. Only its facets are tight."""
@@ -125,13 +148,15 @@ class Rewriter:
                     break
 
     def _respelled(self, node: int, like: int) -> Change | None:
-        """The lift that makes one node the other, if their gaps are positive multiples."""
-        (own, _, own_gap), (first, _, gap) = self._nodes[node], self._nodes[like]
+        """The lift that makes one node the other, if their gaps are multiples."""
+        (own, _, own_gap), (first, second, gap) = self._nodes[node], self._nodes[like]
         if not gap.weights or gap.variables != own_gap.variables:
             return None
         ratio = own_gap.weights[-1] / gap.weights[-1]
-        is_alike = ratio > ZERO and own_gap.key == gap.scaled(ratio).key
-        return self._lift(node, first.scaled(ratio) - own, inner=False) if is_alike else None
+        if own_gap.key != gap.scaled(ratio).key:
+            return None
+        side = first if ratio > ZERO else second
+        return self._lift(node, side.scaled(abs(ratio)) - own, inner=False)
 
     def _lift(self, node: int, moved: Form, inner: bool = True) -> Change:
         """z = max(A + S, B + S) − S, scaled and shifted so that equal nodes are found again."""
@@ -158,15 +183,14 @@ class Rewriter:
     def _tidied(self, side: Form) -> tuple[Form, Sequence[Step]]:
         draft = Draft(side)
         self._names.open_cancelling(draft)
-        if 2 < len(draft.terms) <= SHORT_FORM:
-            self._join_lifts(draft)
+        self._join_lifts(draft)
         self._lift_recurring(draft, inner=False)
         return draft.form, tuple(draft.steps)
 
     def _join_lifts(self, draft: Draft) -> None:
         """Rows may have moved different terms into one node. Spelled alike, the two cancel."""
         terms = draft.terms
-        for one, other in self._nodes.kin(sorted(terms)):
+        for one, other in self._nodes.kin(sorted(terms)) if 1 < len(terms) <= SHORT_FORM else ():
             are_opposed = terms.get(one, ZERO) * terms.get(other, ZERO) < ZERO
             if are_opposed and (change := self._respelled(other, one)):
                 draft.apply(change)
@@ -232,6 +256,39 @@ class Rewriter:
             draft.apply(self._lift(node, Form.from_terms(ZERO, moved), inner))
         return len(draft.changes) > count
 
+    def _lift_crossing(self, draft: Draft) -> None:
+        """|a + b| + |a − b| is 2·max(|a|, |b|). No corner of a box has both terms at their top."""
+        nodes, terms = self._nodes, draft.terms
+        pairs = nodes.kin(sorted(nodes.kinked.intersection(terms)))
+        counts = Counter(chain.from_iterable(pairs))
+        for one, other in pairs:
+            is_alone = counts[one] == counts[other] == 1
+            if is_alone and terms.get(one, ZERO) * terms.get(other, ZERO) > ZERO:
+                gap, own = nodes[one][2], nodes[other][2]
+                is_planar = len(gap.weights) == 2 and gap.variables == own.variables
+                if is_planar and prod((*gap.weights, *own.weights)) < ZERO:
+                    draft.apply(self._lift(other, Form.of(one, terms[one] / terms[other])))
+
+    def _lift_running_maximum(self, draft: Draft) -> None:
+        """In z = relu(y + L), with L the difference of two scores, no term shows either score.
+
+        z − L is max(−L, y), so a chain of such nodes becomes one maximum of affine leaves.
+        """
+        nodes, terms = self._nodes, draft.terms
+        if (z := max(terms, default=0)) not in nodes.relus or not nodes.may_read(z, terms):
+            return
+        if len(terms) < 3 or nlargest(2, terms)[1] >= nodes.inputs:
+            return
+        side = nodes.side(z)
+        deep = [v for v in side.variables if v >= nodes.inputs and not nodes.is_affine(v)]
+        if len(deep) != 1 or deep[0] in nodes.sums or side.weight(deep[0]) < ZERO:
+            return
+        moved = Form.of(deep[0], side.weight(deep[0])) - side
+        names = nodes.sums_in(moved)
+        read = {v for form in (moved, *map(nodes.side, names)) for v in form.variables}
+        if 2 * len(read & terms.keys()) > len(read) - len(names) > 1:
+            draft.apply(self._lift(z, moved, inner=False), *(opening(nodes, v) for v in names))
+
     def _lift_difference(self, draft: Draft) -> None:
         """relu(a − c) − relu(b − c) is max(a, c) − max(b, c), if the layer spells one so too."""
         (one, own), (other, weight) = draft.terms.items()
@@ -295,13 +352,13 @@ class Rewriter:
     def _cancelling(self, node: int, terms: dict[int, mpq]) -> dict[int, mpq]:
         """Trained weights cancel in part, by chance. A lift would copy the node for each row."""
         if not self._may_cancel(node, terms):
-            return {}
+            return self._both_sides(node, terms)
         moved, is_meant = {}, len(terms) <= _FEW_TERMS
         kinked, relus, inside = self._nodes.kinked, self._nodes.relus, []
         for variable, weight in self._kinked_terms(node):
             if variable in terms:
                 inside.append((variable, weight))
-            elif variable in kinked and variable not in relus:
+            elif variable in kinked and (variable not in relus or self._is_curve(node, variable)):
                 inside += [(v, weight * w) for v, w in self._kinked_terms(variable) if v in terms]
         for variable, slope in inside:
             if (share := terms[variable] / terms[node]) == (opposite := negated(slope)):
@@ -313,6 +370,21 @@ class Rewriter:
             ratio, *others = {terms[variable] / terms[node] / slope for variable, slope in inside}
             is_meant = not others and -ratio.numerator * ratio.denominator <= _SIMPLE_RATIO
         return moved if is_meant else {}
+
+    def _both_sides(self, node: int, terms: dict[int, mpq]) -> dict[int, mpq]:
+        """a + b − max(a, b) is min(a, b). One side alone is only compared with the node."""
+        nodes = self._nodes
+        if len(terms) < 3 or node in nodes.sums or not nodes.may_read(node, terms):
+            return {}
+        first, second, _ = nodes[node]
+        if len(first.weights) + len(second.weights) >= len(terms):
+            return {}
+        moved = dict((-(first + second)).terms())
+        return moved if all(terms.get(v) == terms[node] * w for v, w in moved.items()) else {}
+
+    def _is_curve(self, node: int, inner: int) -> bool:
+        """Whether both are bends, as those of a clip are."""
+        return self._nodes.is_bend(node) and self._nodes.is_bend(inner)
 
     def _rival(self, node: int, moved: dict[int, mpq], terms: dict[int, mpq]) -> dict[int, mpq]:
         """Another ReLU that cancels a term which this node uses up, so that it must move too.
@@ -364,7 +436,7 @@ class Rewriter:
             shift = Form.from_terms(ZERO, {v: terms[v] / total for v in moved})
             part.apply(*[self._lift(node, shift) for node in latest])
 
-    def _make_clips(self, draft: Draft) -> None:
+    def _make_clips(self, draft: Draft, row: Row) -> None:
         """ReLUs of one form whose slopes add up to a plateau become clips, which are bounded."""
         terms, relus, side = draft.terms, self._nodes.relus, self._nodes.side
         runs = draft.start.few_runs() if len(terms) > MANY_TERMS and not draft.changes else ()
@@ -376,7 +448,7 @@ class Rewriter:
             for v in filter(relus.__contains__, terms)
             if (q := side(v)).weights and not q.is_long
         }
-        if len({q.variables for q in short.values()}) == len(short):
+        if len({q.variables for q in short.values()}) == len(short) or row.compares():
             return
         hinges = sorted((q.key[1:], -q.constant, v) for v, q in short.items())
         for (variables, slopes), group in groupby(hinges, lambda hinge: hinge[0]):

@@ -133,9 +133,13 @@ class Cohort(NodeView):
         np.minimum.at(origins, self.columns[node], origins[self.columns[other]])
 
     def kin(self, variables: Sequence[int]) -> list[tuple[int, int]]:
-        origins = self._store.records["origin"]
-        neurons = {v: origins[self.columns[v]] for v in variables if v >= self.inputs}
-        return [(a, b) for a, b in combinations(neurons, 2) if agreed(neurons[a] == neurons[b])]
+        nodes = [v for v in variables if self.is_node(v) and v not in self.sums]
+        gaps = self._store.records["forms"][self.matrix(nodes), 2].T
+        keys = self._table.newest(np.maximum(gaps, 0)) << 8 | self._table.lengths(
+            np.maximum(gaps, 0)
+        )
+        pairs = combinations(zip(nodes, keys, strict=True), 2)
+        return [(a, b) for (a, one), (b, other) in pairs if (one == other).any()]
 
     def _field(self, name: str, variables: Sequence[int]) -> Any:
         self._pending.bound()
@@ -157,6 +161,9 @@ class Cohort(NodeView):
         ]
         agreed(np.array(list(map(results.index, results)))[kinds])
         return results[0]
+
+    def is_affine(self, variable: int) -> bool:
+        return bool(agreed(self._field("depths", [variable])[:, 0, 1] == 0))
 
     def deeper_terms(self, form: Form) -> list[int]:
         bends = self._field("depths", form.variables)[:, :, 1]
