@@ -170,7 +170,7 @@ class RowByRow:
     def _start_layer(self, sums: Collection[_Sum], dead: int) -> None:
         long = [each for each in sums if len(each[1].terms.weights) > SHORT_FORM]
         keys = [line.terms.key for _, line, _ in long]
-        self._totals = Totals([line.terms for _, line, _ in long])
+        self._totals = Totals([line.terms for _, line, _ in sums if len(line.terms.weights) > 1])
         self._uses = Counter(keys) if len(long) > 1 else Counter()
         if 0 < len(self._uses) < len(keys):
             self._uses = Counter(key for key, _ in set(zip(keys, map(_hinge, long))))

@@ -1,11 +1,13 @@
-"""Which way each ReLU of one variable should face in a long sum, whichever way it was spelled.
+"""Which way each bend of one variable should face in a sum, whichever way it was spelled.
 
-relu(z) is z + relu(−z). Intervals are tight if the terms of a variable do not cancel each other.
+relu(z) is z + relu(−z), and |z| is 2·relu(z) − z. Intervals are tight if the terms of a variable
+do not cancel each other.
 """
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from itertools import compress
+from typing import NamedTuple
 
 from gmpy2 import mpq
 
@@ -13,19 +15,33 @@ from relucert.model.form import Form
 from relucert.model.rationals import ZERO
 from relucert.presolve.node_view import NodeView
 
-# A sum is mostly spelled alike throughout, so a few of its ReLUs show whether any faces wrong.
+# A sum is mostly spelled alike throughout, so a few of its hinges show whether any faces wrong.
 _SAMPLED = 3
+
+
+class Hinge(NamedTuple):
+    """A node whose sides have just one variable."""
+
+    kink: mpq
+    node: int
+    #: Its slopes on either side of the kink.
+    left: mpq
+    right: mpq
+
+    @classmethod
+    def of(cls, nodes: NodeView, node: int, variable: int) -> "Hinge":
+        first, second, _ = nodes[node]
+        one, other = first.weight(variable), second.weight(variable)
+        return cls((first.constant - second.constant) / (other - one), node, *sorted((one, other)))
 
 
 def turns(
     nodes: NodeView, terms: dict[int, mpq], compares: Callable[[], bool]
 ) -> Iterator[tuple[int, Form]]:
-    """ReLUs with the terms to move into them. Each may be done before the next is taken."""
+    """Hinges with the terms to move into them. Each may be done before the next is taken."""
     hinges, variables = nodes.hinges_among(terms)
-    sample = dict.fromkeys(variables[-_SAMPLED:])
-    sampled = (
-        _turns_on(nodes, terms, v, [*compress(hinges, map(v.__eq__, variables))]) for v in sample
-    )
+    sample = {v: compress(hinges, map(v.__eq__, variables)) for v in variables[-_SAMPLED:]}
+    sampled = (_turns_on(nodes, terms, v, list(own)) for v, own in sample.items())
     if (terms.keys().isdisjoint(variables) and not any(sampled)) or compares():
         return
     by_variable = defaultdict[int, list[int]](list)
@@ -37,24 +53,24 @@ def turns(
 
 
 def _turns_on(
-    nodes: NodeView, terms: dict[int, mpq], variable: int, hinges: list[int]
+    nodes: NodeView, terms: dict[int, mpq], variable: int, listed: list[int]
 ) -> list[tuple[int, Form]]:
     slope = terms.get(variable, ZERO)
-    if len(hinges) + bool(slope) < 2:
+    if len(listed) + bool(slope) < 2:
         return []
-    sides = {hinge: nodes.side(hinge) for hinge in hinges}
-    falling = [hinge for hinge in hinges if sides[hinge].weights[0] < ZERO]
-    if len({terms[hinge] > ZERO for hinge in hinges}) > 1:
-        # Steps become clips, once all face one way.
-        is_mixed = len(falling) < len(hinges) and (slope or len(hinges) > 2)
-        return [(h, Form.of(variable, -sides[h].weights[0])) for h in falling if is_mixed]
+    hinges = [Hinge.of(nodes, node, variable) for node in listed]
+    if len({terms[node] > ZERO for node in listed}) > 1:
+        # Steps become clips, once all are ReLUs that face one way.
+        are_relus = not any(hinge.left * hinge.right for hinge in hinges)
+        if are_relus and (not any(h.right for h in hinges) or (not slope and len(hinges) == 2)):
+            return []
+        return [(h.node, Form.of(variable, -h.left)) for h in hinges if h.left]
     # A convex curve falls up to its lowest point, and a concave one rises up to its highest.
-    slope += sum(terms[hinge] * sides[hinge].weights[0] for hinge in falling)
+    slope += sum(terms[hinge.node] * hinge.left for hinge in hinges)
     found = []
-    for _, hinge in sorted((-side.constant / side.weights[0], h) for h, side in sides.items()):
-        own = sides[hinge].weights[0]
-        left = min(max(slope / terms[hinge], -abs(own)), ZERO)
-        slope -= terms[hinge] * left
-        if moved := left - min(own, ZERO):
-            found.append((hinge, Form.of(variable, moved)))
+    for _, node, left, right in sorted(hinges):
+        wanted = min(max(slope / terms[node], left - right), ZERO)
+        slope -= terms[node] * wanted
+        if wanted != left:
+            found.append((node, Form.of(variable, wanted - left)))
     return found

@@ -7,6 +7,7 @@ from relucert.model.form import Form
 from relucert.model.outcome import Step
 from relucert.model.rationals import ONE, ZERO
 from relucert.presolve.drafts import MANY_TERMS, SHORT_FORM, Draft, opening, renaming
+from relucert.presolve.hinges import Hinge
 from relucert.presolve.node_view import NodeView
 
 _MOST_TERMS_TO_OPEN = 20_000
@@ -41,13 +42,15 @@ class Names:
             return
         slopes = {v: hinge for hinge, v in zip(*nodes.hinges_among(terms), strict=True)}
         for name in names if slopes else ():
-            if name not in terms or len((side := nodes.side(name)).weights) > MANY_TERMS:
+            if name not in terms or not terms.keys() >= set(slopes.values()):
                 continue
-            bent = {v: (w, slopes[v]) for v, w in side.terms() if v in slopes}
+            if len((side := nodes.side(name)).weights) > MANY_TERMS:
+                continue
+            bent = ((v, w, Hinge.of(nodes, slopes[v], v)) for v, w in side.terms() if v in slopes)
             moved = {
                 v: -w
-                for v, (w, hinge) in bent.items()
-                if terms[name] * w * terms[hinge] * nodes.side(hinge).weights[0] < ZERO
+                for v, w, h in bent
+                if terms[name] * w * terms[h.node] * (h.left + h.right) < ZERO
             }
             if len(moved) == len(side.weights):
                 draft.apply(self._opening(name))

@@ -74,10 +74,11 @@ class NodeView(ABC):
         return len(self[node][2].weights) == 1
 
     def hinges_among(self, variables: Collection[int]) -> tuple[list[int], list[int]]:
-        """The ReLUs whose sides have one variable, and those. It may miss any but theirs."""
-        relus = (v for v in variables if v in self.relus and self.may_read(v, variables))
-        hinges = list(filter(self.is_bend, relus))
-        return hinges, [self.side(hinge).variables[0] for hinge in hinges]
+        """The nodes that bend one variable, and those. It may miss any that bend none of these."""
+        near = (v for v in variables if v in self.kinked and self.may_read(v, variables))
+        bent = {node: bent_variable(self[node]) for node in near if self.is_bend(node)}
+        hinges = [node for node, variable in bent.items() if variable >= 0]
+        return hinges, list(map(bent.__getitem__, hinges))
 
     def may_read(self, node: int, variables: Iterable[int]) -> bool:
         """False only if the node depends on none of them. It spares a look at its sides."""
@@ -90,6 +91,13 @@ class NodeView(ABC):
 
     def sums_in(self, form: Form) -> list[int]:
         return list(filter(self.sums.__contains__, form.variables))
+
+
+def bent_variable(node: Node) -> int:
+    """The one variable of both sides, if they differ in its weight. Else −1."""
+    first, second, _ = node
+    one, other = first.variables or second.variables, second.variables or first.variables
+    return one[0] if len(one) == 1 and one == other and first.weights != second.weights else -1
 
 
 def is_deeper(bends: Any) -> Any:

@@ -15,7 +15,7 @@ from relucert.model.form import NOTHING, Form, Interval, maximum_interval
 from relucert.model.query import Box
 from relucert.model.rationals import ONE, ZERO
 from relucert.model.values import Codes, ValueTable
-from relucert.presolve.node_view import Node, NodeView, is_deeper
+from relucert.presolve.node_view import Node, NodeView, bent_variable, is_deeper
 
 if TYPE_CHECKING:
     from relucert.presolve.bulk.store import Store
@@ -86,7 +86,7 @@ class Nodes(NodeView):
         self.neuron = (0, 0)
         self.origins = array("i", self.neuron * self.inputs)
         self._is_sum = bytearray(self.inputs)
-        #: The variable of each ReLU whose side has just one, and else −1.
+        #: The variable of each hinge, and else −1.
         self._bent = array("i", [-1] * self.inputs)
         #: Whether a ReLU has kept its lead, so that its node depends on its neuron's scale.
         self.has_long_lead = False
@@ -295,9 +295,7 @@ class Nodes(NodeView):
         low_code, high_code = table.code(low) if low else 0, table.code(high)
         self.nodes.append(node)
         self._is_sum.append(node is not None and node[0] is node[1])
-        is_hinge = len(self.nodes) - 1 in self.relus and node and len(node[2].weights) == 1
-        read = (*node[0].variables, *node[1].variables) if node and is_hinge else ()
-        self._bent.append(read[0] if len(read) == 1 else -1)
+        self._bent.append(-1 if node is None else bent_variable(node))
         self.codes.append(low_code)
         self.codes.append(high_code)
         self.lower.append(table.values[low_code])

@@ -1,11 +1,10 @@
-"""A layer's long sums that only add, such as distances, and the rows that compare them."""
+"""A layer's sums that only add, such as distances, and the rows that compare them."""
 
 from collections import defaultdict
 from functools import cached_property
 
 from relucert.model.form import Form
 from relucert.model.rationals import ZERO
-from relucert.presolve.drafts import SHORT_FORM
 
 
 class Totals:
@@ -15,11 +14,11 @@ class Totals:
 
     def has_a_side_of(self, form: Form) -> bool:
         """Whether one of them has all variables that the form adds, or all that it takes away."""
-        if len(form.weights) <= SHORT_FORM or not self._readers:
+        if not self._readers:
             return False
         for is_added in (True, False):
             side = {v for v, weight in form.terms() if (weight > ZERO) == is_added}
-            if 1 < len(side) < len(form.weights):
+            if 0 < len(side) < len(form.weights):
                 totals = min((self._readers.get(v, []) for v in side), key=len)
                 if any(side.issubset(total.variables) for total in totals):
                     return True

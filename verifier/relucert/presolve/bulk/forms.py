@@ -110,9 +110,13 @@ class FormTable:
             raise UnsuitedError
         return self.rows.lengths(numbers) - 1
 
+    def last_terms(self, numbers: Any) -> Any:
+        """Of each form, or else its constant."""
+        return self.rows.words[self.rows.starts[numbers + 1] - 1]
+
     def newest(self, numbers: Any) -> Any:
         """The highest variable of each form, or 0."""
-        return self.rows.words[self.rows.starts[numbers + 1] - 1] >> 32
+        return self.last_terms(numbers) >> 32
 
     def codes(self, numbers: Any) -> tuple[Any, Any, Any]:
         """The constants, variables and weights. Terms rise, and padding follows them."""

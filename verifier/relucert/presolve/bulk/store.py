@@ -148,9 +148,12 @@ class Store:
         self._unread = max(start, self.table.newest(records["forms"]).max(initial=0).item() + 1)
         origins = np.column_stack(np.divmod(records["origin"], 2**32)).astype(np.int32)
         depths, bends = records["depths"].T
-        sides = records["forms"][:, :2].max(axis=1)
-        is_hinge = (records["kind"] & RELU > 0) & (self.table.lengths(sides) == 1)
-        bent = np.where(is_hinge, self.table.newest(sides), -1).astype(np.int32)
+        sides = records["forms"][:, :2].T
+        is_hinge = (records["kind"] & KINKED > 0) & (self.table.lengths(sides).max(axis=0) == 1)
+        words = self.table.last_terms(sides)
+        bent = np.where(is_hinge & (words[0] != words[1]), words.max(axis=0) >> 32, -1).astype(
+            np.int32
+        )
         nodes.reserve(records["ends"], depths, bends, origins, records["kind"] & SUM > 0, bent)
         numbers = np.arange(start, self.count).astype(object)
         for bit, members in sets_of(nodes).items():
