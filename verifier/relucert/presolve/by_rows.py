@@ -26,7 +26,7 @@ from relucert.presolve.rows import SHORT_ROW, Pattern
 from relucert.presolve.signals import Signals
 from relucert.presolve.totals import Totals
 
-_LONGEST_KEPT = 256
+_LONGEST_KEPT, _FEW_RELUS = 256, 4
 _LONG_ROW, _ROWS_WORTH_BOUNDING = 100, 16
 
 T = TypeVar("T")
@@ -251,17 +251,25 @@ class RowByRow:
     def _parts(self, layer: Layer, row: int, signals: Codes, line: _Line) -> list[Signal]:
         """The groups of a row's neurons that the layer only ever reads together."""
         variables, weights, neurons = line.terms.variables, line.weights, line.neurons
-        is_short = bool(weights) or len(variables) <= SHORT_ROW
-        if not is_short or self.nodes.relus.isdisjoint(variables):
+        if self.nodes.relus.isdisjoint(variables):
             return []
         if not weights:
-            # Split and repeated neurons make a row longer than its sum.
             entries, sources = _read(layer, row, signals)
-            if len(entries) > 4 * SHORT_ROW:
-                return []
+            # Split and repeated neurons make a row longer than its sum.
+            if len(variables) > SHORT_ROW or len(entries) > 4 * SHORT_ROW:
+                return self._running_parts(layer, row, signals, line.terms)
             weights, neurons = zip(*self._products(entries, sources))
         groups = self.pattern(layer.matrix).groups(row)
         return [(pick(weights), pick(neurons)) for pick in groups]
+
+    def _running_parts(self, layer: Layer, row: int, signals: Codes, terms: Form) -> list[Signal]:
+        """In a long row, just the groups of a few ReLUs that stand out, as a running maximum's."""
+        if not 0 < len(relus := self.nodes.wide_relus(terms)) <= _FEW_RELUS:
+            return []
+        entries, sources = _read(layer, row, signals)
+        variables = np.frombuffer(self.signals.variables, np.int32).take(sources)
+        groups = self.pattern(layer.matrix).groups_of(row, np.isin(variables, relus))
+        return [tuple(zip(*self._products(entries[own], sources[own]))) for own in groups]  # type: ignore[misc]
 
 
 def _read(layer: Layer, row: int, signals: Codes | Indices) -> tuple[Codes, Any]:

@@ -6,7 +6,7 @@ do not cancel each other.
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from itertools import compress
+from itertools import compress, islice
 from typing import NamedTuple
 
 from gmpy2 import mpq
@@ -15,7 +15,6 @@ from relucert.model.form import Form
 from relucert.model.rationals import ZERO
 from relucert.presolve.node_view import NodeView
 
-# A sum is mostly spelled alike throughout, so a few of its hinges show whether any faces wrong.
 _SAMPLED = 3
 
 
@@ -40,9 +39,9 @@ def turns(
 ) -> Iterator[tuple[int, Form]]:
     """Hinges with the terms to move into them. Each may be done before the next is taken."""
     hinges, variables = nodes.hinges_among(terms)
-    sample = {v: compress(hinges, map(v.__eq__, variables)) for v in variables[-_SAMPLED:]}
-    sampled = (_turns_on(nodes, terms, v, list(own)) for v, own in sample.items())
-    if (terms.keys().isdisjoint(variables) and not any(sampled)) or compares():
+    if (
+        terms.keys().isdisjoint(variables) and not _seem_turned(nodes, terms, hinges, variables)
+    ) or compares():
         return
     by_variable = defaultdict[int, list[int]](list)
     for hinge, variable in zip(hinges, variables, strict=True):
@@ -50,6 +49,19 @@ def turns(
     for variable in sorted(by_variable, reverse=True):
         own = [hinge for hinge in by_variable[variable] if hinge in terms]
         yield from _turns_on(nodes, terms, variable, own)
+
+
+def _seem_turned(
+    nodes: NodeView, terms: dict[int, mpq], hinges: list[int], variables: list[int]
+) -> bool:
+    """A sum is mostly spelled alike throughout, so a few variables with several kinks tell."""
+    if len(set(variables)) == len(variables):
+        return False
+    repeated = (v for v in reversed(variables) if variables.count(v) > 1)
+    for variable in set(islice(repeated, _SAMPLED)):
+        if _turns_on(nodes, terms, variable, [*compress(hinges, map(variable.__eq__, variables))]):
+            return True
+    return False
 
 
 def _turns_on(

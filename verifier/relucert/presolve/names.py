@@ -78,6 +78,18 @@ class Names:
             draft.constant, draft.terms = opened.constant, opened.terms
             draft.changes += opened.changes
 
+    def open_opposed(self, draft: Draft) -> None:
+        """Two names whose common terms all cancel, as those of b and a − b do."""
+        if len(draft.terms) > SHORT_FORM or len(names := sorted(self._names(draft))) != 2:
+            return
+        (one, other), ratio = (
+            map(self._nodes.side, names),
+            -draft.terms[names[1]] / draft.terms[names[0]],
+        )
+        common = set(one.variables).intersection(other.variables)
+        if common and all(one.weight(v) == ratio * other.weight(v) for v in common):
+            draft.apply(*map(self._opening, reversed(names)))
+
     def open_dense_basis(self, draft: Draft) -> None:
         """Many names over the same few variables, as in a dense basis, are opened to the bottom.
 

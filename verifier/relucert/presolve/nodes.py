@@ -172,6 +172,12 @@ class Nodes(NodeView):
         bent = np.frombuffer(self._bent, np.int32).take(own)
         return own[bent >= 0].tolist(), bent[bent >= 0].tolist()
 
+    def wide_relus(self, form: Form) -> list[int]:
+        """Those whose sides have several variables."""
+        variables = np.asarray(form.variables)
+        others = variables[np.frombuffer(self._bent, np.int32).take(variables) < 0].tolist()
+        return list(filter(self.relus.__contains__, others))
+
     def reserve(
         self, ends: Codes, depths: Codes, bends: Codes, origins: Codes, is_sum: Any, bent: Codes
     ) -> None:

@@ -183,6 +183,7 @@ class Rewriter:
     def _tidied(self, side: Form) -> tuple[Form, Sequence[Step]]:
         draft = Draft(side)
         self._names.open_cancelling(draft)
+        self._names.open_opposed(draft)
         self._join_lifts(draft)
         self._lift_recurring(draft, inner=False)
         return draft.form, tuple(draft.steps)

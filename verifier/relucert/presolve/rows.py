@@ -55,6 +55,12 @@ class Pattern:
         marks = self._marks[starts.item(row) : starts.item(row + 1)].tolist()
         return pickers(tuple(map(marks.index, marks)))
 
+    def groups_of(self, row: int, is_chosen: Flags) -> list[Flags]:
+        """The same for a row of any length, but only those with a chosen place."""
+        marks = self._marks[slice(*self._matrix.indptr[row : row + 2])]
+        groups = (marks == mark for mark in np.unique(marks[is_chosen]))
+        return [own for own in groups if 1 < own.sum() <= _MOST_NEURONS_IN_A_SIGNAL]
+
     def first_alike(self, rows: Indices) -> Any:
         """For each place of these short rows, the first one that the layer reads as one with it."""
         offsets, starts = np.arange(len(self.columns)), self._matrix.indptr[rows, None]
