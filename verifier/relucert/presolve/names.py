@@ -1,6 +1,6 @@
 """When a long sum gets a name, and when names are opened again."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 from relucert.model.form import Form
@@ -29,6 +29,11 @@ class Names:
     def start_layer(self, mixing_rows: int) -> None:
         self._mixing_rows = mixing_rows
         self._unmixed.clear()
+
+    def read_by(self, variables: Iterable[int]) -> set[int]:
+        """The variables, with each name's own in its place."""
+        sums, side = self._nodes.sums, self._nodes.side
+        return {own for v in variables for own in (side(v).variables if v in sums else (v,))}
 
     def _names(self, draft: Draft) -> list[int]:
         if len(draft.terms) > MANY_TERMS and not draft.changes:
@@ -79,7 +84,7 @@ class Names:
             draft.changes += opened.changes
 
     def open_opposed(self, draft: Draft) -> None:
-        """Two names whose common terms all cancel, as those of b and a − b do."""
+        """Two names with terms that cancel, as those of b and a − b do."""
         if len(draft.terms) > SHORT_FORM or len(names := sorted(self._names(draft))) != 2:
             return
         (one, other), ratio = (
@@ -87,7 +92,7 @@ class Names:
             -draft.terms[names[1]] / draft.terms[names[0]],
         )
         common = set(one.variables).intersection(other.variables)
-        if common and all(one.weight(v) == ratio * other.weight(v) for v in common):
+        if any(one.weight(v) == ratio * other.weight(v) for v in common):
             draft.apply(*map(self._opening, reversed(names)))
 
     def open_dense_basis(self, draft: Draft) -> None:

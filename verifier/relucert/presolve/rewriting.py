@@ -115,12 +115,30 @@ class Rewriter:
             self._join_twins(part)
             self._join_lifts(part)
             self._lift_fold(part)
+            self._lift_carried(part, signal[1])
             if self._hides_terms(part.terms):
                 self._lift_whole(part, signal[1])
             if len(part.terms) > 1 and not self._lift_recurring(part):
                 self._lift_whole(part, signal[1])
             changes = self._signals[signal] = part.changes
         return changes
+
+    def _lift_carried(self, part: Draft, neurons: tuple[Form, ...]) -> None:
+        """Where one neuron carries a sum, the terms that both sides have belong inside too."""
+        nodes, terms = self._nodes, part.terms
+        carriers = [
+            f for f in neurons if len(f.weights) > 1 or not nodes.sums.isdisjoint(f.variables)
+        ]
+        if len(carriers) != 1 or len(terms) < 2 or (top := max(terms)) not in nodes.kinked:
+            return
+        rest = {v: weight / terms[top] for v, weight in terms.items() if v != top}
+        if top in carriers[0].variables or not rest.keys() <= set(carriers[0].variables):
+            return
+        read = self._names.read_by(rest) if not nodes.sums.isdisjoint(rest) else set()
+        if self._cancelling(top, terms) or (
+            read and read & self._names.read_by(nodes[top][2].variables)
+        ):
+            part.apply(self._lift(top, Form.from_terms(ZERO, rest)))
 
     def _hides_terms(self, terms: dict[int, mpq]) -> bool:
         """Whether the difference of two sums may show only some terms of the one that is here.
@@ -286,8 +304,8 @@ class Rewriter:
             return
         moved = Form.of(deep[0], side.weight(deep[0])) - side
         names = nodes.sums_in(moved)
-        read = {v for form in (moved, *map(nodes.side, names)) for v in form.variables}
-        if 2 * len(read & terms.keys()) > len(read) - len(names) > 1:
+        read = self._names.read_by(moved.variables)
+        if 2 * len(read & terms.keys()) > len(read) > 1:
             draft.apply(self._lift(z, moved, inner=False), *(opening(nodes, v) for v in names))
 
     def _lift_difference(self, draft: Draft) -> None:
