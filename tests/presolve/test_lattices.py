@@ -9,7 +9,7 @@ import relucert
 from benchmarks.zoo import construction
 from relucert import Box, Network
 from relucert.presolve.flatten import flatten
-from relucert.presolve.lattices import Plane, monotone_lattice
+from relucert.presolve.rewriting.lattices import Plane, monotone_lattice
 from support.boxes import prover_for
 from support.plane_oracle import random_data
 

@@ -16,7 +16,7 @@ from relucert.presolve.bulk import budget, wide_layers
 from relucert.presolve.bulk.numbers import Numbers
 from relucert.presolve.bulk.varying import DivergedError, number
 from relucert.presolve.flatten import flatten
-from relucert.presolve.rewriting import Rewriter
+from relucert.presolve.rewriting.rewriter import Rewriter
 from support.graphs import assert_the_checker_builds_the_same
 from support.plane_oracle import random_data
 

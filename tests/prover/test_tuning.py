@@ -6,8 +6,10 @@ import pytest
 
 import relucert
 from benchmarks.zoo import construction
-from relucert.presolve.names import Names
-from relucert.presolve.rewriting import Rewriter, Row
+from relucert.presolve.rewriting.clips import Clips
+from relucert.presolve.rewriting.lifts import Lifts
+from relucert.presolve.rewriting.names import Names
+from relucert.presolve.rewriting.rewriter import Rewriter
 from relucert.prover.routes import Routes
 
 WINE = relucert.load_data("wine")
@@ -18,19 +20,23 @@ NAMES = "robust", "nearest_l2", "trapezoids", "line", "nearest_linf"
 
 def other_order(patch):
     """Clips are made before sums are opened, and signals are not looked at first."""
-    rewrite, clipping, opening = Rewriter.rewrite, Rewriter._make_clips, Names.open_cancelling
-    patch.setattr(Rewriter, "rewrite", lambda *a: rewrite(*a[:2], Row([], 0, *a[2][2:])))
-    patch.setattr(Rewriter, "_make_clips", lambda self, draft: opening(self._names, draft))
-    patch.setattr(
-        Names, "open_cancelling", lambda self, draft: clipping(Rewriter(self._nodes), draft)
-    )
+    rewrite, make = Rewriter.rewrite, Clips.make
+    patch.setattr(Rewriter, "rewrite", lambda *a: rewrite(*a[:2], a[2]._replace(signals=[])))
+    patch.setattr(Clips, "make", lambda self, draft, _: opening(Names(self._nodes), draft))
+    opening = Names.open_cancelling
+
+    def clipping(names, draft):
+        make(Clips(names._nodes, Lifts(names._nodes, names)), draft, bool)
+
+    patch.setattr(Names, "open_cancelling", clipping)
 
 
 def thresholds(**values):
     def change(patch):
         for name, value in values.items():
             module, constant = name.split("__", 1)
-            patch.setattr(f"relucert.{module.replace('_', '.', 1)}.{constant}", value)
+            package = "rewriting." * (module in ("rewriter", "lifts", "names"))
+            patch.setattr(f"relucert.presolve.{package}{module}.{constant}", value)
 
     return change
 
@@ -38,14 +44,16 @@ def thresholds(**values):
 TUNINGS = {
     "order": other_order,
     "short": thresholds(
-        presolve_rewriting__SHORT_FORM=4,
-        presolve_names__SHORT_FORM=4,
-        presolve_by_rows___LONGEST_KEPT=0,
+        rewriter__SHORT_FORM=4,
+        lifts__SHORT_FORM=4,
+        names__SHORT_FORM=4,
+        by_rows___LONGEST_KEPT=0,
     ),
     "long": thresholds(
-        presolve_rewriting__SHORT_FORM=40,
-        presolve_names__SHORT_FORM=40,
-        presolve_slicing__SHORT_FORM=2,
+        rewriter__SHORT_FORM=40,
+        lifts__SHORT_FORM=40,
+        names__SHORT_FORM=40,
+        slicing__SHORT_FORM=2,
     ),
     "routes": lambda patch: patch.setattr(Routes, "_by_polarity", lambda _: None),
 }

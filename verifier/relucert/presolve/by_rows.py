@@ -20,7 +20,8 @@ from relucert.model.rationals import ONE, ZERO, nearest_float, ratios
 from relucert.model.values import Codes, Indices
 from relucert.presolve.drafts import SHORT_FORM
 from relucert.presolve.nodes import Nodes
-from relucert.presolve.rewriting import Rewriter, Row, Signal
+from relucert.presolve.rewriting.groups import Signal
+from relucert.presolve.rewriting.rewriter import Rewriter, Row
 from relucert.presolve.rounding import Rounding
 from relucert.presolve.rows import SHORT_ROW, Pattern
 from relucert.presolve.signals import Signals
@@ -269,7 +270,7 @@ class RowByRow:
         entries, sources = _read(layer, row, signals)
         variables = np.frombuffer(self.signals.variables, np.int32).take(sources)
         groups = self.pattern(layer.matrix).groups_of(row, np.isin(variables, relus))
-        return [tuple(zip(*self._products(entries[own], sources[own]))) for own in groups]  # type: ignore[misc]
+        return [tuple(zip(*self._products(entries[own], sources[own]))) for own in groups]
 
 
 def _read(layer: Layer, row: int, signals: Codes | Indices) -> tuple[Codes, Any]:

@@ -7,8 +7,8 @@ from relucert.model.form import Form
 from relucert.model.outcome import Step
 from relucert.model.rationals import ONE, ZERO
 from relucert.presolve.drafts import MANY_TERMS, SHORT_FORM, Draft, opening, renaming
-from relucert.presolve.hinges import Hinge
 from relucert.presolve.node_view import NodeView
+from relucert.presolve.rewriting.hinges import Hinge
 
 _MOST_TERMS_TO_OPEN = 20_000
 _MOST_TERMS_IN_A_ROW, _MOST_TERMS_IN_A_LAYER, _OVERLAP = 50_000, 2_000_000, 4

@@ -9,8 +9,8 @@ from gmpy2 import mpq
 from relucert.model.form import Form
 from relucert.model.outcome import Step
 from relucert.model.rationals import ZERO, ratios
-from relucert.presolve.lattices import Lattice, Plane, monotone_lattice
 from relucert.presolve.node_view import NodeView
+from relucert.presolve.rewriting.lattices import Lattice, Plane, monotone_lattice
 
 #: Fewer hinges spell a maximum, which a lift finds.
 LEAST_HINGES = 5

@@ -1,0 +1,115 @@
+"""Neurons that a layer only ever reads together are one value, such as a maximum."""
+
+# A keyword doubles the cost of a short zip.
+# ruff: noqa: B905
+
+from collections.abc import Iterable
+
+from gmpy2 import mpq
+
+from relucert.model.form import Form
+from relucert.model.rationals import ZERO
+from relucert.presolve.drafts import SHORT_FORM, Change, Draft
+from relucert.presolve.node_view import NodeView
+from relucert.presolve.rewriting.cancelling import cancelling
+from relucert.presolve.rewriting.lifts import Lifts
+from relucert.presolve.rewriting.names import Names
+from relucert.presolve.rewriting.twins import Twins
+
+#: A weighted sum of neurons: the weights, and the neurons' forms.
+Signal = tuple[tuple[mpq, ...], tuple[Form, ...]]
+
+
+class Groups:
+    """Those of one layer."""
+
+    def __init__(self, nodes: NodeView, names: Names, lifts: Lifts, twins: Twins) -> None:
+        self._nodes, self._names, self._lifts, self._twins = nodes, names, lifts, twins
+        self._signals: dict[Signal, list[Change]] = {}
+
+    def changes(self, signal: Signal) -> list[Change]:
+        """They are found once for all the rows that read the signal."""
+        if (changes := self._signals.get(signal)) is None:
+            part = Draft(Form.combine(zip(*signal)))
+            self._twins.join(part)
+            self._lifts.join_kin(part)
+            self._lift_fold(part)
+            self._lift_carried(part, signal[1])
+            if self._hides_terms(part.terms):
+                self._lift_whole(part, signal[1])
+            if len(part.terms) > 1 and not self._lifts.recurring(part):
+                self._lift_whole(part, signal[1])
+            changes = self._signals[signal] = part.changes
+        return changes
+
+    def _lift_fold(self, part: Draft) -> None:
+        """A bend of y, beside a node with y's kink, is one surface. Only its facets are tight."""
+        nodes, terms = self._nodes, part.terms
+        if not 1 < len(terms) <= SHORT_FORM or (top := max(terms)) not in nodes.kinked:
+            return
+        if nodes.is_bend(top) and (bent := nodes[top][2].variables[0]) not in terms:
+            for one, other in nodes.kin([bent, *terms.keys() - {top}]):
+                if one == bent and (change := self._lifts.respelled(other, bent)):
+                    part.apply(change)
+                    rest = {v: w / terms[top] for v, w in terms.items() if v != top}
+                    part.apply(self._lifts.lift(top, Form.from_terms(ZERO, rest)))
+                    break
+
+    def _lift_carried(self, part: Draft, neurons: tuple[Form, ...]) -> None:
+        """Where one neuron carries a sum, the terms that both sides have belong inside too."""
+        nodes, terms = self._nodes, part.terms
+        carriers = [
+            f for f in neurons if len(f.weights) > 1 or not nodes.sums.isdisjoint(f.variables)
+        ]
+        if len(carriers) != 1 or len(terms) < 2 or (top := max(terms)) not in nodes.kinked:
+            return
+        rest = {v: weight / terms[top] for v, weight in terms.items() if v != top}
+        if top in carriers[0].variables or not rest.keys() <= set(carriers[0].variables):
+            return
+        read = self._names.read_by(rest) if not nodes.sums.isdisjoint(rest) else set()
+        if cancelling(self._nodes, top, terms) or (
+            read and read & self._names.read_by(nodes[top][2].variables)
+        ):
+            part.apply(self._lifts.lift(top, Form.from_terms(ZERO, rest)))
+
+    def _hides_terms(self, terms: dict[int, mpq]) -> bool:
+        """Whether the difference of two sums may show only some terms of the one that is here.
+
+        Two scores agree in some weights by chance, and a name does not show its terms at all.
+        """
+        nodes = self._nodes
+        if sum(map(nodes.inputs.__gt__, terms)) > 1:
+            return True
+        if len(terms) < 3 or nodes.sums.isdisjoint(terms) or (top := max(terms)) not in nodes.relus:
+            return False
+        return len((side := nodes.side(top)).weights) > SHORT_FORM and not nodes.sums_in(side)
+
+    def _lift_whole(self, part: Draft, neurons: Iterable[Form]) -> None:
+        """A signal a + relu(G) is max(a, a + G), even where G does not show a.
+
+        The ReLU is a neuron of its own and the latest. One that is inside a sum was only added,
+        and so is one beside inputs that it does not read.
+        """
+        terms = part.terms
+        layers = {v: self._nodes.layer(v) for v in terms if v in self._nodes.relus}
+        last = max(layers.values(), default=0)
+        latest = [v for v, layer in layers.items() if layer == last]
+        alone = {form.variables[0] for form in neurons if len(form.weights) == 1}
+        if not (latest and alone.issuperset(latest)) or len(latest) == len(terms):
+            return
+        side, *others = map(self._nodes.side, latest)
+        moved = terms.keys() - latest
+        is_on_inputs, is_named = max(moved) < self._nodes.inputs, self._nodes.sums_in(side)
+        if others:
+            # Parallel ReLUs round off one corner. On one input, they are a curve that was added.
+            is_whole = (
+                all(other.key[1:] == side.key[1:] for other in others)
+                and len({terms[v] > ZERO for v in latest}) == 1
+                and (is_on_inputs or is_named or len(side.weights) > 1)
+            )
+        else:
+            is_whole = not is_on_inputs or is_named or not moved.isdisjoint(side.variables)
+        if is_whole:
+            total = sum(map(terms.__getitem__, latest))
+            shift = Form.from_terms(ZERO, {v: terms[v] / total for v in moved})
+            part.apply(*[self._lifts.lift(node, shift) for node in latest])

@@ -1,0 +1,100 @@
+"""The step `lift`, and the lifts that any form takes, also inside another lift."""
+
+from collections.abc import Sequence
+
+from relucert.model.form import Form
+from relucert.model.outcome import Step
+from relucert.model.rationals import ONE, ZERO
+from relucert.presolve.drafts import SHORT_FORM, Change, Draft, substitution
+from relucert.presolve.node_view import NodeView
+from relucert.presolve.rewriting.cancelling import cancelling, covered, is_choice, rival
+from relucert.presolve.rewriting.names import Names
+
+_MOST_TERMS_TO_SEARCH = 32
+
+
+class Lifts:
+    def __init__(self, nodes: NodeView, names: Names) -> None:
+        self._nodes, self._names = nodes, names
+        self._made: dict[object, Change] = {}
+
+    def lift(self, node: int, moved: Form, inner: bool = True) -> Change:
+        """z = max(A + S, B + S) − S, scaled and shifted so that equal nodes are found again."""
+        key = node, moved.key, inner
+        if (change := self._made.get(key)) is None:
+            first, second, gap = self._nodes[node]
+            first, second = first + moved, second + moved
+            lead = abs((first.weights or second.weights or (ONE,))[-1])
+            lead, scale = (ONE, ONE) if lead == ONE else (lead, ONE / lead)
+            if (shift := -(first if second.weights else second).constant) or lead is not ONE:
+                moved, gap, shift = moved.scaled(ONE, shift), gap.scaled(scale), scale * shift
+                first, second = first.scaled(scale, shift), second.scaled(scale, shift)
+            first, steps = self._tidied(first) if inner and first.weights[1:] else (first, ())
+            second, more = self._tidied(second) if inner and second.weights[1:] else (second, ())
+            step = "lift", node, moved.spelled(), str(scale), steps, more
+            new = self.in_place_of(node, first, second, gap)
+            change = self._made[key] = substitution(step, node, new, lead, moved)
+        return change
+
+    def in_place_of(self, node: int, first: Form, second: Form, gap: Form) -> int:
+        self._nodes.inherit(new := self._nodes.maximum(first, second, gap), node)
+        return new
+
+    def respelled(self, node: int, like: int) -> Change | None:
+        """The lift that makes one node the other, if their gaps are multiples."""
+        (own, _, own_gap), (first, second, gap) = self._nodes[node], self._nodes[like]
+        if not gap.weights or gap.variables != own_gap.variables:
+            return None
+        ratio = own_gap.weights[-1] / gap.weights[-1]
+        if own_gap.key != gap.scaled(ratio).key:
+            return None
+        side = first if ratio > ZERO else second
+        return self.lift(node, side.scaled(abs(ratio)) - own, inner=False)
+
+    def join_kin(self, draft: Draft) -> None:
+        """Rows may have moved different terms into one node. Spelled alike, the two cancel."""
+        terms = draft.terms
+        for one, other in self._nodes.kin(sorted(terms)) if 1 < len(terms) <= SHORT_FORM else ():
+            are_opposed = terms.get(one, ZERO) * terms.get(other, ZERO) < ZERO
+            if are_opposed and (change := self.respelled(other, one)):
+                draft.apply(change)
+
+    def recurring(self, draft: Draft, inner: bool = True) -> bool:
+        """From the newest node down, move into it the terms that cancel there, until none do."""
+        terms, count = draft.terms, len(draft.changes)
+        order = sorted(filter(self._nodes.is_node, terms), reverse=True)
+        for place, node in enumerate(order):
+            if node not in terms:
+                continue
+            moved = cancelling(self._nodes, node, terms) if len(terms) > 1 else {}
+            if moved and not place and len(terms) > SHORT_FORM and self._nodes.is_bend(node):
+                # Among many terms, one that a lone bend cancels was only added.
+                moved = (
+                    moved
+                    if any(cancelling(self._nodes, v, terms) for v in order[1:SHORT_FORM])
+                    else {}
+                )
+            if not moved:
+                if inner and 1 < len(terms) <= _MOST_TERMS_TO_SEARCH:
+                    self._lift_covered(
+                        draft, [v for v in order[place:] if is_choice(self._nodes, v, terms)]
+                    )
+                break
+            if inner and len(moved) + 1 < len(terms) <= SHORT_FORM:
+                moved |= rival(self._nodes, node, moved, terms)
+            draft.apply(self.lift(node, Form.from_terms(ZERO, moved), inner))
+        return len(draft.changes) > count
+
+    def _lift_covered(self, draft: Draft, nodes: list[int]) -> None:
+        """Move into each node the terms that cancel there in full. No other term affects that."""
+        for node in filter(self._nodes.kinked.__contains__, nodes):
+            if moved := covered(self._nodes, node, draft.terms):
+                draft.apply(self.lift(node, moved))
+
+    def _tidied(self, side: Form) -> tuple[Form, Sequence[Step]]:
+        draft = Draft(side)
+        self._names.open_cancelling(draft)
+        self._names.open_opposed(draft)
+        self.join_kin(draft)
+        self.recurring(draft, inner=False)
+        return draft.form, tuple(draft.steps)

@@ -1,0 +1,170 @@
+"""A row's rewrites, in order."""
+
+# A keyword doubles the cost of a short zip.
+# ruff: noqa: B905
+
+from collections import Counter
+from collections.abc import Callable, Container, Iterable, Sequence
+from heapq import nlargest
+from itertools import chain
+from math import prod
+from typing import NamedTuple
+
+from relucert.model.form import Form
+from relucert.model.outcome import Step
+from relucert.model.rationals import ZERO, ratios
+from relucert.presolve.drafts import SHORT_FORM, Draft, opening
+from relucert.presolve.node_view import NodeView
+from relucert.presolve.rewriting.cancelling import FEW_TERMS, covered
+from relucert.presolve.rewriting.clips import Clips
+from relucert.presolve.rewriting.groups import Groups, Signal
+from relucert.presolve.rewriting.hinges import turns
+from relucert.presolve.rewriting.lifts import Lifts
+from relucert.presolve.rewriting.names import Names
+from relucert.presolve.rewriting.surfaces import LEAST_HINGES, surfaces
+from relucert.presolve.rewriting.twins import Twins
+
+
+class Row(NamedTuple):
+    """What is known of the row whose sum is rewritten."""
+
+    #: Groups of a few of its neurons, which the layer only ever reads together.
+    signals: list[Signal]
+    #: Whether its sum is an output, or also that of other rows.
+    is_shared: bool
+    #: Whether its ReLU would pass this spelling of the sum on.
+    is_on: Callable[[Form], bool]
+    #: Whether it takes one long sum from another that the layer also carries. Hinges of the two
+    #: are then no steps, and must stay as they are to cancel later.
+    compares: Callable[[], bool] = bool
+
+
+class Rewriter:
+    def __init__(self, nodes: NodeView) -> None:
+        self._nodes, self._names = nodes, Names(nodes)
+        self._lifts = Lifts(nodes, self._names)
+        self._twins, self._clips = Twins(nodes, self._lifts), Clips(nodes, self._lifts)
+        self.start_layer(0, ())
+
+    @property
+    def knows_dense_basis(self) -> bool:
+        """Whether later choices depend on more than the graph shows."""
+        return self._names.knows_dense_basis
+
+    def start_layer(self, mixing_rows: int, short_rows: Container[Sequence[int]]) -> None:
+        """Given the number of its rows that read many variables, and the variables of the rest."""
+        self._short_rows = short_rows
+        self._names.start_layer(mixing_rows)
+        self._groups = Groups(self._nodes, self._names, self._lifts, self._twins)
+
+    def rewrite(self, form: Form, row: Row) -> tuple[Form, list[Step]]:
+        if len(form.weights) <= SHORT_FORM and not self._may_change(form.variables):
+            return form, []
+        draft, signals = Draft(form), row.signals
+        if len(form.weights) >= LEAST_HINGES and self._make_lattices(draft):
+            signals = []
+        for weights, neurons in signals:
+            draft.apply(*self._groups.changes((ratios(weights), neurons)))
+        if len(draft.terms) > 1 and self._may_change(draft.terms):
+            self._rewrite_sum(draft, row)
+        form, steps = draft.form, draft.steps
+        if len(form.weights) > SHORT_FORM:
+            # A ReLU that is the only reader of a sum is name enough.
+            return self._names.named(form, steps, lambda: row.is_shared or row.is_on(form)), steps
+        return form, steps
+
+    def _rewrite_sum(self, draft: Draft, row: Row) -> None:
+        self._twins.join(draft)
+        self._lifts.join_kin(draft)
+        if len(self._nodes.planar.intersection(draft.start.variables)) > FEW_TERMS:
+            self._lift_crossing(draft)
+        self._lift_running_maximum(draft)
+        if len(draft.terms) > FEW_TERMS:
+            self._names.bring_out_bent(draft)
+            for hinge, moved in turns(self._nodes, draft.terms, row.compares):
+                draft.apply(self._lifts.lift(hinge, moved, inner=False))
+        self._names.open_cancelling(draft)
+        self._names.open_dense_basis(draft)
+        self._clips.make(draft, row.compares)
+        if len(draft.terms) == 2:
+            self._lift_difference(draft)
+        self._lifts.recurring(draft)
+        if len(draft.terms) > 2:
+            self._lift_to_pass(draft, row)
+
+    def _may_change(self, variables: Iterable[int]) -> bool:
+        nodes = self._nodes
+        return not (nodes.kinked.isdisjoint(variables) and nodes.sums.isdisjoint(variables))
+
+    def _make_lattices(self, draft: Draft) -> bool:
+        for step, node, new in surfaces(self._nodes, draft.terms):
+            draft.apply((step, node, new.constant, new.terms()))
+        return bool(draft.changes)
+
+    def _lift_crossing(self, draft: Draft) -> None:
+        """|a + b| + |a − b| is 2·max(|a|, |b|). No corner of a box has both terms at their top."""
+        nodes, terms = self._nodes, draft.terms
+        pairs = nodes.kin(sorted(nodes.kinked.intersection(terms)))
+        counts = Counter(chain.from_iterable(pairs))
+        for one, other in pairs:
+            is_alone = counts[one] == counts[other] == 1
+            if is_alone and terms.get(one, ZERO) * terms.get(other, ZERO) > ZERO:
+                gap, own = nodes[one][2], nodes[other][2]
+                is_planar = len(gap.weights) == 2 and gap.variables == own.variables
+                if is_planar and prod((*gap.weights, *own.weights)) < ZERO:
+                    draft.apply(self._lifts.lift(other, Form.of(one, terms[one] / terms[other])))
+
+    def _lift_running_maximum(self, draft: Draft) -> None:
+        """In z = relu(y + L), with L the difference of two scores, no term shows either score.
+
+        z − L is max(−L, y), so a chain of such nodes becomes one maximum of affine leaves.
+        """
+        nodes, terms = self._nodes, draft.terms
+        if (z := max(terms, default=0)) not in nodes.relus or not nodes.may_read(z, terms):
+            return
+        if len(terms) < 3 or nlargest(2, terms)[1] >= nodes.inputs:
+            return
+        side = nodes.side(z)
+        deep = [v for v in side.variables if v >= nodes.inputs and not nodes.is_affine(v)]
+        if len(deep) != 1 or deep[0] in nodes.sums or side.weight(deep[0]) < ZERO:
+            return
+        moved = Form.of(deep[0], side.weight(deep[0])) - side
+        names = nodes.sums_in(moved)
+        read = self._names.read_by(moved.variables)
+        if 2 * len(read & terms.keys()) > len(read) > 1:
+            draft.apply(
+                self._lifts.lift(z, moved, inner=False), *(opening(nodes, v) for v in names)
+            )
+
+    def _lift_difference(self, draft: Draft) -> None:
+        """relu(a − c) − relu(b − c) is max(a, c) − max(b, c), if the layer spells one so too."""
+        (one, own), (other, weight) = draft.terms.items()
+        if not self._nodes.relus.issuperset(draft.terms) or own * weight > ZERO:
+            return
+        first, second = map(self._nodes.side, draft.terms)
+        if not first.is_long:
+            shared = {v: -w for v, w in first.terms() if own * w == -weight * second.weight(v)}
+            is_spelled = any((*shared, node) in self._short_rows for node in (one, other))
+            if is_spelled and 0 < len(shared) < max(len(first.weights), len(second.weights)):
+                moved = Form.from_terms(ZERO, shared)
+                draft.apply(
+                    self._lifts.lift(one, moved),
+                    self._lifts.lift(other, moved.scaled(-own / weight)),
+                )
+
+    def _lift_to_pass(self, draft: Draft, row: Row) -> None:
+        """A running total of minima is never negative, which shows only once all are lifted."""
+        nodes, lifts = self._nodes, list[tuple[int, Form]]()
+        if nodes.planar.isdisjoint(draft.terms):
+            return
+        low, high, rest = draft.constant, draft.constant, dict(draft.terms)
+        for node in sorted(nodes.planar.intersection(rest), reverse=True):
+            if moved := covered(self._nodes, node, rest):
+                factor, sides = rest.pop(node), (moved, nodes.side(node) + moved)
+                for variable, weight in moved.terms():
+                    rest[variable] -= factor * weight
+                ends = sorted(factor * max(end) for end in zip(*map(nodes.interval, sides)))
+                low, high, lifts = low + ends[0], high + ends[1], [*lifts, (node, moved)]
+        lifted = (Form.from_terms(end, rest) for end in (low, high))
+        if lifts and not row.is_on(draft.form) and all(map(row.is_on, lifted)):
+            draft.apply(*(self._lifts.lift(node, moved, inner=False) for node, moved in lifts))
