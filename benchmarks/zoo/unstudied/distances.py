@@ -28,7 +28,7 @@ class SharedHingeManhattan(Member):
 
         net = Builder(data.features)
         total = net.inputs.sum()
-        net.layer(hinge=net.inputs[used // count] - knots, plus=total, minus=-total)
+        net.layer(hinge=net.inputs[(used // count).tolist()] - knots, plus=total, minus=-total)
         above = net["hinge"][hinge].grouped({f"sample {i}": data.features for i in order}).sum()
         distances = 2 * above - (net["plus"] - net["minus"]) + points(data)[order].sum(axis=1)
 
@@ -82,7 +82,7 @@ class EuclideanScoresOnAFloor(Member):
         order, classes = by_class(data)
         centres = points(data)[order]
         reach = max(-data.values[0], data.values[-1]) + radius
-        floor = -3 * data.features * reach * reach - 1
+        floor: object = -3 * data.features * reach * reach - 1
 
         net = Builder(data.features)
         scores = (2 * centres) @ net.inputs - (centres * centres).sum(axis=1)
@@ -112,7 +112,7 @@ class PairNormCones(Member):
 
         net = Builder(data.features)
         z = offsets(net, data)
-        a, b = z[(starts + first).ravel()], z[(starts + second).ravel()]
+        a, b = z[(starts + first).ravel().tolist()], z[(starts + second).ravel().tolist()]
         net.layer(north=a + b, south=-a - b, east=a - b, west=b - a)
         terms = (net["north"] + net["south"] + net["east"] + net["west"]) / 2
         net.layer(norm=terms.grouped({f"sample {i}": len(first) for i in order}).sum())

@@ -92,7 +92,7 @@ class TrapezoidsToLabelBits(Member):
         bits = (data.targets[None, :] >> places[:, None]) & 1
 
         net = Builder(data.features)
-        z = net.inputs[used // count] - [data.values[key % count] for key in used]
+        z = net.inputs[(used // count).tolist()] - [data.values[key % count] for key in used]
         net.layer(rise=z + foot, top=z + radius, fall=z - radius, end=z - foot)
         net.layer(match=(net["rise"] - net["top"] - net["fall"] + net["end"]) / (foot - radius))
         samples = {f"sample {i}": data.features for i in range(len(data))}
