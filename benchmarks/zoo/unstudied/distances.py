@@ -29,7 +29,11 @@ class SharedHingeManhattan(Member):
         net = Builder(data.features)
         total = net.inputs.sum()
         net.layer(hinge=net.inputs[(used // count).tolist()] - knots, plus=total, minus=-total)
-        above = net["hinge"][hinge].grouped({f"sample {i}": data.features for i in order}).sum()
+        above = (
+            net["hinge"][hinge.tolist()]
+            .grouped({f"sample {i}": data.features for i in order})
+            .sum()
+        )
         distances = 2 * above - (net["plus"] - net["minus"]) + points(data)[order].sum(axis=1)
 
         def smaller(a: Signal, b: Signal) -> Signal:

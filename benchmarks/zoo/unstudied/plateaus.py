@@ -96,7 +96,7 @@ class TrapezoidsToLabelBits(Member):
         net.layer(rise=z + foot, top=z + radius, fall=z - radius, end=z - foot)
         net.layer(match=(net["rise"] - net["top"] - net["fall"] + net["end"]) / (foot - radius))
         samples = {f"sample {i}": data.features for i in range(len(data))}
-        net.layer(hit=net["match"][which].grouped(samples).sum() - (data.features - 1))
+        net.layer(hit=net["match"][which.tolist()].grouped(samples).sum() - (data.features - 1))
         votes = bits @ net["hit"]
         net.layer(votes=votes, surplus=votes - 1)
         number = 1 + (2**places) @ (net["votes"] - net["surplus"])
