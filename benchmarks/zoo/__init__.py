@@ -11,8 +11,10 @@ from benchmarks.zoo.member import Member
 from benchmarks.zoo.needle import Twin
 from benchmarks.zoo.neighbours import NearestBlocks, NearestL2, NearestLinf
 from benchmarks.zoo.rewrites import REWRITES, Rewritten
+from benchmarks.zoo.spelled import SPELLED
 from benchmarks.zoo.tree import Tree
 from benchmarks.zoo.unseen import UNSEEN
+from benchmarks.zoo.unstudied import UNSTUDIED
 from benchmarks.zoo.votes import L1Votes, Pyramids, Trapezoids
 from relucert import Construction
 from relucert_constructions.robust import Robust
@@ -31,12 +33,14 @@ MEMBERS: dict[str, Member] = {
     "clamps": Clamps(),
     "tree": Tree(),
 }
+#: Written without sight of the prover.
+BLIND = HELD_OUT | UNSEEN | SPELLED | UNSTUDIED
 
 
 def construction(name: str) -> Construction:
     """A member or `robust`, then any rewrites or `needle`, joined by "+". Else a KeyError."""
     first, *changes = name.split("+")
-    found: Construction = Robust() if first == "robust" else (MEMBERS | HELD_OUT | UNSEEN)[first]
+    found: Construction = Robust() if first == "robust" else (MEMBERS | BLIND)[first]
     for change in changes:
         found = Twin(found) if change == "needle" else Rewritten(found, REWRITES[change])
     return found

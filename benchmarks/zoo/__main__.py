@@ -21,17 +21,14 @@ import numpy as np
 
 import relucert
 from benchmarks.measure import RELUCERT, Measured, measure
-from benchmarks.zoo import MEMBERS, REWRITES
-from benchmarks.zoo.held_out import HELD_OUT
-from benchmarks.zoo.unseen import UNSEEN
+from benchmarks.zoo import BLIND, MEMBERS, REWRITES
 
 PLUGIN = Path(__file__).with_name("plugin.py")
 NAMES = [
     *MEMBERS,
-    *HELD_OUT,
-    *UNSEEN,
+    *BLIND,
     *(f"robust+{rewrite}" for rewrite in REWRITES),
-    *(f"{name}+needle" for name in ("robust", *MEMBERS, *HELD_OUT, *UNSEEN)),
+    *(f"{name}+needle" for name in ("robust", *MEMBERS, *BLIND)),
 ]
 MEMORY = 4 * 10**9
 ALLOWED = 3

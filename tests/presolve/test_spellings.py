@@ -1,102 +1,83 @@
-"""Spellings whose intervals are loose as they stand, and exact once they are rewritten."""
+"""Maxima, clips and norms that are spelled by hand get graphs on which intervals are enough."""
 
-import itertools
+import random
 
 import pytest
 from gmpy2 import mpq
 
 import relucert
-from relucert import Box, Builder
-from support.boxes import prover_for
+from benchmarks.zoo import construction
+from benchmarks.zoo.spelled import SPELLED
+from relucert.presolve.flatten import flatten
+from support.graphs import assert_the_checker_builds_the_same
+from support.plane_oracle import random_data
 
-pytestmark = pytest.mark.usefixtures("no_pages")
-
-
-def running_norm(net):
-    """max(d, |x|) as d + relu(x − d) + relu(−x − d), one input after another."""
-    d, rest = net.constant(0), net.inputs
-    for left in (3, 2, 1, 0):
-        carried = {"rest": rest[1:] + 20} if left else {}
-        net.layer(d=d, up=rest[0] - d, down=-rest[0] - d, **carried)
-        d, rest = net["d"] + net["up"] + net["down"], net["rest"] - 20 if left else None
-    return d
+DIGITS = relucert.load_data("digits")
+# Images share most of their values, so the terms of two distances cancel in part.
+IMAGES = DIGITS.subset([i for i in range(200) if DIGITS.targets[i] < 2][:24])
 
 
-def soft_minimum(net):
-    """A knock-out in which two ReLUs share the first player's weight."""
-    d = net.inputs + 20
-    for _ in range(2):
-        a, b = d[::2], d[1::2]
-        net.layer(a=a, early=a - b + 1, late=a - b - 1)
-        d = net["a"] - (net["early"] + net["late"]) / 2
-    return d
+@pytest.mark.parametrize("name", SPELLED)
+def test_the_checker_builds_the_same_graph(name):
+    data = random_data(random.Random(0), 9, 10, 2, grid=3)
+    network = relucert.build(data, construction=construction(f"{name}+shuffle"))
+    assert_the_checker_builds_the_same(network, data.hull(mpq(1)))
 
 
-def remainder(net):
-    """x less a step of 2, which is flat on the box."""
-    x = net.inputs[0]
-    net.layer(x=x + 20, begun=100 * (x + 2), over=100 * (x + 2) - 1)
-    return net["x"] - 2 * (net["begun"] - net["over"])
-
-
-def squares(net, signal):
-    """A polyline through t² at t = 0, 4, 8, 12 and 16, for t ≥ 0."""
-    net.layer(**{f"from {k}": signal - k for k in (0, 4, 8, 12)})
-    return 4 * net["from 0"] + 8 * (net["from 4"] + net["from 8"] + net["from 12"])
-
-
-def quarter_squares(net):
-    """A product of products, as ((a + b)² − (a − b)²)/4."""
-    d = net.inputs + 9
-    for _ in range(2):
-        a, b = d[::2], d[1::2]
-        q = squares(net, net.constant([a + b, a - b, b - a]) / 2)
-        d = (q[: len(a)] - q[len(a) : 2 * len(a)] - q[2 * len(a) :]) / 16
-    return d + 1
-
-
-def polarised(net):
-    """Two products in one sum, each as (a + b)² − a² − b²."""
-    a, b = net.inputs[:2] + 9, net.inputs[2:] + 9
-    q = squares(net, net.constant([a + b, a, b]) / 2)
-    return q[:2].sum() - q[2:].sum() + 1
-
-
+@pytest.mark.usefixtures("no_pages")
 @pytest.mark.parametrize(
-    "spelling", [running_norm, soft_minimum, remainder, quarter_squares, polarised]
+    "name",
+    [
+        "clamped_prototypes",
+        "envelope_midpoint",
+        "line_medians",
+        "pair_norm_plateaus",
+        "running_l1_lanes",
+        "ternary_l1",
+        "worst_row",
+    ],
 )
-def test_the_output_range_is_the_true_one(spelling, tmp_path):
-    """Each function is monotone in each input on the box, so its corners have both ends."""
-    net = Builder(4)
-    network = net.output(spelling(net), "sign", "ab")
-    box = Box.ball([mpq(2), mpq(5, 2), mpq(3), mpq(2)], mpq(1))
-    corners = itertools.product(*zip(box.lower, box.upper, strict=True))
-    values = [float(network.evaluate(corner)[0]) for corner in corners]
-    prover = prover_for(network, [box, Box.ball([mpq(0)] * 4, mpq(9))])
-    (ranges,) = prover.ranges([box], "queries")
-    ends = [float(ranges.float_end(prover.graph.outputs[0], top)) for top in (False, True)]
-    assert ends == pytest.approx([min(values), max(values)])
-    data = [[2, 2, 2, 2], [-8] * 4, [8] * 4], ["b"] * 3
-    run = relucert.certify(data, network=network, radius="1/2", jobs=1, out=tmp_path)
+def test_intervals_close_every_ball(name, tmp_path):
+    run = relucert.certify(IMAGES, construction=construction(name), jobs=1, out=tmp_path, timeout=1)
     assert run.verdict == relucert.check(tmp_path).verdict == "proved"
+    assert '["case",' not in (tmp_path / "proof.jsonl").read_text()
 
 
-def test_scales_do_not_multiply_from_layer_to_layer(tmp_path):
-    net = Builder(20)
-    net.layer(x=net.inputs, b=net.inputs[0])
-    for k in range(1, 20):
-        net.layer(x=net["x"], b=net["x"][k] - 10**20 * net["b"])
-    network = net.output(1 + net["b"], "sign", "ab")
-    graph = prover_for(network, [Box.ball([mpq(0)] * 20, mpq(2))]).graph
-    assert all(1e-70 < abs(number) < 1e70 for number in graph.numbers if number)
-    data = [[1] * 20, [-1] * 20], ["b"] * 2
-    run = relucert.certify(data, network=network, radius=1, jobs=1, out=tmp_path)
-    assert run.verdict == relucert.check(tmp_path).verdict == "proved"
+def graph_of(name, data=IMAGES):
+    return flatten(relucert.build(data, construction=construction(name)), data.hull(mpq(1)))
 
 
-def test_long_rows_whose_sources_are_all_dead_check(tmp_path):
-    first = [[1]] * 18, [*range(-30, -13), 5]
-    second = [[1] * 17 + [0]] * 16 + [[0] * 17 + [1]], [-1] * 16 + [0]
-    network = relucert.Network.from_dense([first, second, ([[1] * 17], [0])], "sign", "ab")
-    run = relucert.certify(([[0]], ["b"]), network=network, radius=1, jobs=1, out=tmp_path)
-    assert run.verdict == relucert.check(tmp_path).verdict == "proved"
+def test_a_running_maximum_of_scores_keeps_no_relu():
+    assert (graph_of("euclid_running_max").forms[:, 0] == 0).sum() <= len(IMAGES.classes)
+
+
+def test_a_running_sum_takes_a_variable_in_with_its_hinge(tmp_path):
+    budget = construction("blockwise_budget")
+    assert relucert.certify(IMAGES, construction=budget, jobs=1, out=tmp_path).verdict == "proved"
+    assert '"curves"' not in (tmp_path / "proof.jsonl").read_text()
+
+
+def test_minima_of_sums_with_common_terms_are_one_tree():
+    graph = graph_of("greedy_rules", DIGITS.subset(range(300)))
+    assert {len(form.weights) for form in graph.outputs} == {1}
+    for node in graph.reached[graph.origins[:, 0] >= 3].tolist():
+        first, second = graph.sides(node)
+        assert first.weights and set(first.variables).isdisjoint(second.variables)
+
+
+@pytest.mark.parametrize("shared", [0, 15])
+def test_a_carried_sum_cancels_however_much_it_shares_with_its_rival(shared):
+    net = relucert.Builder(50)
+    net.layer(part=net.inputs)
+    a, b = net["part"][20 - shared :].sum(), net["part"][:20].sum()
+    net.layer(b=b, drop=b - a)
+    graph = flatten(net.output(net["b"] - net["drop"]), relucert.Box.ball([mpq(0)] * 50, mpq(1)))
+    (least,) = graph.outputs[0].variables
+    assert graph.range(least)[1] == 0
+
+
+def test_a_fold_of_two_kinks_has_only_rising_facets():
+    graph = graph_of("cordic")
+    outer = graph.reached[graph.origins[:, 0] == 2].tolist()
+    assert outer
+    assert min(w for node in outer for side in graph.sides(node) for w in side.weights) > 0

@@ -5,6 +5,7 @@ import pytest
 
 from benchmarks.zoo.__main__ import NAMES, Benchmark, Result, _matching
 from benchmarks.zoo.unseen import UNSEEN
+from benchmarks.zoo.unstudied import UNSTUDIED
 from relucert.gate.suite import read_suite
 
 PAPER = Result("proved", 1000, 1.5, 0.5, 100)
@@ -39,5 +40,5 @@ def test_members_are_chosen_by_pattern():
 
 def test_the_suite_has_every_member_and_rewrite():
     cases = read_suite(Path(__file__).parents[2] / "reports/gate-zoo.toml")
-    sound = {name for name in NAMES if not name.endswith("+needle")} - set(UNSEEN)
+    sound = {name for name in NAMES if not name.endswith("+needle")} - {*UNSEEN, *UNSTUDIED}
     assert {case.title.rpartition(":")[2] for case in cases} == sound

@@ -1,4 +1,4 @@
-"""The held-out and unseen members label their balls, by exact evaluation alone."""
+"""Members written without sight of the prover label their balls, by exact evaluation alone."""
 
 import random
 
@@ -7,14 +7,11 @@ import pytest
 from gmpy2 import mpq
 
 import relucert
-from benchmarks.zoo import MEMBERS, construction
+from benchmarks.zoo import BLIND, MEMBERS, construction
 from benchmarks.zoo.__main__ import NAMES
-from benchmarks.zoo.held_out import HELD_OUT
 from benchmarks.zoo.held_out.distances import _batcher
 from benchmarks.zoo.member import points
-from benchmarks.zoo.unseen import UNSEEN
 
-BLIND = HELD_OUT | UNSEEN
 IRIS = relucert.load_data("iris")
 # One feature, both signs, a repeated point and a class of one.
 AWKWARD = relucert.DataSet.from_points([["-7/3"], [0], [0], [5], ["-1e-9"]], "abbca")

@@ -74,8 +74,13 @@ class NodeView(ABC):
         return len(self[node][2].weights) == 1
 
     def hinges_among(self, variables: Collection[int]) -> tuple[list[int], list[int]]:
-        """The nodes that bend one variable, and those. It may miss any that bend none of these."""
-        near = (v for v in variables if v in self.kinked and self.may_read(v, variables))
+        """The nodes that bend one variable, and those. It may miss any that bend none of these.
+
+        A name stands for its terms too.
+        """
+        named = (self.side(name).variables for name in self.sums.intersection(variables))
+        read = set(variables).union(*named)
+        near = (v for v in variables if v in self.kinked and self.may_read(v, read))
         bent = {node: bent_variable(self[node]) for node in near if self.is_bend(node)}
         hinges = [node for node, variable in bent.items() if variable >= 0]
         return hinges, list(map(bent.__getitem__, hinges))

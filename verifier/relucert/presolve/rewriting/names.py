@@ -84,15 +84,14 @@ class Names:
             draft.changes += opened.changes
 
     def open_opposed(self, draft: Draft) -> None:
-        """Two names with terms that cancel, as those of b and a − b do."""
-        if len(draft.terms) > SHORT_FORM or len(names := sorted(self._names(draft))) != 2:
+        """In a side such as b + (a − b), names hide terms that cancel, however long a is."""
+        terms, side = draft.terms, self._nodes.side
+        if len(terms) < 2 or not 0 < len(names := sorted(self._names(draft))) <= 2:
             return
-        (one, other), ratio = (
-            map(self._nodes.side, names),
-            -draft.terms[names[1]] / draft.terms[names[0]],
-        )
-        common = set(one.variables).intersection(other.variables)
-        if any(one.weight(v) == ratio * other.weight(v) for v in common):
+        *others, name = names
+        rest = dict(side(others[0]).scaled(terms[others[0]]).terms()) if others else terms
+        common = [rest[v] == -terms[name] * weight for v, weight in side(name).terms() if v in rest]
+        if any(common) if others else len(common) > 1 and all(common):
             draft.apply(*map(self._opening, reversed(names)))
 
     def open_dense_basis(self, draft: Draft) -> None:

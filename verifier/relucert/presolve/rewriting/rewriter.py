@@ -130,8 +130,7 @@ class Rewriter:
             return
         moved = Form.of(deep[0], side.weight(deep[0])) - side
         names = nodes.sums_in(moved)
-        read = self._names.read_by(moved.variables)
-        if 2 * len(read & terms.keys()) > len(read) > 1:
+        if len(self._names.read_by(moved.variables) & terms.keys()) > 1:
             draft.apply(
                 self._lifts.lift(z, moved, inner=False), *(opening(nodes, v) for v in names)
             )
