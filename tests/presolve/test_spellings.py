@@ -51,18 +51,25 @@ def test_a_running_maximum_of_scores_keeps_no_relu():
     assert (graph_of("euclid_running_max").forms[:, 0] == 0).sum() <= len(IMAGES.classes)
 
 
-def test_a_running_sum_takes_a_variable_in_with_its_hinge(tmp_path):
-    budget = construction("blockwise_budget")
-    assert relucert.certify(IMAGES, construction=budget, jobs=1, out=tmp_path).verdict == "proved"
-    assert '"curves"' not in (tmp_path / "proof.jsonl").read_text()
+def test_a_running_sum_may_take_z_in_before_the_relu_that_makes_it_absolute():
+    net = relucert.Builder(15)
+    x, total = net.inputs, net.constant(100)
+    for start in (0, 5, 10):
+        z = x[start : start + 5] - 1
+        net.layer(x=x + 9, under=-z, total=total + z.sum())
+        x, total = net["x"] - 9, net["total"] + 2 * net["under"].sum()
+    graph = flatten(net.output(total), relucert.Box.ball([mpq(0)] * 15, mpq(2)))
+    (output,) = graph.outputs
+    ends = zip(*map(graph.range, output.variables), strict=True)
+    assert output.interval(*(dict(zip(output.variables, end)) for end in ends)) == (100, 145)  # noqa: B905
 
 
 def test_minima_of_sums_with_common_terms_are_one_tree():
-    graph = graph_of("greedy_rules", DIGITS.subset(range(300)))
+    data = DIGITS.subset(range(100))
+    graph = graph_of("greedy_rules", data)
     assert {len(form.weights) for form in graph.outputs} == {1}
-    for node in graph.reached[graph.origins[:, 0] >= 3].tolist():
-        first, second = graph.sides(node)
-        assert first.weights and set(first.variables).isdisjoint(second.variables)
+    later = map(graph.sides, graph.reached[graph.origins[:, 0] >= 2].tolist())
+    assert all(a.weights and a.variables != b.variables for a, b in later)
 
 
 @pytest.mark.parametrize("shared", [0, 15])

@@ -35,7 +35,8 @@ class Groups:
             self._lifts.join_kin(part)
             self._lift_fold(part)
             self._lift_carried(part, signal[1])
-            if self._hides_terms(part.terms):
+            if sum(map(self._nodes.inputs.__gt__, part.terms)) > 1:
+                # Two scores agree in some weights by chance, and those terms belong inside too.
                 self._lift_whole(part, signal[1])
             if len(part.terms) > 1 and not self._lifts.recurring(part):
                 self._lift_whole(part, signal[1])
@@ -71,18 +72,6 @@ class Groups:
             read and read & self._names.read_by(nodes[top][2].variables)
         ):
             part.apply(self._lifts.lift(top, Form.from_terms(ZERO, rest)))
-
-    def _hides_terms(self, terms: dict[int, mpq]) -> bool:
-        """Whether the difference of two sums may show only some terms of the one that is here.
-
-        Two scores agree in some weights by chance, and a name does not show its terms at all.
-        """
-        nodes = self._nodes
-        if sum(map(nodes.inputs.__gt__, terms)) > 1:
-            return True
-        if len(terms) < 3 or nodes.sums.isdisjoint(terms) or (top := max(terms)) not in nodes.relus:
-            return False
-        return len((side := nodes.side(top)).weights) > SHORT_FORM and not nodes.sums_in(side)
 
     def _lift_whole(self, part: Draft, neurons: Iterable[Form]) -> None:
         """A signal a + relu(G) is max(a, a + G), even where G does not show a.

@@ -34,8 +34,8 @@ class Row(NamedTuple):
     is_shared: bool
     #: Whether its ReLU would pass this spelling of the sum on.
     is_on: Callable[[Form], bool]
-    #: Whether it takes one long sum from another that the layer also carries. Hinges of the two
-    #: are then no steps, and must stay as they are to cancel later.
+    #: Whether it is a − b or a + b, in a layer that compares the sums a and b. The hinges of the
+    #: two are then no steps of one curve, and must stay as they are to cancel later.
     compares: Callable[[], bool] = bool
 
 
