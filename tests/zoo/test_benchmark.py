@@ -33,7 +33,7 @@ def test_a_row_needs_its_verdict_its_time_and_its_memory(tmp_path, capsys, name,
 
 
 def test_members_are_chosen_by_pattern():
-    assert _matching("line*,line") == ["line", "line+needle"]
+    assert _matching("tree*,tree") == ["tree", "tree+needle"]
     with pytest.raises(ArgumentTypeError, match="lion matches none"):
         _matching("line,lion")
 

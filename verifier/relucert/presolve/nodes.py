@@ -164,7 +164,7 @@ class Nodes(NodeView):
         return np.frombuffer(self.bends, np.int32).take(form.variables)
 
     def sums_in(self, form: Form) -> list[int]:
-        variables = np.asarray(form.variables)
+        variables = np.asarray(form.variables, np.int32)
         return variables[np.frombuffer(self._is_sum, bool).take(variables)].tolist()  # type: ignore[no-any-return]
 
     def hinges_among(self, variables: Collection[int]) -> tuple[list[int], list[int]]:
