@@ -5,7 +5,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
-from functools import cache, lru_cache, partial
+from functools import lru_cache, partial
 from itertools import islice
 from operator import mul
 from typing import Any, NamedTuple, TypeVar
@@ -238,7 +238,7 @@ class RowByRow:
 
         (depth, row), terms = self.nodes.neuron, line.terms
         is_shared = depth == self._last or self._uses.get(terms.key, 0) > 1
-        compares = cache(partial(self._totals.compare, terms))
+        compares = partial(self._totals.compare, terms)
         known = Row(self._parts(layer, row, signals, line), is_shared, is_on, compares)
         form, steps = self.rewriter.rewrite(terms, known)
         # A short row may repeat with no steps of its own, so the checker must keep these.

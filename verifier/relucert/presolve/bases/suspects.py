@@ -20,6 +20,9 @@ class Suspects:
 
     def are_in(self, layer: Layer, reader: Matrix) -> bool:
         """Whether a linear row has no column of its own, other than for being repeated."""
+        # Layers share matrices but not biases, and a negative bias only leaves fewer linear rows.
+        if not self._has_any(layer.matrix, b"\0", reader):
+            return False
         return self._has_any(layer.matrix, self._is_negative[layer.bias].tobytes(), reader)
 
     def _find_any(self, matrix: Matrix, bias_signs: bytes, reader: Matrix) -> bool:

@@ -15,7 +15,7 @@ from relucert.model.form import Form
 from relucert.model.rationals import ZERO
 from relucert.presolve.node_view import NodeView
 
-_SAMPLED = 3
+_SAMPLED = 2
 
 
 class Hinge(NamedTuple):

@@ -54,7 +54,12 @@ class Lifts:
     def join_kin(self, draft: Draft) -> None:
         """Rows may have moved different terms into one node. Spelled alike, the two cancel."""
         terms = draft.terms
-        for one, other in self._nodes.kin(sorted(terms)) if 1 < len(terms) <= SHORT_FORM else ():
+        if (
+            len(terms) > SHORT_FORM
+            or len(lifted := terms.keys() - self._nodes.relus.intersection(terms)) < 2
+        ):
+            return
+        for one, other in self._nodes.kin(sorted(lifted)):
             are_opposed = terms.get(one, ZERO) * terms.get(other, ZERO) < ZERO
             if are_opposed and (change := self.respelled(other, one)):
                 draft.apply(change)
