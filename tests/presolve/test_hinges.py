@@ -56,3 +56,13 @@ def test_every_spelling_is_tight_where_the_curve_is_monotone(name):
             low, high = ((end,) * FEATURES for end in ends)
             values = sorted(network.evaluate(corner)[0] for corner in (low, high))
             assert interval(graph, relucert.Box(low, high)) == values, (turned, ends)
+
+
+def test_trained_weights_do_not_copy_a_hinge_for_each_row():
+    net, random = relucert.Builder(FEATURES), np.random.default_rng(0)
+    net.layer(x=net.inputs + FAR, hinge=net.inputs)
+    network = net.output(
+        random.normal(size=(50, 2 * FEATURES)) @ net.constant([net["x"], net["hinge"]])
+    )
+    graph = assert_the_checker_builds_the_same(network, HULL)
+    assert len(graph.reached) <= 3 * FEATURES + 50

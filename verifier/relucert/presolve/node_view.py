@@ -45,7 +45,7 @@ class NodeView(ABC):
 
     @abstractmethod
     def kin(self, variables: Sequence[int]) -> list[tuple[int, int]]:
-        """The pairs of nodes among these whose gaps may have the same variables."""
+        """The pairs of nodes among these whose gaps may have the same variables, unless many do."""
 
     @abstractmethod
     def interval(self, form: Form) -> Interval: ...

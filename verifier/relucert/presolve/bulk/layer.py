@@ -43,7 +43,7 @@ class Layer:
 
     def __init__(self, store: Store, depth: int, rows: Indices, lines: Lines) -> None:
         self._store, self._table, self._lines = store, store.table, lines
-        self._depth, self._rows, self._pending = depth, rows, Pending(store, depth, rows)
+        self._rows, self._pending = rows, Pending(store, depth, rows)
         self._tellings: list[tuple[Indices, Telling]] = []
         #: The ReLUs whose lines may be multiples of others.
         self._near_long = [np.zeros(0, np.int64)]

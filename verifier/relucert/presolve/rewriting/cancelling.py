@@ -16,6 +16,10 @@ FEW_TERMS = 3
 _LONGEST_GAP_TO_LIFT, _SIMPLE_RATIO = 64, 100
 
 
+def is_simple(ratio: mpq) -> bool:
+    return bool(ratio.numerator * ratio.denominator <= _SIMPLE_RATIO)
+
+
 def cancelling(nodes: NodeView, node: int, terms: dict[int, mpq]) -> dict[int, mpq]:
     """Trained weights cancel in part, by chance. A lift would copy the node for each row."""
     if not _may_cancel(nodes, node, terms):
@@ -35,7 +39,7 @@ def cancelling(nodes: NodeView, node: int, terms: dict[int, mpq]) -> dict[int, m
     if moved and not is_meant and len(terms) <= SHORT_FORM:
         # Nodes that share a form cancel the same simple part of all its terms.
         ratio, *others = {terms[variable] / terms[node] / slope for variable, slope in inside}
-        is_meant = not others and -ratio.numerator * ratio.denominator <= _SIMPLE_RATIO
+        is_meant = not others and is_simple(-ratio)
     return moved if is_meant else {}
 
 

@@ -4,7 +4,7 @@ relu(z) is z + relu(−z), and |z| is 2·relu(z) − z. Intervals are tight if t
 do not cancel each other.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from itertools import compress, islice
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from gmpy2 import mpq
 from relucert.model.form import Form
 from relucert.model.rationals import ZERO
 from relucert.presolve.node_view import NodeView
+from relucert.presolve.rewriting.cancelling import is_simple
 
 _SAMPLED = 2
 
@@ -55,10 +56,8 @@ def _seem_turned(
     nodes: NodeView, terms: dict[int, mpq], hinges: list[int], variables: list[int]
 ) -> bool:
     """A sum is mostly spelled alike throughout, so a few variables with several kinks tell."""
-    if len(set(variables)) == len(variables):
-        return False
-    repeated = (v for v in reversed(variables) if variables.count(v) > 1)
-    for variable in set(islice(repeated, _SAMPLED)):
+    repeated = (v for v, count in reversed(Counter(variables).items()) if count > 1)
+    for variable in islice(repeated, _SAMPLED):
         if _turns_on(nodes, terms, variable, [*compress(hinges, map(variable.__eq__, variables))]):
             return True
     return False
@@ -82,6 +81,8 @@ def _turns_on(
     found = []
     for _, node, left, right in sorted(hinges):
         wanted = min(max(slope / terms[node], left - right), ZERO)
+        # Trained weights cancel in part, by chance. A lift would copy the node for each row.
+        wanted = wanted if is_simple(wanted / (left - right)) else left
         slope -= terms[node] * wanted
         if wanted != left:
             found.append((node, Form.of(variable, wanted - left)))

@@ -88,6 +88,8 @@ class Names:
         terms, side = draft.terms, self._nodes.side
         if len(terms) < 2 or not 0 < len(names := sorted(self._names(draft))) <= 2:
             return
+        if sum(len(side(name).weights) for name in names) > _MOST_TERMS_TO_OPEN:
+            return
         *others, name = names
         rest = dict(side(others[0]).scaled(terms[others[0]]).terms()) if others else terms
         common = [rest[v] == -terms[name] * weight for v, weight in side(name).terms() if v in rest]
@@ -107,18 +109,19 @@ class Names:
         if len(pending) <= SHORT_FORM or (names := tuple(pending)) in self._unmixed:
             return
         self._unmixed.add(names)
+        most = _MOST_TERMS_IN_A_ROW
+        if len(names) <= _OVERLAP * self._mixing_rows:
+            if not all(map(self._nodes.is_affine, draft.terms)):
+                return
+            most = min(most, _MOST_TERMS_IN_A_LAYER // self._mixing_rows)
         seen, total = set(draft.terms), 0
         for name in pending:
             new = set(side(name).variables) - seen
             seen |= new
             pending += filter(sums.__contains__, new)
-            if (total := total + len(side(name).weights)) > _MOST_TERMS_IN_A_ROW:
+            if (total := total + len(side(name).weights)) > most:
                 return
-        is_affine = max(seen.difference(pending), default=0) < self._nodes.inputs
-        is_cheap = _OVERLAP * self._mixing_rows < len(names) or (
-            is_affine and self._mixing_rows * total <= _MOST_TERMS_IN_A_LAYER
-        )
-        if is_cheap and _OVERLAP * (len(seen) - len(pending)) <= total:
+        if _OVERLAP * (len(seen) - len(pending)) <= total:
             self._unmixed.remove(names)
             self._mixed.update(name for name in names if not side(name).is_long)
             for name in sorted(pending, reverse=True):
@@ -133,7 +136,7 @@ class Names:
 
     def _may_shrink(self, draft: Draft, names: list[int], most: int) -> bool:
         """Trained weights do not cancel, which a few variables show at a fraction of the cost."""
-        parts = [(draft.terms[name], self._nodes.side(name)) for name in names]
+        parts = [(draft.terms[v], side) for v in names if (side := self._nodes.side(v)).weights]
         read = set(draft.terms).difference(names)
         for _, part in parts:
             read.update(part.variables)

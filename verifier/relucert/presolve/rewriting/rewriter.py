@@ -104,15 +104,16 @@ class Rewriter:
     def _lift_crossing(self, draft: Draft) -> None:
         """|a + b| + |a − b| is 2·max(|a|, |b|). No corner of a box has both terms at their top."""
         nodes, terms = self._nodes, draft.terms
-        pairs = nodes.kin(sorted(nodes.kinked.intersection(terms)))
+        planar = (v for v in nodes.kinked.intersection(terms) if len(nodes[v][2].weights) == 2)
+        likely = nodes.kin(sorted(planar))
+        pairs = [(a, b) for a, b in likely if nodes[a][2].variables == nodes[b][2].variables]
         counts = Counter(chain.from_iterable(pairs))
         for one, other in pairs:
             is_alone = counts[one] == counts[other] == 1
-            if is_alone and terms.get(one, ZERO) * terms.get(other, ZERO) > ZERO:
-                gap, own = nodes[one][2], nodes[other][2]
-                is_planar = len(gap.weights) == 2 and gap.variables == own.variables
-                if is_planar and prod((*gap.weights, *own.weights)) < ZERO:
-                    draft.apply(self._lifts.lift(other, Form.of(one, terms[one] / terms[other])))
+            is_convex = is_alone and terms.get(one, ZERO) * terms.get(other, ZERO) > ZERO
+            if is_convex and prod((*nodes[one][2].weights, *nodes[other][2].weights)) < ZERO:
+                moved = Form.of(one, terms[one] / terms[other])
+                draft.apply(self._lifts.lift(other, moved))
 
     def _lift_running_maximum(self, draft: Draft) -> None:
         """In z = relu(y + L), with L the difference of two scores, no term shows either score.
