@@ -42,17 +42,25 @@ def rewrite(random, size, nested=True):
     )
 
 
+def spelled(form):
+    terms = zip(form.variables, map(str, form.weights), strict=True)
+    return [str(form.constant), *(part for term in terms for part in term)]
+
+
 def flattened(random, net, hull):
     """With as many random rewrites as are accepted. Both builders make the same graph."""
-    rewrites = {}
+    rewrites, kept = {}, []
     for _ in range(12):
         layer, row = random.choice([(1, 0), (1, 1), (1, 2), (2, 0)])
         rows = rewrites.get(layer, {})
-        more = [*rows.get(row, []), rewrite(random, 9), *[["keep"]] * (random.random() < 0.2)]
+        step = rewrite(random, 9)
+        if kept and random.random() < 0.4:
+            step = ["recall", random.choice(kept), random.choice(["1", "-1", "2/3"])]
+        more = [*rows.get(row, []), step, *[["keep"]] * (random.random() < 0.4)]
         trial = {**rewrites, layer: dict(sorted({**rows, row: more}.items()))}
         with suppress(CheckError):
-            Graph(hull).flatten(net, trial)
-            rewrites = trial
+            (graph := Graph(hull)).flatten(net, trial)
+            rewrites, kept = trial, list(map(spelled, graph.kept))
     plain, fast = Graph(hull), FastGraph(hull)
     outputs = fast.flatten(net, rewrites)
     assert outputs == plain.flatten(net, rewrites)

@@ -154,3 +154,29 @@ def test_rewrites(tmp_path, rewrites, error):
     options = {"queries": [query([0, 0], [1, 1], ABOVE_1)], "hull": [["0", "0"], ["9", "9"]]}
     entries = [{"steps": [INTERVAL]}]
     verdict(write(tmp_path, network(MAXIMUM), entries, rewrites=rewrites, **options), error)
+
+
+# Two equal outputs, of which the first is rewritten and kept. The claim is about the second.
+TWICE = [MAXIMUM[0], ([[1, 1], [1, 1]], [0, 0])]
+SPELLED = ["0", 0, "1", 2, "1"]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "error"),
+    [
+        ([LIFT, ["keep"]], [["recall", SPELLED, "1"]], None),
+        ([LIFT, ["keep"]], [["recall", SPELLED, "2"], ["recall", SPELLED, "-1"]], None),
+        ([LIFT, ["keep"]], [LIFT, ["recall", SPELLED, "-1"]], "no constraint"),
+        ([LIFT, ["keep"]], [["recall", SPELLED, "1/2"]], "no constraint"),
+        ([LIFT, ["keep"]], [["recall", ["1", *SPELLED[1:]], "1"]], "no constraint"),
+        ([LIFT], [["recall", SPELLED, "1"]], "no constraint"),
+        ([LIFT, ["keep"]], [["recall", ["0", 9, "1"], "1"]], "the variable 9"),
+        ([LIFT, ["keep"]], [["recall", SPELLED, 1]], "text"),
+        ([LIFT, ["keep"]], [["recall", SPELLED]], "takes 2 arguments"),
+    ],
+)
+def test_recall(tmp_path, first, second, error):
+    case = [constraint(1, y=[0, -1], strict=True)]
+    options = {"queries": [query([0, 0], [1, 1], case)], "hull": [["0", "0"], ["9", "9"]]}
+    rewrites, entries = [(1, [[0, first], [1, second]])], [{"steps": [INTERVAL]}]
+    verdict(write(tmp_path, network(TWICE), entries, rewrites=rewrites, **options), error)

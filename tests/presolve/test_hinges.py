@@ -58,6 +58,23 @@ def test_every_spelling_is_tight_where_the_curve_is_monotone(name):
             assert interval(graph, relucert.Box(low, high)) == values, (turned, ends)
 
 
+@pytest.mark.parametrize("slopes", [(-2, -1, 0, 1), (1, -998)])
+def test_any_curve_is_tight_between_its_kinks(slopes):
+    random = np.random.default_rng(0)
+    curves = [own for own in product(slopes, repeat=4) if all(np.diff(own))]
+    for curve in curves[:: max(len(curves) // 25, 1)]:
+        # The first hinge lies outside the hull, and gives the first slope.
+        hinges = [
+            (int(w), 1, k) for w, k in zip(np.diff([0, *curve]), (-10, 0, 1, 2), strict=True) if w
+        ]
+        network = total(hinges, random.integers(2, size=len(hinges)).tolist())
+        graph = assert_the_checker_builds_the_same(network, HULL)
+        for kink in range(-1, 3):
+            low, high = ((kink + mpq(end, 4),) * FEATURES for end in (1, 3))
+            values = sorted(network.evaluate(corner)[0] for corner in (low, high))
+            assert interval(graph, relucert.Box(low, high)) == values, curve
+
+
 def test_trained_weights_do_not_copy_a_hinge_for_each_row():
     net, random = relucert.Builder(FEATURES), np.random.default_rng(0)
     net.layer(x=net.inputs + FAR, hinge=net.inputs)

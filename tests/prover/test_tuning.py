@@ -9,6 +9,7 @@ from benchmarks.zoo import construction
 from relucert.presolve.rewriting.clips import Clips
 from relucert.presolve.rewriting.lifts import Lifts
 from relucert.presolve.rewriting.names import Names
+from relucert.presolve.rewriting.opposed import Opposed
 from relucert.presolve.rewriting.rewriter import Rewriter
 from relucert.prover.routes import Routes
 
@@ -22,11 +23,15 @@ def other_order(patch):
     """Clips are made before sums are opened, and signals are not looked at first."""
     rewrite, make = Rewriter.rewrite, Clips.make
     patch.setattr(Rewriter, "rewrite", lambda *a: rewrite(*a[:2], a[2]._replace(signals=[])))
-    patch.setattr(Clips, "make", lambda self, draft, _: opening(Names(self._nodes), draft))
+    patch.setattr(Clips, "make", lambda self, draft, _: opening(Names(self._nodes), draft) or 0)
     opening = Names.open_cancelling
 
     def clipping(names, draft):
-        make(Clips(names._nodes, Lifts(names._nodes, names)), draft, bool)
+        make(
+            Clips(names._nodes, Lifts(names._nodes, names, Opposed(names._nodes, None))),
+            draft,
+            bool,
+        )
 
     patch.setattr(Names, "open_cancelling", clipping)
 

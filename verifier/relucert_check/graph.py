@@ -244,11 +244,18 @@ def _open(graph: Graph, f: Form, nesting: int, z: Any) -> Form:
     return f.replaced(z, graph.node(z).a)
 
 
+def _recall(graph: Graph, f: Form, nesting: int, told: Any, c: Any) -> Form:
+    """What was kept for T equals T."""
+    t = graph.read_form(told)
+    return f.plus(graph.kept_for(t).plus(t, -ONE), number(c))
+
+
 # Each rule, with its number of arguments.
 REWRITES: dict[str, tuple[Callable[..., Form], int]] = {
     "lift": (_lift, 5),
     "raise": (_raise, 3),
     "name": (_name, 1),
     "open": (_open, 1),
+    "recall": (_recall, 2),
     "lattice": (lattice, 4),
 }

@@ -9,13 +9,14 @@ from gmpy2 import mpq
 
 from relucert.model.form import Form
 from relucert.model.outcome import Step
-from relucert.model.rationals import ONE, negated
+from relucert.model.rationals import ONE, ZERO, negated
 from relucert.presolve.node_view import NodeView
 
 # A longer form gets a name, or running sums would grow quadratically.
 SHORT_FORM = 8
 #: Past this length, a form is searched as an array.
 MANY_TERMS = 100
+MOST_TERMS_TO_OPEN = 20_000
 
 #: A step, the variable that it replaces, and the constant and the terms that take its place.
 Change = tuple[Step, int, mpq, Iterable[tuple[int, mpq]]]
@@ -38,6 +39,13 @@ class Draft:
     @property
     def steps(self) -> list[Step]:
         return [change[0] for change in self.changes]
+
+    def become(self, form: Form, steps: Iterable[Step]) -> None:
+        """The form that these steps make of it."""
+        self.constant = form.constant
+        self.terms.clear()
+        self.terms.update(form.terms())
+        self.changes += [(step, -1, ZERO, ()) for step in steps]
 
     def apply(self, *changes: Change) -> None:
         terms = self.terms

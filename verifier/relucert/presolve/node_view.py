@@ -2,15 +2,27 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Sequence
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from gmpy2 import mpq
 
 from relucert.model.form import Form, Interval
 
 #: A node's two sides, and a form that equals their difference. A sum has one form on both sides.
 Node = tuple[Form, Form, Form]
 T = TypeVar("T")
+
+
+class Spelling(NamedTuple):
+    """A row's terms, and what is kept for them after their curves were rewritten and named."""
+
+    terms: Form
+    kept: Form
+
+    def share(self, side: Form) -> mpq:
+        """Of a ReLU's side, which is a multiple of what is kept but for its constant."""
+        return side.weights[-1] / self.kept.weights[-1]
 
 
 class NodeView(ABC):
@@ -68,6 +80,16 @@ class NodeView(ABC):
 
     @abstractmethod
     def sum(self, form: Form) -> int: ...
+
+    @abstractmethod
+    def spelling(self, name: int) -> Spelling | None: ...
+
+    def spelled_as(self, terms: Form) -> Spelling | None:
+        return None
+
+    def name_of(self, terms: Form) -> int | None:
+        """None may also mean that it is slow to find."""
+        return None
 
     def is_bend(self, node: int) -> bool:
         """Whether its gap has one term."""

@@ -40,9 +40,9 @@ NEXT, VALUE, SIZE, DENOMINATOR, CONSTANT, TERMS = range(6)
 # A row of `nodes`. A is 0 if it is no node. The hull range is [LOW, HIGH]/SCALE.
 A, B, GAP, LOW, HIGH, SCALE, SLOT = range(7)
 # The code of a rewrite. A lift is LIFT, its first steps, MIDDLE, its second steps and END.
-LIFT, MIDDLE, END, RAISE, NAME, OPEN, LATTICE, DONE = range(8)
-# The words of LIFT and RAISE, after that and the node. A raise has its side as the factor. The form
-# is a constant, and then each variable and its weight. A number is two words.
+LIFT, MIDDLE, END, RAISE, NAME, OPEN, LATTICE, RECALL, DONE = range(9)
+# The words of LIFT, RAISE and RECALL, after that and any node. A raise has its side as the factor.
+# The form is a constant, and then each variable and its weight. A number is two words.
 LENGTH, FACTOR, FORM = 2, 3, 5
 # NAME and LATTICE have the count of their variables, and those. LATTICE goes on with x and y, the
 # numbers of each group, which are its size and its planes, and the word 0.
@@ -407,6 +407,15 @@ def _raised(pool: Array, nodes: Array, code: Array, at: int) -> int:
 
 
 @inner
+def _recalled(pool: Array, nodes: Array, f: int, code: Array, at: int) -> int:
+    t = _stored(pool, _told(pool, nodes, code, at), False)
+    if not t or not pool[t + VALUE]:
+        return f
+    gain = _plus(pool, pool[t + VALUE], t, -1, 1)
+    return _plus(pool, f, gain, code[at + FACTOR], code[at + FACTOR + 1])
+
+
+@inner
 def _named(pool: Array, nodes: Array, f: int, listed: Array) -> int:
     rest = _without(pool, nodes, f, listed)
     if not pool[rest + SIZE]:
@@ -532,6 +541,8 @@ def _rewritten(
             at += 2 + code[at + 1]
         elif step == LATTICE:
             f, at = _lattice(pool, nodes, f, code, at)
+        elif step == RECALL:
+            f, at = _recalled(pool, nodes, f, code, at), at + code[at + LENGTH]
         elif nodes[z, A] == nodes[z, B]:
             change, at = _change(pool, z, nodes[z, A]), at + 2
         else:
@@ -625,12 +636,14 @@ def build_layer(
                 pool[EPOCH] += 0 < key < top
                 new, at = _rewritten(pool, nodes, t, code, at + 2, lifts)
             if key:
-                pool[key + VALUE] = _stored(pool, new, True)
+                new = _stored(pool, new, True)
             if new:
                 p = _plus(pool, _plus(pool, p, terms, -1, 1), new, n, d)
         elif told:
             raise Unfit
         forms[row] = _stored(pool, _relu(pool, nodes, p) if hidden and not passes else p, True)
+        if key:  # Only now, since a neuron that is begun again may recall its own T.
+            pool[key + VALUE] = new
         pool[STEP] = at
         if short:
             for i in range(4):

@@ -26,6 +26,7 @@ from relucert_check.fast.builder import (
     NAME,
     OPEN,
     RAISE,
+    RECALL,
 )
 from relucert_check.fast.kernels import LONG, inlined, inner, uncounted
 from relucert_check.fast.tables import Unfit
@@ -35,7 +36,7 @@ from relucert_check.parsing import Array, number, parse_json
 MAX_DIGITS = 18
 # Up to 8 characters as an integer, the first one lowest.
 COMMA, QUOTE, PLUS, MINUS, SLASH, EXPONENT, LEFT, RIGHT, ZERO = b',"+-/e[]0'
-NEXT_LIST, STEP, LIFTS, RAISES, NAMES, OPENS, KEEPS, LATTICES = (
+NEXT_LIST, STEP, LIFTS, RAISES, NAMES, OPENS, KEEPS, LATTICES, RECALLS = (
     int.from_bytes(text, "little")
     for text in (
         b",[",
@@ -46,6 +47,7 @@ NEXT_LIST, STEP, LIFTS, RAISES, NAMES, OPENS, KEEPS, LATTICES = (
         b'open",',
         b'keep"]]',
         b'lattice"',
+        b'recall"',
     )
 )
 
@@ -175,6 +177,10 @@ def _steps(text: Array, i: int, code: Array, n: int) -> tuple[int, int, bool]:
             code[step] = NAME
         elif _after(text, i, LATTICES) and depth < lattices.MAX_NESTING:
             i, n = _lattice(text, _after(text, i, LATTICES), code, step)
+        elif _after(text, i, RECALLS):
+            i, n = _form(text, _after(text, i, RECALLS), code, step)
+            i = _number(text, _past(text, i, COMMA), code, step + FACTOR)
+            code[step], code[step + 1] = RECALL, 0
         elif _after(text, i, OPENS):
             i, code[step + 1] = _index(text, _after(text, i, OPENS))
             code[step], n = OPEN, step + 2

@@ -162,6 +162,10 @@ class Cohort(NodeView):
         agreed(np.array(list(map(results.index, results)))[kinds])
         return results[0]
 
+    def spelling(self, name: int) -> None:
+        if not self._store.nodes.spellings.keys().isdisjoint(self.columns[name].tolist()):
+            raise UnsuitedError
+
     def is_affine(self, variable: int) -> bool:
         return bool(agreed(self._field("depths", [variable])[:, 0, 1] == 0))
 

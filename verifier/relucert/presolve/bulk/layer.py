@@ -93,7 +93,7 @@ class Layer:
         rewriter = Rewriter(cohort)
         rewriter.start_layer(lines.mixing_rows, _ShortRows(cohort, lines))
         row = Row(signals, bool(is_shared), is_on)
-        form, steps = rewriter.rewrite(_times(terms, ONE / size), row)
+        form, steps, _ = rewriter.rewrite(_times(terms, ONE / size), row)
         if rewriter.knows_dense_basis:
             raise UnsuitedError
         numbers = cohort.numbers(_times(form, size))

@@ -77,7 +77,7 @@ class Groups:
         """A signal a + relu(G) is max(a, a + G), even where G does not show a.
 
         The ReLU is a neuron of its own and the latest. One that is inside a sum was only added,
-        and so is one beside inputs that it does not read.
+        and so is one beside inputs that it does not read, or beside a bend of its own layer.
         """
         terms = part.terms
         layers = {v: self._nodes.layer(v) for v in terms if v in self._nodes.relus}
@@ -88,6 +88,8 @@ class Groups:
             return
         side, *others = map(self._nodes.side, latest)
         moved = terms.keys() - latest
+        if any(self._nodes.layer(v) == last for v in self._nodes.kinked.intersection(moved)):
+            return
         is_on_inputs, is_named = max(moved) < self._nodes.inputs, self._nodes.sums_in(side)
         if others:
             # Parallel ReLUs round off one corner. On one input, they are a curve that was added.

@@ -1,6 +1,9 @@
 """The step `lift`, and the lifts that any form takes, also inside another lift."""
 
 from collections.abc import Sequence
+from functools import partial
+
+from gmpy2 import mpq
 
 from relucert.model.form import Form
 from relucert.model.outcome import Step
@@ -9,13 +12,14 @@ from relucert.presolve.drafts import SHORT_FORM, Change, Draft, substitution
 from relucert.presolve.node_view import NodeView
 from relucert.presolve.rewriting.cancelling import cancelling, covered, is_choice, rival
 from relucert.presolve.rewriting.names import Names
+from relucert.presolve.rewriting.opposed import Opposed
 
 _MOST_TERMS_TO_SEARCH = 32
 
 
 class Lifts:
-    def __init__(self, nodes: NodeView, names: Names) -> None:
-        self._nodes, self._names = nodes, names
+    def __init__(self, nodes: NodeView, names: Names, opposed: Opposed) -> None:
+        self._nodes, self._names, self._opposed = nodes, names, opposed
         self._made: dict[object, Change] = {}
 
     def lift(self, node: int, moved: Form, inner: bool = True) -> Change:
@@ -29,8 +33,8 @@ class Lifts:
             if (shift := -(first if second.weights else second).constant) or lead is not ONE:
                 moved, gap, shift = moved.scaled(ONE, shift), gap.scaled(scale), scale * shift
                 first, second = first.scaled(scale, shift), second.scaled(scale, shift)
-            first, steps = self._tidied(first) if inner and first.weights[1:] else (first, ())
-            second, more = self._tidied(second) if inner and second.weights[1:] else (second, ())
+            tidied = partial(self._tidied, node, scale) if inner else lambda side, _: (side, ())
+            (first, steps), (second, more) = tidied(first, 0), tidied(second, 1)
             step = "lift", node, moved.spelled(), str(scale), steps, more
             new = self.in_place_of(node, first, second, gap)
             change = self._made[key] = substitution(step, node, new, lead, moved)
@@ -79,6 +83,8 @@ class Lifts:
                     if any(cancelling(self._nodes, v, terms) for v in order[1:SHORT_FORM])
                     else {}
                 )
+            if not moved and inner and len(terms) <= SHORT_FORM:
+                moved = self._opposed.cancelling(node, terms)
             if not moved:
                 if inner and 1 < len(terms) <= _MOST_TERMS_TO_SEARCH:
                     self._lift_covered(
@@ -96,10 +102,13 @@ class Lifts:
             if moved := covered(self._nodes, node, draft.terms):
                 draft.apply(self.lift(node, moved))
 
-    def _tidied(self, side: Form) -> tuple[Form, Sequence[Step]]:
+    def _tidied(self, node: int, scale: mpq, side: Form, place: int) -> tuple[Form, Sequence[Step]]:
+        if len(side.weights) < 2:
+            return side, ()
         draft = Draft(side)
         self._names.open_cancelling(draft)
-        self._names.open_opposed(draft)
+        self._opposed.open(draft, node, self._nodes[node][place].scaled(scale))
+        self._opposed.name_again(draft)
         self.join_kin(draft)
         self.recurring(draft, inner=False)
         return draft.form, tuple(draft.steps)

@@ -6,11 +6,17 @@ from functools import partial
 from relucert.model.form import Form
 from relucert.model.outcome import Step
 from relucert.model.rationals import ONE, ZERO
-from relucert.presolve.drafts import MANY_TERMS, SHORT_FORM, Draft, opening, renaming
+from relucert.presolve.drafts import (
+    MANY_TERMS,
+    MOST_TERMS_TO_OPEN,
+    SHORT_FORM,
+    Draft,
+    opening,
+    renaming,
+)
 from relucert.presolve.node_view import NodeView
 from relucert.presolve.rewriting.hinges import Hinge
 
-_MOST_TERMS_TO_OPEN = 20_000
 _MOST_TERMS_IN_A_ROW, _MOST_TERMS_IN_A_LAYER, _OVERLAP = 50_000, 2_000_000, 4
 
 
@@ -32,8 +38,15 @@ class Names:
 
     def read_by(self, variables: Iterable[int]) -> set[int]:
         """The variables, with each name's own in its place."""
-        sums, side = self._nodes.sums, self._nodes.side
-        return {own for v in variables for own in (side(v).variables if v in sums else (v,))}
+        nodes, read = self._nodes, set[int]()
+        for variable in variables:
+            if variable not in nodes.sums:
+                read.add(variable)
+            elif spelling := nodes.spelling(variable):
+                read.update(spelling.terms.variables)
+            else:
+                read.update(nodes.side(variable).variables)
+        return read
 
     def _names(self, draft: Draft) -> list[int]:
         if len(draft.terms) > MANY_TERMS and not draft.changes:
@@ -68,9 +81,11 @@ class Names:
             return
         names.sort(reverse=True)
         lengths = [len(self._nodes.side(name).weights) for name in names]
-        if sum(lengths) > _MOST_TERMS_TO_OPEN:
+        if sum(lengths) > MOST_TERMS_TO_OPEN:
             return
         most = max(len(draft.terms) - 1, SHORT_FORM)
+        if len(draft.terms) <= SHORT_FORM and any(map(self._nodes.spelling, names)):
+            return
         if len(names) == 1 and self._takes_away(draft, names[0]):
             most = lengths[0]
         elif 2 * max(lengths) > sum(lengths) + 2 * len(draft.terms) or (
@@ -82,19 +97,6 @@ class Names:
         if len(opened.terms) <= most:
             draft.constant, draft.terms = opened.constant, opened.terms
             draft.changes += opened.changes
-
-    def open_opposed(self, draft: Draft) -> None:
-        """In a side such as b + (a − b), names hide terms that cancel, however long a is."""
-        terms, side = draft.terms, self._nodes.side
-        if len(terms) < 2 or not 0 < len(names := sorted(self._names(draft))) <= 2:
-            return
-        if sum(len(side(name).weights) for name in names) > _MOST_TERMS_TO_OPEN:
-            return
-        *others, name = names
-        rest = dict(side(others[0]).scaled(terms[others[0]]).terms()) if others else terms
-        common = [rest[v] == -terms[name] * weight for v, weight in side(name).terms() if v in rest]
-        if any(common) if others else len(common) > 1 and all(common):
-            draft.apply(*map(self._opening, reversed(names)))
 
     def open_dense_basis(self, draft: Draft) -> None:
         """Many names over the same few variables, as in a dense basis, are opened to the bottom.
@@ -156,9 +158,17 @@ class Names:
             (w * part.weight(middle) for w, part in parts), draft.terms.get(middle, ZERO)
         )
 
-    def named(self, form: Form, steps: list[Step], is_wanted: Callable[[], bool]) -> Form:
-        """A few terms that lie deeper than the rest are a running state, and stay in sight."""
-        places = self._nodes.deeper_terms(form)
+    def named(
+        self, form: Form, steps: list[Step], is_wanted: Callable[[], bool], spelled: Form | None
+    ) -> Form:
+        """A few terms that lie deeper than the rest are a running state, and stay in sight.
+
+        `spelled` is the form before its curves were rewritten. A new clip is deep, but no state.
+        """
+        places = self._nodes.deeper_terms(spelled or form)
+        if spelled:
+            deep = set(map(spelled.variables.__getitem__, places)) - self._nodes.sums
+            places = [k for k, variable in enumerate(form.variables) if variable in deep]
         if len(places) > SHORT_FORM // 2:
             places = []
         if not (places or is_wanted()):

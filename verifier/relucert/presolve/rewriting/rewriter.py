@@ -3,8 +3,10 @@
 # A keyword doubles the cost of a short zip.
 # ruff: noqa: B905
 
+import weakref
 from collections import Counter
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Callable, Collection, Container, Sequence
+from functools import partial
 from heapq import nlargest
 from itertools import chain
 from math import prod
@@ -21,8 +23,11 @@ from relucert.presolve.rewriting.groups import Groups, Signal
 from relucert.presolve.rewriting.hinges import turns
 from relucert.presolve.rewriting.lifts import Lifts
 from relucert.presolve.rewriting.names import Names
+from relucert.presolve.rewriting.opposed import Opposed
 from relucert.presolve.rewriting.surfaces import LEAST_HINGES, surfaces
 from relucert.presolve.rewriting.twins import Twins
+
+_STEPS_FOR_A_CLIP = 2
 
 
 class Row(NamedTuple):
@@ -39,10 +44,24 @@ class Row(NamedTuple):
     compares: Callable[[], bool] = bool
 
 
+class Rewritten(NamedTuple):
+    form: Form
+    steps: list[Step]
+    #: Whether hinges were turned or made clips.
+    has_new_curves: bool = False
+
+
+def _is_passed_on(row: Row, form: Form) -> bool:
+    return row.is_shared or row.is_on(form)
+
+
 class Rewriter:
     def __init__(self, nodes: NodeView) -> None:
         self._nodes, self._names = nodes, Names(nodes)
-        self._lifts = Lifts(nodes, self._names)
+        # The reference is weak, since the collector of cycles is off.
+        this, passing = weakref.proxy(self), Row([], True, bool)
+        opposed = Opposed(nodes, lambda form: this.rewrite(form, passing)[:2])
+        self._lifts = Lifts(nodes, self._names, opposed)
         self._twins, self._clips = Twins(nodes, self._lifts), Clips(nodes, self._lifts)
         self.start_layer(0, ())
 
@@ -57,23 +76,27 @@ class Rewriter:
         self._names.start_layer(mixing_rows)
         self._groups = Groups(self._nodes, self._names, self._lifts, self._twins)
 
-    def rewrite(self, form: Form, row: Row) -> tuple[Form, list[Step]]:
+    def rewrite(self, form: Form, row: Row) -> Rewritten:
         if len(form.weights) <= SHORT_FORM and not self._may_change(form.variables):
-            return form, []
+            return Rewritten(form, [])
         draft, signals = Draft(form), row.signals
         if len(form.weights) >= LEAST_HINGES and self._make_lattices(draft):
             signals = []
         for weights, neurons in signals:
             draft.apply(*self._groups.changes((ratios(weights), neurons)))
-        if len(draft.terms) > 1 and self._may_change(draft.terms):
-            self._rewrite_sum(draft, row)
-        form, steps = draft.form, draft.steps
-        if len(form.weights) > SHORT_FORM:
+        may_change = len(draft.terms) > 1 and self._may_change(draft.terms)
+        curve_steps = self._rewrite_sum(draft, row) if may_change else 0
+        new, is_sum_of_curves = draft.form, curve_steps > _STEPS_FOR_A_CLIP
+        steps = draft.steps
+        if len(new.weights) > (1 if is_sum_of_curves else SHORT_FORM):
             # A ReLU that is the only reader of a sum is name enough.
-            return self._names.named(form, steps, lambda: row.is_shared or row.is_on(form)), steps
-        return form, steps
+            is_wanted = partial(_is_passed_on, row, new)
+            new = self._names.named(new, steps, is_wanted, form if is_sum_of_curves else None)
+        return Rewritten(new, steps, curve_steps > 0)
 
-    def _rewrite_sum(self, draft: Draft, row: Row) -> None:
+    def _rewrite_sum(self, draft: Draft, row: Row) -> int:
+        """Gives the number of steps that turned hinges or made clips."""
+        count = 0
         self._twins.join(draft)
         self._lifts.join_kin(draft)
         if len(self._nodes.planar.intersection(draft.start.variables)) > FEW_TERMS:
@@ -83,17 +106,22 @@ class Rewriter:
             self._names.bring_out_bent(draft)
             for hinge, moved in turns(self._nodes, draft.terms, row.compares):
                 draft.apply(self._lifts.lift(hinge, moved, inner=False))
+                count += 1
         self._names.open_cancelling(draft)
         self._names.open_dense_basis(draft)
-        self._clips.make(draft, row.compares)
+        count += self._clips.make(draft, row.compares)
         if len(draft.terms) == 2:
             self._lift_difference(draft)
         self._lifts.recurring(draft)
         if len(draft.terms) > 2:
             self._lift_to_pass(draft, row)
+        return count
 
-    def _may_change(self, variables: Iterable[int]) -> bool:
+    def _may_change(self, variables: Collection[int]) -> bool:
+        """Other maxima are only lifted from a form with both their sides."""
         nodes = self._nodes
+        if len(variables) > 2 and nodes.is_node(max(variables)):
+            return True
         return not (nodes.kinked.isdisjoint(variables) and nodes.sums.isdisjoint(variables))
 
     def _make_lattices(self, draft: Draft) -> bool:
