@@ -12,6 +12,7 @@ from benchmarks.zoo.needle import Twin
 from benchmarks.zoo.neighbours import NearestBlocks, NearestL2, NearestLinf
 from benchmarks.zoo.rewrites import REWRITES, Rewritten
 from benchmarks.zoo.spelled import SPELLED
+from benchmarks.zoo.textbook import TEXTBOOK
 from benchmarks.zoo.tree import Tree
 from benchmarks.zoo.unseen import UNSEEN
 from benchmarks.zoo.unstudied import UNSTUDIED
@@ -34,7 +35,7 @@ MEMBERS: dict[str, Member] = {
     "tree": Tree(),
 }
 #: Written without sight of the prover.
-BLIND = HELD_OUT | UNSEEN | SPELLED | UNSTUDIED
+BLIND = HELD_OUT | UNSEEN | SPELLED | UNSTUDIED | TEXTBOOK
 
 
 def construction(name: str) -> Construction:

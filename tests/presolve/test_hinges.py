@@ -7,11 +7,7 @@ import pytest
 from gmpy2 import mpq
 
 import relucert
-from relucert.model.deadline import Deadline
-from relucert.model.work import Work
-from relucert.presolve.enclosures import Encloser
-from relucert.presolve.ranges import Ranges
-from support.graphs import assert_the_checker_builds_the_same
+from support.graphs import assert_the_checker_builds_the_same, interval
 
 FEATURES, FAR = 12, 100
 HULL = relucert.Box.ball([mpq(0)] * FEATURES, mpq(9))
@@ -37,13 +33,6 @@ def total(hinges, turned):
         for k, (weight, direction, kink) in enumerate(hinges)
     )
     return net.output(sum(terms).sum())
-
-
-def interval(graph, box):
-    encloser = Encloser(graph)
-    (floats,) = encloser.run([box], encloser.buffers())
-    ranges = Ranges(encloser, box, floats, Work(Deadline()))
-    return [ranges.end(graph.outputs[0], top) for top in (False, True)]
 
 
 @pytest.mark.parametrize("name", CURVES)
@@ -73,6 +62,26 @@ def test_any_curve_is_tight_between_its_kinks(slopes):
             low, high = ((kink + mpq(end, 4),) * FEATURES for end in (1, 3))
             values = sorted(network.evaluate(corner)[0] for corner in (low, high))
             assert interval(graph, relucert.Box(low, high)) == values, curve
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize(
+    "hinges",
+    [
+        [(1, -2), (-2, 0), (1, 2)],
+        [(3, -1), (-4, 0), (1, 3)],
+        # The left foot lies outside the hull.
+        [(1, -10), (-6, 0), (5, 2)],
+    ],
+)
+def test_a_tent_is_tight_around_its_peak(hinges, sign):
+    hinges = [(sign * weight, 1, kink) for weight, kink in hinges]
+    box = relucert.Box.ball([mpq(0)] * FEATURES, mpq(1, 2))
+    for turned in product((0, 1), repeat=3):
+        network = total(hinges, turned)
+        graph = assert_the_checker_builds_the_same(network, HULL)
+        least = min(sign * network.evaluate(corner)[0] for corner in (box.lower, box.upper))
+        assert min(sign * end for end in interval(graph, box)) == least, turned
 
 
 def test_trained_weights_do_not_copy_a_hinge_for_each_row():

@@ -1,6 +1,7 @@
 """Maxima, clips and norms that are spelled by hand get graphs on which intervals are enough."""
 
 import random
+from itertools import product
 
 import pytest
 from gmpy2 import mpq
@@ -8,8 +9,10 @@ from gmpy2 import mpq
 import relucert
 from benchmarks.zoo import construction
 from benchmarks.zoo.spelled import SPELLED
+from benchmarks.zoo.textbook import TEXTBOOK
+from relucert.presolve.bases.unmixing import unmixed
 from relucert.presolve.flatten import flatten
-from support.graphs import assert_the_checker_builds_the_same
+from support.graphs import assert_the_checker_builds_the_same, interval
 from support.plane_oracle import random_data
 
 DIGITS = relucert.load_data("digits")
@@ -17,7 +20,7 @@ DIGITS = relucert.load_data("digits")
 IMAGES = DIGITS.subset([i for i in range(200) if DIGITS.targets[i] < 2][:24])
 
 
-@pytest.mark.parametrize("name", SPELLED)
+@pytest.mark.parametrize("name", SPELLED | TEXTBOOK)
 def test_the_checker_builds_the_same_graph(name):
     data = random_data(random.Random(0), 9, 10, 2, grid=3)
     network = relucert.build(data, construction=construction(f"{name}+shuffle"))
@@ -28,12 +31,17 @@ def test_the_checker_builds_the_same_graph(name):
 @pytest.mark.parametrize(
     "name",
     [
+        "blockwise_budget",
         "clamped_prototypes",
+        "clamped_register",
+        "detour_boxes",
         "envelope_midpoint",
         "line_medians",
         "pair_norm_plateaus",
         "running_l1_lanes",
+        "shared_hinge_manhattan",
         "ternary_l1",
+        "veto_by_tents",
         "worst_row",
     ],
 )
@@ -81,6 +89,31 @@ def test_a_carried_sum_cancels_however_much_it_shares_with_its_rival(shared):
     graph = flatten(net.output(net["b"] - net["drop"]), relucert.Box.ball([mpq(0)] * 50, mpq(1)))
     (least,) = graph.outputs[0].variables
     assert graph.range(least)[1] == 0
+
+
+@pytest.mark.parametrize(("lower", "upper"), [(1, 1), (1, -1), (-1, 1), (-1, -1)])
+def test_a_clip_between_two_forms_has_exact_intervals(lower, upper):
+    """Each of its ReLUs may face either way."""
+    net = relucert.Builder(2)
+    net.layer(r=net.inputs[0] + 9, play=net.inputs[1])
+    below, above = net["r"] - 9 + net["play"], net["r"] - 9 - net["play"]
+    net.layer(r=net["r"], play=net["play"], below=lower * below, above=upper * above)
+    r, play = net["r"] - 9, net["play"]
+    clip = net["below"] - net["above"] - play + (lower < 0) * (r + play) - (upper < 0) * (r - play)
+    hull = relucert.Box((mpq(-5), mpq(-1)), (mpq(5), mpq(2)))
+    network = net.output(clip)
+    graph = assert_the_checker_builds_the_same(network, hull)
+    for low, high in (((3, 0), (4, 1)), ((-4, 1), (-3, 2)), ((-1, 1), (1, 2))):
+        box = relucert.Box(*(tuple(map(mpq, end)) for end in (low, high)))
+        corners = [network.evaluate(p)[0] for p in product(*zip(box.lower, box.upper, strict=True))]
+        assert interval(graph, box) == [min(corners), max(corners)]
+
+
+def test_counts_that_are_capped_are_no_mix_of_each_other():
+    network = relucert.build(
+        DIGITS.subset(range(40)), construction=construction("prefix_thermometer")
+    )
+    assert all(layer < len(network.layers) - 2 for layer, _ in unmixed(network)[1])
 
 
 def test_a_fold_of_two_kinks_has_only_rising_facets():

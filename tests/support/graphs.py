@@ -5,11 +5,22 @@ import json
 import numpy as np
 
 from relucert.formats.proof import spelled_rewrites
+from relucert.model.deadline import Deadline
+from relucert.model.work import Work
+from relucert.presolve.enclosures import Encloser
 from relucert.presolve.flatten import flatten
+from relucert.presolve.ranges import Ranges
 from relucert_check import forms
 from relucert_check.graph import Graph
 from relucert_check.network import Matrix, Network
 from relucert_check.pivots import pivoted
+
+
+def interval(graph, box):
+    encloser = Encloser(graph)
+    (floats,) = encloser.run([box], encloser.buffers())
+    ranges = Ranges(encloser, box, floats, Work(Deadline()))
+    return [ranges.end(graph.outputs[0], top) for top in (False, True)]
 
 
 def parts(form):

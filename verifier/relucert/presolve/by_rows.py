@@ -19,7 +19,7 @@ from relucert.model.network import Layer
 from relucert.model.rationals import ONE, ZERO, nearest_float, ratios
 from relucert.model.values import Codes, Indices
 from relucert.presolve.drafts import SHORT_FORM
-from relucert.presolve.node_view import Spelling
+from relucert.presolve.node_view import KeptSum
 from relucert.presolve.nodes import Nodes
 from relucert.presolve.rewriting.groups import Signal
 from relucert.presolve.rewriting.rewriter import Rewriter, Row
@@ -220,12 +220,12 @@ class RowByRow:
         """Its form, and whether every neuron with this row gets the same one."""
         (depth, row), terms = self.nodes.neuron, line.terms
         scale, shift = factor * line.scale, factor * line.constant + bias
-        has_new_curves = False
+        kept_sum = None
         if len(terms.weights) > 1:
             if kept := self.kept.get(terms.key) or self.kept_elsewhere(terms):
                 terms = kept
             else:
-                terms, has_new_curves = self._rewritten(layer, signals, line, scale, shift)
+                terms, kept_sum = self._rewritten(layer, signals, line, scale, shift)
         is_hidden, repeats = depth < self._last, True
         if self._rounding is not None:
             products = self._products(*_read(layer, row, signals))
@@ -233,13 +233,13 @@ class RowByRow:
             terms, repeats = self._rounding.perturbed(total, products, bias, is_hidden)
             scale, shift = ONE, ZERO
         form = self.nodes.relu(terms, scale, shift) if is_hidden else terms.scaled(scale, shift)
-        if has_new_curves and is_hidden and self._rounding is None:
-            self.nodes.add_spelling(Spelling(line.terms, terms), form)
+        if kept_sum and is_hidden and self._rounding is None:
+            self.nodes.add_spelling(kept_sum, form)
         return form, repeats
 
     def _rewritten(
         self, layer: Layer, signals: Codes, line: _Line, scale: mpq, shift: mpq
-    ) -> tuple[Form, bool]:
+    ) -> tuple[Form, KeptSum | None]:
         def is_on(form: Form) -> bool:
             ends = self.nodes.interval(form)
             return depth < self._last and all(scale * end + shift >= ZERO for end in ends)
@@ -248,14 +248,14 @@ class RowByRow:
         is_shared = depth == self._last or self._uses.get(terms.key, 0) > 1
         compares = partial(self._totals.compare, terms)
         known = Row(self._parts(layer, row, signals, line), is_shared, is_on, compares)
-        form, steps, has_new_curves = self.rewriter.rewrite(terms, known)
+        form, steps, kept_sum = self.rewriter.rewrite(terms, known)
         # A short row may repeat with no steps of its own, so the checker must keep these.
-        if line.neurons or len(terms.weights) <= _LONGEST_KEPT or has_new_curves:
+        if line.neurons or len(terms.weights) <= _LONGEST_KEPT or kept_sum:
             self.kept[line.terms.key] = form
             steps = steps and [*steps, ("keep",)]
         if steps:
             self.rewrites[depth].append((row, steps))
-        return form, has_new_curves
+        return form, kept_sum
 
     def _parts(self, layer: Layer, row: int, signals: Codes, line: _Line) -> list[Signal]:
         """The groups of a row's neurons that the layer only ever reads together."""

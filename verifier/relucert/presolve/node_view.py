@@ -14,11 +14,12 @@ Node = tuple[Form, Form, Form]
 T = TypeVar("T")
 
 
-class Spelling(NamedTuple):
-    """A row's terms, and what is kept for them after their curves were rewritten and named."""
+class KeptSum(NamedTuple):
+    """A row's terms, and what is kept for them after their curves were rewritten."""
 
     terms: Form
     kept: Form
+    name: int | None
 
     def share(self, side: Form) -> mpq:
         """Of a ReLU's side, which is a multiple of what is kept but for its constant."""
@@ -82,14 +83,20 @@ class NodeView(ABC):
     def sum(self, form: Form) -> int: ...
 
     @abstractmethod
-    def spelling(self, name: int) -> Spelling | None: ...
+    def spelling(self, name: int) -> KeptSum | None: ...
 
-    def spelled_as(self, terms: Form) -> Spelling | None:
+    def spelled_as(self, terms: Form) -> KeptSum | None:
         return None
 
     def name_of(self, terms: Form) -> int | None:
         """None may also mean that it is slow to find."""
         return None
+
+    def latest_relus(self, variables: Iterable[int]) -> list[int]:
+        """Those of the last layer that has any."""
+        layers = {v: self.layer(v) for v in variables if v in self.relus}
+        last = max(layers.values(), default=0)
+        return [v for v, layer in layers.items() if layer == last]
 
     def is_bend(self, node: int) -> bool:
         """Whether its gap has one term."""

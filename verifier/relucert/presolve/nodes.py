@@ -15,7 +15,7 @@ from relucert.model.form import NOTHING, Form, Interval, maximum_interval
 from relucert.model.query import Box
 from relucert.model.rationals import ONE, ZERO
 from relucert.model.values import Codes, ValueTable
-from relucert.presolve.node_view import Node, NodeView, Spelling, bent_variable, is_deeper
+from relucert.presolve.node_view import KeptSum, Node, NodeView, bent_variable, is_deeper
 
 if TYPE_CHECKING:
     from relucert.presolve.bulk.store import Store
@@ -96,7 +96,7 @@ class Nodes(NodeView):
         self._hinges: tuple[dict[object, int], dict[object, int]] = {}, {}
         self._weights: dict[tuple[mpq, ...], tuple[mpq, ...]] = {}
         #: By the name, and by the key of the terms.
-        self.spellings: dict[object, Spelling] = {}
+        self.spellings: dict[object, KeptSum] = {}
         self._latest: tuple[object, Interval] = NOTHING.key, (ZERO, ZERO)
 
     def __getitem__(self, variable: int) -> Node:
@@ -156,21 +156,21 @@ class Nodes(NodeView):
         values = map(self.table.values.__getitem__, distinct)
         return sum(map(mul, values, counts), ZERO)
 
-    def spelling(self, name: int) -> Spelling | None:
+    def spelling(self, name: int) -> KeptSum | None:
         return self.spellings.get(name)
 
-    def spelled_as(self, terms: Form) -> Spelling | None:
+    def spelled_as(self, terms: Form) -> KeptSum | None:
         return self.spellings.get(terms.key)
 
     def name_of(self, terms: Form) -> int | None:
         return self._numbers.get(terms.key)
 
-    def add_spelling(self, spelling: Spelling, neuron: Form) -> None:
+    def add_spelling(self, spelling: KeptSum, neuron: Form) -> None:
         """Its name knows it, or else its ReLU."""
         self.spellings[spelling.terms.key] = spelling
-        if (last := spelling.kept.variables[-1]) in self.sums:
-            self.spellings.setdefault(last, spelling)
-        elif len(neuron.weights) == 1:
+        if spelling.name is not None:
+            self.spellings.setdefault(spelling.name, spelling)
+        elif len(neuron.weights) == 1 and neuron.variables[0] not in spelling.kept.variables:
             self.spellings.setdefault(neuron.variables[0], spelling)
 
     def is_affine(self, variable: int) -> bool:

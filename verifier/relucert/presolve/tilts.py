@@ -19,6 +19,8 @@ from relucert.presolve.nodes import Nodes
 _MOST_TERMS = 32
 # More ReLUs and absolute values under the pools show that the scores are not affine.
 _MOST_BENDS = 1000
+# The walk goes deep first, so it soon meets a mean if there are pools.
+_MOST_BEFORE_A_MEAN = 5000
 
 
 def tilts(nodes: Nodes, outputs: Sequence[Form]) -> Form:
@@ -55,6 +57,8 @@ def _pools(nodes: Nodes, outputs: Sequence[Form]) -> list[int]:
         terms = [(v, w) for v, w in form.terms() if v >= nodes.inputs and not _is_bend(nodes, v)]
         bends += len(form.weights) - len(terms) - bisect_left(form.variables, nodes.inputs)
         if len(terms) > _MOST_TERMS or bends > _MOST_BENDS:
+            return []
+        if len(found) > _MOST_BEFORE_A_MEAN and not has_mean:
             return []
         # A sum of inputs is part of a score.
         pooled = {v: weight for v, weight in terms if nodes.bends[v]}

@@ -20,7 +20,8 @@ class Totals:
         """Whether the form is a difference with a side in one of them, or holds such a side."""
         if not self._readers:
             return False
-        if min(form.weights) > ZERO and all(map(self._nodes.bends.__getitem__, form.variables)):
+        # A total with a linear part, which a name may hide, is loose until its hinges are turned.
+        if min(form.weights) > ZERO and self._nodes.kinked.issuperset(form.variables):
             return form.key in self._holders
         return next(self._holding(form), None) is not None
 

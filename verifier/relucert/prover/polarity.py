@@ -60,7 +60,7 @@ class Polarity:
         if ranges.graph.tilts.weights and (room := self._by_tilts(form)) is not None:
             return room
         while True:
-            has_sum = any(map(self._is_sum, form.variables))
+            has_sum = any(map(self._is_bent_sum, form.variables))
             # Before it is settled, a goal is short and the same on many boxes.
             if has_sum and (room := self._by_curves(form)) is not None:
                 return room
@@ -81,14 +81,17 @@ class Polarity:
                 return room
             unpicked = None
             for node, weight in nodes:
-                if weight > ZERO and form.weight(node) > ZERO:
+                if weight > ZERO and form.weight(node) > ZERO and self._is_maximum(node):
                     unpicked, form = form, self._pick(form, node)
             negative = [(v, w) for v, w in form.terms() if w < ZERO and self._is_maximum(v)]
             if (room := self._room(form)) is not None:
                 break
             if negative:
                 node, _ = max(negative, key=lambda term: self._spread(*term))
-                if ranges.winner(node, exactly=False) is None and not self._is_constant(node):
+                # Leaves that are measured from one score cancel against it with no walk.
+                is_relative = not settle and not all(self._is_maximum(v) for v, _ in nodes)
+                is_open = is_relative or ranges.winner(node, exactly=False) is None
+                if is_open and not self._is_constant(node):
                     self._waiting = self._waiting or (form, [v for v, _ in negative if v != node])
                     is_wide = len(negative) > _FEW_MAXIMA or bool(ranges.graph.tilts.weight(node))
                     return self._fork(form, node, is_wide, unpicked)
@@ -262,9 +265,12 @@ class Polarity:
         is_flat = high - low <= _FLAT * (most - least)
         return is_flat and not self._ranges.settled(Form.of(node)).weights
 
-    def _is_sum(self, variable: int) -> bool:
-        node = self._ranges.graph.node(variable)
-        return node is not None and node[0] is node[1]
+    def _is_bent_sum(self, variable: int) -> bool:
+        """A sum of inputs cancels against leaves by itself. Settling would walk every chain."""
+        graph = self._ranges.graph
+        node = graph.node(variable)
+        is_sum = node is not None and node[0] is node[1]
+        return is_sum and graph.depths.item(graph.slots.item(variable)) > 1
 
     def _is_maximum(self, variable: int) -> bool:
         node = self._ranges.graph.node(variable)

@@ -21,6 +21,7 @@ from relucert.presolve.bases.suspects import Suspects
 
 #: The column of a row's bias.
 _BIAS = -1
+_FEW_WEIGHTS = 2
 
 
 def unmixed(network: Network) -> tuple[Network, Pivots]:
@@ -74,10 +75,12 @@ class _Basis:
 
     def reduce(self) -> None:
         linear = {
-            i: {column: weight for column, weight in row.items() if column != _BIAS}
+            i: _line(row)
             for i, row in enumerate(self.rows)
             if i in self._partners or is_unclipped(row)
         }
+        for i in self._bent_elsewhere(linear):
+            del linear[i]
         pairs = {i: row for i in self._partners if (row := linear[i])}
         others = {i: row for i, row in linear.items() if row and i not in pairs}
         for reduction in reductions(others, pairs):
@@ -85,6 +88,18 @@ class _Basis:
         if self.blocks and (constants := {i: row for i, row in linear.items() if not row}):
             # A negative weight on one of these would hide that its reader is not clipped.
             self._replace(constants, constants, {})
+
+    def _bent_elsewhere(self, linear: Rows) -> list[int]:
+        """In s − relu(s − 1), the row s is no mix, even if it holds other rows."""
+        long = {
+            i: row
+            for i, row in linear.items()
+            if len(row) > _FEW_WEIGHTS and i not in self._partners
+        }
+        others = (row for row in self.rows if len(row) > _FEW_WEIGHTS and row.get(_BIAS, 0) < ZERO)
+        bent = {frozenset(line): line for line in map(_line, others if long else ())}
+        alike = ((i, row, bent.get(frozenset(row))) for i, row in long.items())
+        return [i for i, row, line in alike if line and len({row[c] / line[c] for c in row}) == 1]
 
     def _replace(self, old: Rows, new: Rows, pivots: dict[int, int]) -> None:
         pairs = list[int]()
@@ -97,6 +112,10 @@ class _Basis:
                 pairs += i, j
                 self.rows[j], self.neurons[j] = {}, {}
         self.blocks.append(([*(dict.fromkeys(pivots.values()) | old)], [*pivots], pairs))
+
+
+def _line(row: Row) -> Row:
+    return {column: weight for column, weight in row.items() if column != _BIAS}
 
 
 def _opposite(row: Row, other: Row) -> mpq:

@@ -36,6 +36,8 @@ def cancelling(nodes: NodeView, node: int, terms: dict[int, mpq]) -> dict[int, m
             moved[variable], is_meant = opposite, True
         elif share * slope < ZERO:
             moved[variable] = share if abs(share) < abs(slope) else opposite
+            # Several minima in one sum may have the same first side.
+            is_meant |= (share / slope).denominator == 1 and not nodes.is_bend(node)
     if moved and not is_meant and len(terms) <= SHORT_FORM:
         # Nodes that share a form cancel the same simple part of all its terms.
         ratio, *others = {terms[variable] / terms[node] / slope for variable, slope in inside}

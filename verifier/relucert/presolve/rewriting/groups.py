@@ -12,6 +12,7 @@ from relucert.model.rationals import ZERO
 from relucert.presolve.drafts import SHORT_FORM, Change, Draft
 from relucert.presolve.node_view import NodeView
 from relucert.presolve.rewriting.cancelling import cancelling
+from relucert.presolve.rewriting.clips import Clips
 from relucert.presolve.rewriting.lifts import Lifts
 from relucert.presolve.rewriting.names import Names
 from relucert.presolve.rewriting.twins import Twins
@@ -23,8 +24,11 @@ Signal = tuple[tuple[mpq, ...], tuple[Form, ...]]
 class Groups:
     """Those of one layer."""
 
-    def __init__(self, nodes: NodeView, names: Names, lifts: Lifts, twins: Twins) -> None:
+    def __init__(
+        self, nodes: NodeView, names: Names, lifts: Lifts, twins: Twins, clips: Clips
+    ) -> None:
         self._nodes, self._names, self._lifts, self._twins = nodes, names, lifts, twins
+        self._clips = clips
         self._signals: dict[Signal, list[Change]] = {}
 
     def changes(self, signal: Signal) -> list[Change]:
@@ -33,6 +37,8 @@ class Groups:
             part = Draft(Form.combine(zip(*signal)))
             self._twins.join(part)
             self._lifts.join_kin(part)
+            self._clips.make(part, bool)
+            self._clips.make_between_forms(part)
             self._lift_fold(part)
             self._lift_carried(part, signal[1])
             if sum(map(self._nodes.inputs.__gt__, part.terms)) > 1:
@@ -80,14 +86,13 @@ class Groups:
         and so is one beside inputs that it does not read, or beside a bend of its own layer.
         """
         terms = part.terms
-        layers = {v: self._nodes.layer(v) for v in terms if v in self._nodes.relus}
-        last = max(layers.values(), default=0)
-        latest = [v for v, layer in layers.items() if layer == last]
+        latest = self._nodes.latest_relus(terms)
         alone = {form.variables[0] for form in neurons if len(form.weights) == 1}
         if not (latest and alone.issuperset(latest)) or len(latest) == len(terms):
             return
         side, *others = map(self._nodes.side, latest)
         moved = terms.keys() - latest
+        last = self._nodes.layer(latest[0])
         if any(self._nodes.layer(v) == last for v in self._nodes.kinked.intersection(moved)):
             return
         is_on_inputs, is_named = max(moved) < self._nodes.inputs, self._nodes.sums_in(side)

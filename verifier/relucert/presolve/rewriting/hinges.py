@@ -5,7 +5,7 @@ do not cancel each other.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import compress, islice
 from typing import NamedTuple
 
@@ -35,32 +35,40 @@ class Hinge(NamedTuple):
         return cls((first.constant - second.constant) / (other - one), node, *sorted((one, other)))
 
 
-def turns(
-    nodes: NodeView, terms: dict[int, mpq], compares: Callable[[], bool]
-) -> Iterator[tuple[int, Form]]:
-    """Hinges with the terms to move into them. Each may be done before the next is taken."""
-    hinges, variables = nodes.hinges_among(terms)
-    if (
-        terms.keys().isdisjoint(variables) and not _seem_turned(nodes, terms, hinges, variables)
-    ) or compares():
-        return
-    by_variable = defaultdict[int, list[int]](list)
-    for hinge, variable in zip(hinges, variables, strict=True):
-        by_variable[variable].append(hinge)
-    for variable in sorted(by_variable, reverse=True):
-        own = [hinge for hinge in by_variable[variable] if hinge in terms]
-        yield from _turns_on(nodes, terms, variable, own)
+class Turns:
+    def __init__(self, nodes: NodeView) -> None:
+        self._nodes = nodes
+        #: By the curve, which recurs from row to row.
+        self._known: dict[object, list[tuple[int, Form]]] = {}
 
+    def of(self, terms: dict[int, mpq], compares: Callable[[], bool]) -> Iterator[tuple[int, Form]]:
+        """Hinges with the terms to move into them. Each may be done before the next is taken."""
+        hinges, variables = self._nodes.hinges_among(terms)
+        has_line = not terms.keys().isdisjoint(variables)
+        if not (has_line or self._seem_turned(terms, hinges, variables)) or compares():
+            return
+        by_variable = defaultdict[int, list[int]](list)
+        for hinge, variable in zip(hinges, variables, strict=True):
+            by_variable[variable].append(hinge)
+        for variable in sorted(by_variable, reverse=True):
+            yield from self._on(terms, variable, filter(terms.__contains__, by_variable[variable]))
 
-def _seem_turned(
-    nodes: NodeView, terms: dict[int, mpq], hinges: list[int], variables: list[int]
-) -> bool:
-    """A sum is mostly spelled alike throughout, so a few variables with several kinks tell."""
-    repeated = (v for v, count in reversed(Counter(variables).items()) if count > 1)
-    for variable in islice(repeated, _SAMPLED):
-        if _turns_on(nodes, terms, variable, [*compress(hinges, map(variable.__eq__, variables))]):
-            return True
-    return False
+    def _seem_turned(self, terms: dict[int, mpq], hinges: list[int], variables: list[int]) -> bool:
+        """A sum is mostly spelled alike throughout, so a few variables with several kinks tell."""
+        repeated = (v for v, count in reversed(Counter(variables).items()) if count > 1)
+        return any(
+            self._on(terms, variable, compress(hinges, map(variable.__eq__, variables)))
+            for variable in islice(repeated, _SAMPLED)
+        )
+
+    def _on(
+        self, terms: dict[int, mpq], variable: int, hinges: Iterable[int]
+    ) -> list[tuple[int, Form]]:
+        listed = list(hinges)
+        curve = tuple(listed), *map(terms.get, (variable, *listed))
+        if (found := self._known.get(curve)) is None:
+            found = self._known[curve] = _turns_on(self._nodes, terms, variable, listed)
+        return found
 
 
 def _turns_on(

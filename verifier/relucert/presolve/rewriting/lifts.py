@@ -85,6 +85,9 @@ class Lifts:
                 )
             if not moved and inner and len(terms) <= SHORT_FORM:
                 moved = self._opposed.cancelling(node, terms)
+            if not moved and len(terms) > _MOST_TERMS_TO_SEARCH and len(draft.changes) > count:
+                # A long sum of minima goes on after one that is none.
+                continue
             if not moved:
                 if inner and 1 < len(terms) <= _MOST_TERMS_TO_SEARCH:
                     self._lift_covered(

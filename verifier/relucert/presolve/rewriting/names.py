@@ -84,7 +84,7 @@ class Names:
         if sum(lengths) > MOST_TERMS_TO_OPEN:
             return
         most = max(len(draft.terms) - 1, SHORT_FORM)
-        if len(draft.terms) <= SHORT_FORM and any(map(self._nodes.spelling, names)):
+        if any(map(self._nodes.spelling, names)):
             return
         if len(names) == 1 and self._takes_away(draft, names[0]):
             most = lengths[0]

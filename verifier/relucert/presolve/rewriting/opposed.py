@@ -11,7 +11,7 @@ from relucert.model.form import Form
 from relucert.model.outcome import Step
 from relucert.model.rationals import ONE, ZERO
 from relucert.presolve.drafts import MOST_TERMS_TO_OPEN, SHORT_FORM, Draft, opening
-from relucert.presolve.node_view import NodeView, Spelling
+from relucert.presolve.node_view import KeptSum, NodeView
 from relucert.presolve.rewriting.cancelling import is_simple
 
 #: A sum is part of a difference if it has so many of its terms, and so many of those cancel.
@@ -119,6 +119,6 @@ def _with_lead_one(form: Form) -> tuple[mpq, Form]:
     return lead, Form(ZERO, form.variables, form.weights).scaled(ONE / lead)
 
 
-def _recall(draft: Draft, spelling: Spelling, factor: mpq) -> None:
+def _recall(draft: Draft, spelling: KeptSum, factor: mpq) -> None:
     gain = factor * (spelling.kept - spelling.terms)
     draft.become(draft.form + gain, [("recall", spelling.terms.spelled(), str(factor))])

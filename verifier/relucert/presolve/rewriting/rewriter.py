@@ -16,11 +16,11 @@ from relucert.model.form import Form
 from relucert.model.outcome import Step
 from relucert.model.rationals import ZERO, ratios
 from relucert.presolve.drafts import SHORT_FORM, Draft, opening
-from relucert.presolve.node_view import NodeView
+from relucert.presolve.node_view import KeptSum, NodeView
 from relucert.presolve.rewriting.cancelling import FEW_TERMS, covered
 from relucert.presolve.rewriting.clips import Clips
 from relucert.presolve.rewriting.groups import Groups, Signal
-from relucert.presolve.rewriting.hinges import turns
+from relucert.presolve.rewriting.hinges import Turns
 from relucert.presolve.rewriting.lifts import Lifts
 from relucert.presolve.rewriting.names import Names
 from relucert.presolve.rewriting.opposed import Opposed
@@ -47,8 +47,8 @@ class Row(NamedTuple):
 class Rewritten(NamedTuple):
     form: Form
     steps: list[Step]
-    #: Whether hinges were turned or made clips.
-    has_new_curves: bool = False
+    #: If hinges were turned or made clips, which a later row may have to undo.
+    kept_sum: KeptSum | None = None
 
 
 def _is_passed_on(row: Row, form: Form) -> bool:
@@ -63,6 +63,7 @@ class Rewriter:
         opposed = Opposed(nodes, lambda form: this.rewrite(form, passing)[:2])
         self._lifts = Lifts(nodes, self._names, opposed)
         self._twins, self._clips = Twins(nodes, self._lifts), Clips(nodes, self._lifts)
+        self._turns = Turns(nodes)
         self.start_layer(0, ())
 
     @property
@@ -74,15 +75,18 @@ class Rewriter:
         """Given the number of its rows that read many variables, and the variables of the rest."""
         self._short_rows = short_rows
         self._names.start_layer(mixing_rows)
-        self._groups = Groups(self._nodes, self._names, self._lifts, self._twins)
+        self._groups = Groups(self._nodes, self._names, self._lifts, self._twins, self._clips)
 
     def rewrite(self, form: Form, row: Row) -> Rewritten:
         if len(form.weights) <= SHORT_FORM and not self._may_change(form.variables):
             return Rewritten(form, [])
         draft, signals = Draft(form), row.signals
-        if len(form.weights) >= LEAST_HINGES and self._make_lattices(draft):
-            signals = []
-        for weights, neurons in signals:
+        if len(form.weights) >= LEAST_HINGES:
+            self._make_lattices(draft)
+        # A score's input may seem to go with the maximum, since no other row reads it.
+        if signals and not draft.changes and len(form.weights) > SHORT_FORM:
+            self._lift_running_maximum(draft)
+        for weights, neurons in () if draft.changes else signals:
             draft.apply(*self._groups.changes((ratios(weights), neurons)))
         may_change = len(draft.terms) > 1 and self._may_change(draft.terms)
         curve_steps = self._rewrite_sum(draft, row) if may_change else 0
@@ -92,7 +96,10 @@ class Rewriter:
             # A ReLU that is the only reader of a sum is name enough.
             is_wanted = partial(_is_passed_on, row, new)
             new = self._names.named(new, steps, is_wanted, form if is_sum_of_curves else None)
-        return Rewritten(new, steps, curve_steps > 0)
+        if not curve_steps:
+            return Rewritten(new, steps)
+        name = max(set(new.variables).difference(draft.terms), default=None)
+        return Rewritten(new, steps, KeptSum(form, new, name))
 
     def _rewrite_sum(self, draft: Draft, row: Row) -> int:
         """Gives the number of steps that turned hinges or made clips."""
@@ -102,11 +109,12 @@ class Rewriter:
         if len(self._nodes.planar.intersection(draft.start.variables)) > FEW_TERMS:
             self._lift_crossing(draft)
         self._lift_running_maximum(draft)
-        if len(draft.terms) > FEW_TERMS:
+        if len(draft.terms) > FEW_TERMS or self._nodes.kinked.issuperset(draft.terms):
+            count -= len(draft.changes)
             self._names.bring_out_bent(draft)
-            for hinge, moved in turns(self._nodes, draft.terms, row.compares):
+            for hinge, moved in self._turns.of(draft.terms, row.compares):
                 draft.apply(self._lifts.lift(hinge, moved, inner=False))
-                count += 1
+            count += len(draft.changes)
         self._names.open_cancelling(draft)
         self._names.open_dense_basis(draft)
         count += self._clips.make(draft, row.compares)
@@ -124,10 +132,9 @@ class Rewriter:
             return True
         return not (nodes.kinked.isdisjoint(variables) and nodes.sums.isdisjoint(variables))
 
-    def _make_lattices(self, draft: Draft) -> bool:
+    def _make_lattices(self, draft: Draft) -> None:
         for step, node, new in surfaces(self._nodes, draft.terms):
             draft.apply((step, node, new.constant, new.terms()))
-        return bool(draft.changes)
 
     def _lift_crossing(self, draft: Draft) -> None:
         """|a + b| + |a − b| is 2·max(|a|, |b|). No corner of a box has both terms at their top."""
