@@ -4,6 +4,7 @@
 given to `relucert.certify`. `python -m benchmarks.zoo` times them.
 """
 
+from benchmarks.zoo.assorted import ASSORTED
 from benchmarks.zoo.chains import Clamps, PrefixSums, Projected
 from benchmarks.zoo.held_out import HELD_OUT
 from benchmarks.zoo.lines import Line, Staircase
@@ -35,7 +36,7 @@ MEMBERS: dict[str, Member] = {
     "tree": Tree(),
 }
 #: Written without sight of the prover.
-BLIND = HELD_OUT | UNSEEN | SPELLED | UNSTUDIED | TEXTBOOK
+BLIND = HELD_OUT | UNSEEN | SPELLED | UNSTUDIED | TEXTBOOK | ASSORTED
 
 
 def construction(name: str) -> Construction:

@@ -40,6 +40,7 @@ def test_the_checker_builds_the_same_graph(name):
         "pair_norm_plateaus",
         "running_l1_lanes",
         "shared_hinge_manhattan",
+        "slew_limited_scan",
         "ternary_l1",
         "veto_by_tents",
         "worst_row",

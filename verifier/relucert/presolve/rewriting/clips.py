@@ -37,11 +37,10 @@ class Clips:
         }
         rising = {q.variables for v, q in short.items() if terms[v] > ZERO}
         falling = {q.variables for v, q in short.items() if terms[v] < ZERO}
-        if rising.isdisjoint(falling) and terms.keys().isdisjoint(
-            own[-1] for own in rising | falling
-        ):
+        lines = rising | falling
+        if rising.isdisjoint(falling) and terms.keys().isdisjoint(line[-1] for line in lines):
             return 0
-        if len(rising | falling) == len(short) or compares():
+        if len(lines) == len(short) or compares():
             return 0
         hinges = sorted((q.key[1:], -q.constant, v) for v, q in short.items())
         count = len(draft.changes)
@@ -78,7 +77,9 @@ class Clips:
                     if foot is not own:
                         self._turned(draft, lower)
                     upper = upper if top is side else self._turned(draft, upper)
-                    draft.apply(self._raised_to(upper, floor)[0])
+                    change, raised = self._raised_to(upper, floor)
+                    draft.apply(change)
+                    self._lifts.take_in_the_rest(draft, [raised])
                     return
 
     def _turned(self, draft: Draft, relu: int) -> int:

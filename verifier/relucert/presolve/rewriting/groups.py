@@ -58,8 +58,7 @@ class Groups:
             for one, other in nodes.kin([bent, *terms.keys() - {top}]):
                 if one == bent and (change := self._lifts.respelled(other, bent)):
                     part.apply(change)
-                    rest = {v: w / terms[top] for v, w in terms.items() if v != top}
-                    part.apply(self._lifts.lift(top, Form.from_terms(ZERO, rest)))
+                    self._lifts.take_in_the_rest(part, [top])
                     break
 
     def _lift_carried(self, part: Draft, neurons: tuple[Form, ...]) -> None:
@@ -70,14 +69,14 @@ class Groups:
         ]
         if len(carriers) != 1 or len(terms) < 2 or (top := max(terms)) not in nodes.kinked:
             return
-        rest = {v: weight / terms[top] for v, weight in terms.items() if v != top}
-        if top in carriers[0].variables or not rest.keys() <= set(carriers[0].variables):
+        rest = terms.keys() - {top}
+        if top in carriers[0].variables or not rest.issubset(carriers[0].variables):
             return
         read = self._names.read_by(rest) if not nodes.sums.isdisjoint(rest) else set()
         if cancelling(self._nodes, top, terms) or (
             read and read & self._names.read_by(nodes[top][2].variables)
         ):
-            part.apply(self._lifts.lift(top, Form.from_terms(ZERO, rest)))
+            self._lifts.take_in_the_rest(part, [top])
 
     def _lift_whole(self, part: Draft, neurons: Iterable[Form]) -> None:
         """A signal a + relu(G) is max(a, a + G), even where G does not show a.
@@ -106,6 +105,4 @@ class Groups:
         else:
             is_whole = not is_on_inputs or is_named or not moved.isdisjoint(side.variables)
         if is_whole:
-            total = sum(map(terms.__getitem__, latest))
-            shift = Form.from_terms(ZERO, {v: terms[v] / total for v in moved})
-            part.apply(*[self._lifts.lift(node, shift) for node in latest])
+            self._lifts.take_in_the_rest(part, latest)

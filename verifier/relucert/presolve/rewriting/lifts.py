@@ -40,6 +40,13 @@ class Lifts:
             change = self._made[key] = substitution(step, node, new, lead, moved)
         return change
 
+    def take_in_the_rest(self, draft: Draft, nodes: Sequence[int]) -> None:
+        """All other terms move into these nodes, which share them by their weights."""
+        terms = draft.terms
+        total = sum(map(terms.__getitem__, nodes))
+        rest = Form.from_terms(ZERO, {v: w / total for v, w in terms.items() if v not in nodes})
+        draft.apply(*[self.lift(node, rest) for node in nodes])
+
     def in_place_of(self, node: int, first: Form, second: Form, gap: Form) -> int:
         self._nodes.inherit(new := self._nodes.maximum(first, second, gap), node)
         return new
