@@ -486,3 +486,19 @@ def test_many_steps_on_a_long_form(tmp_path, fine):
     rewrites = {1: {0: steps}}
     assert compiled(net, LINE, rewrites) == plainly(net, LINE, rewrites) is not None
     assert fine > 1 or built(net, LINE, rewrites, False) is not None
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_recalls_between_the_steps_on_a_long_form(tmp_path, seed):
+    """What the lifts owe the form must outlast each of its copies."""
+    random, count = Random(seed), builder.MANY + 8
+    ramps = [[1]] * count, [Fraction(i, count) for i in range(count)]
+    net = read(tmp_path, [ramps, ([[1, 1] + [0] * (count - 2), [1] * count], [0, 0])])
+    recall = ["recall", ["0", 1, "1", 2, "1"], "1"]
+    steps = []
+    for _ in range(6):
+        nodes = random.sample(range(3, count), random.randint(1, 14))
+        steps += [["lift", node, ["0", 0, "-1"], "1", [], []] for node in nodes]
+        steps += [recall] * random.randint(1, 4)
+    rewrites = {1: {0: [["name", []], ["keep"]], 1: steps}}
+    assert compiled(net, LINE, rewrites) == plainly(net, LINE, rewrites) is not None

@@ -84,6 +84,16 @@ def test_a_tent_is_tight_around_its_peak(hinges, sign):
         assert min(sign * end for end in interval(graph, box)) == least, turned
 
 
+def test_hinges_that_cancel_leave_a_constant():
+    net = relucert.Builder(1)
+    net.layer(foot=net.inputs, top=net.inputs - 1)
+    net.layer(foot=net["foot"], top=net["top"], clip=net["foot"] - net["top"])
+    net.layer(one=1 + net["foot"] - net["top"] - net["clip"], foot=net["foot"])
+    network = net.output(net["one"] - 1)
+    graph = assert_the_checker_builds_the_same(network, relucert.Box.ball([mpq(0)], mpq(9)))
+    assert graph.outputs[0].is_zero
+
+
 def test_trained_weights_do_not_copy_a_hinge_for_each_row():
     net, random = relucert.Builder(FEATURES), np.random.default_rng(0)
     net.layer(x=net.inputs + FAR, hinge=net.inputs)

@@ -110,6 +110,14 @@ def test_a_clip_between_two_forms_has_exact_intervals(lower, upper):
         assert interval(graph, box) == [min(corners), max(corners)]
 
 
+@pytest.mark.parametrize(("lower", "upper"), [(1, 1), (1, -1), (-1, 1), (-1, -1)])
+def test_the_checker_follows_a_clip_between_forms_with_a_long_lead(lower, upper):
+    lead = 1 + mpq(1, 2**70)
+    relus = [[lower, 0, lower * lead], [upper, -upper, upper * lead]], [0, -2 * upper]
+    network = relucert.Network.from_dense([relus, ([[1, -1]], [0])])
+    assert_the_checker_builds_the_same(network, relucert.Box.ball([mpq(0)] * 3, mpq(1)))
+
+
 def test_counts_that_are_capped_are_no_mix_of_each_other():
     network = relucert.build(
         DIGITS.subset(range(40)), construction=construction("prefix_thermometer")

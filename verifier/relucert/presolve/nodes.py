@@ -166,11 +166,12 @@ class Nodes(NodeView):
         return self._numbers.get(terms.key)
 
     def add_spelling(self, spelling: KeptSum, neuron: Form) -> None:
-        """Its name knows it, or else its ReLU."""
+        """Its name knows it. So does its ReLU, unless the name is all that the ReLU reads."""
         self.spellings[spelling.terms.key] = spelling
         if spelling.name is not None:
             self.spellings.setdefault(spelling.name, spelling)
-        elif len(neuron.weights) == 1 and neuron.variables[0] not in spelling.kept.variables:
+        is_relu = len(neuron.weights) == 1 and neuron.variables[0] not in spelling.kept.variables
+        if is_relu and (spelling.name is None or len(spelling.kept.weights) > 1):
             self.spellings.setdefault(neuron.variables[0], spelling)
 
     def is_affine(self, variable: int) -> bool:

@@ -554,9 +554,10 @@ def _rewritten(
                 owed = _plus(pool, owed, change, weight_of(pool, part, z), pool[part + DENOMINATOR])
         if not depth and owed != NOTHING:
             is_costly = pool[SCRATCH] - max(mark, stop(pool, f)) > 2 * pool[f + SIZE]
-            if is_costly or code[at] in (NAME, LATTICE, DONE):
+            if is_costly or code[at] in (NAME, LATTICE, RECALL, DONE):
                 f, owed = _plus(pool, f, owed, 1, 1), NOTHING
-        if not depth and f > mark + SPENT:
+        # The copy frees all scratch forms but f.
+        if not depth and owed == NOTHING and f > mark + SPENT:
             pool[SCRATCH], f = _copy(pool, f, mark), mark
     return f, at + 1
 

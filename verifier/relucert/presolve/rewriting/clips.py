@@ -66,7 +66,8 @@ class Clips:
         relus = nodes.latest_relus(terms)
         if len(relus) != 2 or prod(map(terms.__getitem__, relus)) > ZERO:
             return
-        if any(map(nodes.is_bend, relus)):
+        # A lift would divide by a long lead, and so miss the node that the step `raise` makes.
+        if any(nodes.is_bend(v) or abs(nodes.side(v).weights[-1]) != ONE for v in relus):
             return
         for lower, upper in permutations(relus):
             side, own = nodes.side(upper), nodes.side(lower).scaled(-terms[lower] / terms[upper])

@@ -91,7 +91,9 @@ class Lifts:
                     else {}
                 )
             if not moved and inner and len(terms) <= SHORT_FORM:
-                moved = self._opposed.cancelling(node, terms)
+                # A shuffle decides whether a name is newer than the ReLU of its own layer.
+                maxima = (v for v in order[place:] if v in terms and v not in self._nodes.sums)
+                moved = self._opposed.cancelling(node := next(maxima, node), terms)
             if not moved and len(terms) > _MOST_TERMS_TO_SEARCH and len(draft.changes) > count:
                 # A long sum of minima goes on after one that is none.
                 continue

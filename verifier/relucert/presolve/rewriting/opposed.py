@@ -52,7 +52,7 @@ class Opposed:
         elif len(side.weights) <= SHORT_FORM and not any(map(nodes.spelling, shares)):
             return {}
         inside, gains = dict(side.terms()), {}
-        for name, share in shares.items() if len(inside) <= MOST_TERMS_TO_OPEN else ():
+        for name, share in shares.items() if 1 < len(inside) <= MOST_TERMS_TO_OPEN else ():
             own = self._spelled(name, share).terms()
             # A hinge that both sums have cancels only in part.
             ratios = (-inside[v] / weight for v, weight in own if v in inside)
@@ -65,15 +65,16 @@ class Opposed:
         """The draft is a new side of a lifted node, and holds this multiple of the old one."""
         nodes, terms = self._nodes, draft.terms
         # The names within a long side are among the terms that may cancel.
-        inside = side.variables if len(side.weights) > 2 else ()
+        own = nodes.spelling(node) if side.weights and node in nodes.relus else None
+        inside = side.variables if own or len(side.weights) > 2 else ()
         names = sorted(nodes.sums.intersection(terms).difference(inside))
         if len(terms) < 2 or not 0 < len(names) <= 2:
             return
         if sum(len(nodes.side(name).weights) for name in names) > MOST_TERMS_TO_OPEN:
             return
         spelled = Draft(draft.form)
-        if side.weights and node in nodes.relus and (spelling := nodes.spelling(node)):
-            _recall(spelled, spelling, -spelling.share(side))
+        if own:
+            _recall(spelled, own, -own.share(side))
         is_respelled = bool(spelled.changes) or any(map(nodes.spelling, names))
         *others, last = (self._spelled(name, terms[name]) for name in names)
         rest = dict(others[0].terms()) if others else spelled.terms
