@@ -86,9 +86,9 @@ def test_a_tent_is_tight_around_its_peak(hinges, sign):
 
 def test_hinges_that_cancel_leave_a_constant():
     net = relucert.Builder(1)
-    net.layer(foot=net.inputs, top=net.inputs - 1)
-    net.layer(foot=net["foot"], top=net["top"], clip=net["foot"] - net["top"])
-    net.layer(one=1 + net["foot"] - net["top"] - net["clip"], foot=net["foot"])
+    net.layer(hinge=net.inputs.repeat(3) - [-1, 0, 1])
+    net.layer(hinge=net["hinge"], tent=np.array([1, -2, 1]) @ net["hinge"])
+    net.layer(one=1 + np.array([1, -2, 1]) @ net["hinge"] - net["tent"])
     network = net.output(net["one"] - 1)
     graph = assert_the_checker_builds_the_same(network, relucert.Box.ball([mpq(0)], mpq(9)))
     assert graph.outputs[0].is_zero
