@@ -88,7 +88,7 @@ def test_hinges_that_cancel_leave_a_constant():
     net = relucert.Builder(1)
     net.layer(hinge=net.inputs.repeat(3) - [-1, 0, 1])
     net.layer(hinge=net["hinge"], tent=np.array([1, -2, 1]) @ net["hinge"])
-    net.layer(one=1 + np.array([1, -2, 1]) @ net["hinge"] - net["tent"])
+    net.layer(one=1 + np.array([1, -2, 1]) @ net["hinge"] - net["tent"], hinge=net["hinge"] - 1)
     network = net.output(net["one"] - 1)
     graph = assert_the_checker_builds_the_same(network, relucert.Box.ball([mpq(0)], mpq(9)))
     assert graph.outputs[0].is_zero
