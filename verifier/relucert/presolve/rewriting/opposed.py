@@ -45,6 +45,13 @@ class Opposed:
     def _gains(self, relu: int, shares: dict[int, mpq]) -> dict[int, float]:
         """For each name, by how many terms it cancels more of the ReLU's sum than is needed."""
         nodes, side = self._nodes, self._nodes.side(relu)
+        if len(side.weights) <= SHORT_FORM:
+            # Sums that are compared are rows of one layer.
+            shares = {
+                v: share for v, share in shares.items() if nodes.layer(v) == nodes.layer(relu)
+            }
+        if not shares:
+            return {}
         if spelling := nodes.spelling(relu):
             side = spelling.share(side) * spelling.terms
         elif len(side.weights) == 1 and side.variables[0] in nodes.sums:
