@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 
 from benchmarks.zoo.__main__ import NAMES, Benchmark, Result, _matching
+from benchmarks.zoo.assorted import ASSORTED
+from benchmarks.zoo.textbook import TEXTBOOK
 from benchmarks.zoo.unseen import UNSEEN
 from benchmarks.zoo.unstudied import UNSTUDIED
 from relucert.gate.suite import read_suite
@@ -40,5 +42,7 @@ def test_members_are_chosen_by_pattern():
 
 def test_the_suite_has_every_member_and_rewrite():
     cases = read_suite(Path(__file__).parents[2] / "reports/gate-zoo.toml")
-    sound = {name for name in NAMES if not name.endswith("+needle")} - {*UNSEEN, *UNSTUDIED}
+    studied = {"clamped_register", "shared_hinge_manhattan", "slew_limited_scan", "veto_by_tents"}
+    unstudied = {*UNSEEN, *UNSTUDIED, *TEXTBOOK, *ASSORTED} - studied
+    sound = {name for name in NAMES if not name.endswith("+needle")} - unstudied
     assert {case.title.rpartition(":")[2] for case in cases} == sound
