@@ -147,19 +147,18 @@ class Clips:
 
     def _raised_to(self, relu: int, floor: Form) -> tuple[Change, int]:
         """relu(Q) is relu(max(Q, floor)), for a floor that is never positive."""
-        nodes = self._nodes
-        excess = nodes.side(relu) - floor
-        side = floor + Form.of(self._lifts.in_place_of(relu, NOTHING, excess, excess))
-        new = self._lifts.in_place_of(relu, NOTHING, side, side)
-        step = "raise", relu, int(nodes[relu][0].is_zero), floor.spelled()
-        return substitution(step, relu, new, ONE, NOTHING), new
+        excess = self._nodes.side(relu) - floor
+        return self._raise(relu, floor, self._lifts.in_place_of(relu, NOTHING, excess, excess))
 
     def _raised(self, lower: int, upper: int) -> tuple[Change, int]:
         if (lower, upper) not in self._raises:
-            nodes = self._nodes
-            drop = Form(nodes.side(upper).constant - nodes.side(lower).constant)
-            side = Form.of(lower) + drop
-            step = "raise", upper, int(nodes[upper][0].is_zero), drop.spelled()
-            new = self._lifts.in_place_of(upper, NOTHING, side, side)
-            self._raises[lower, upper] = substitution(step, upper, new, ONE, NOTHING), new
+            drop = Form(self._nodes.side(upper).constant - self._nodes.side(lower).constant)
+            self._raises[lower, upper] = self._raise(upper, drop, lower)
         return self._raises[lower, upper]
+
+    def _raise(self, relu: int, floor: Form, excess: int) -> tuple[Change, int]:
+        """`excess` is the ReLU of what the side has above the floor."""
+        side = Form.of(excess) + floor
+        step = "raise", relu, int(self._nodes[relu][0].is_zero), floor.spelled()
+        new = self._lifts.in_place_of(relu, NOTHING, side, side)
+        return substitution(step, relu, new, ONE, NOTHING), new

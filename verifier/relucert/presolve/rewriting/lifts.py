@@ -1,7 +1,6 @@
 """The step `lift`, and the lifts that any form takes, also inside another lift."""
 
 from collections.abc import Sequence
-from functools import partial
 
 from gmpy2 import mpq
 
@@ -33,8 +32,8 @@ class Lifts:
             if (shift := -(first if second.weights else second).constant) or lead is not ONE:
                 moved, gap, shift = moved.scaled(ONE, shift), gap.scaled(scale), scale * shift
                 first, second = first.scaled(scale, shift), second.scaled(scale, shift)
-            tidied = partial(self._tidied, node, scale) if inner else lambda side, _: (side, ())
-            (first, steps), (second, more) = tidied(first, 0), tidied(second, 1)
+            first, steps = self._tidied(first, node, 0, scale) if inner else (first, ())
+            second, more = self._tidied(second, node, 1, scale) if inner else (second, ())
             step = "lift", node, moved.spelled(), str(scale), steps, more
             new = self.in_place_of(node, first, second, gap)
             change = self._made[key] = substitution(step, node, new, lead, moved)
@@ -114,12 +113,12 @@ class Lifts:
             if moved := covered(self._nodes, node, draft.terms):
                 draft.apply(self.lift(node, moved))
 
-    def _tidied(self, node: int, scale: mpq, side: Form, place: int) -> tuple[Form, Sequence[Step]]:
+    def _tidied(self, side: Form, node: int, place: int, scale: mpq) -> tuple[Form, Sequence[Step]]:
         if len(side.weights) < 2:
             return side, ()
         draft = Draft(side)
         self._names.open_cancelling(draft)
-        self._opposed.open(draft, node, self._nodes[node][place].scaled(scale))
+        self._opposed.open(draft, node, self._nodes[node][place], scale)
         self._opposed.name_again(draft)
         self.join_kin(draft)
         self.recurring(draft, inner=False)

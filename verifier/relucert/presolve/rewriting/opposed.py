@@ -68,8 +68,8 @@ class Opposed:
                 gains[name] = sum(common) - _LEAST_CANCELLED * len(common)
         return gains
 
-    def open(self, draft: Draft, node: int, side: Form) -> None:
-        """The draft is a new side of a lifted node, and holds this multiple of the old one."""
+    def open(self, draft: Draft, node: int, side: Form, scale: mpq) -> None:
+        """The draft is a new side of a lifted node, and holds the old side at this scale."""
         nodes, terms = self._nodes, draft.terms
         # The names within a long side are among the terms that may cancel.
         own = nodes.spelling(node) if side.weights and node in nodes.relus else None
@@ -81,7 +81,7 @@ class Opposed:
             return
         spelled = Draft(draft.form)
         if own:
-            _recall(spelled, own, -own.share(side))
+            _recall(spelled, own, -scale * own.share(side))
         is_respelled = bool(spelled.changes) or any(map(nodes.spelling, names))
         *others, last = (self._spelled(name, terms[name]) for name in names)
         rest = dict(others[0].terms()) if others else spelled.terms

@@ -6,7 +6,6 @@
 import weakref
 from collections import Counter
 from collections.abc import Callable, Collection, Container, Sequence
-from functools import partial
 from heapq import nlargest
 from itertools import chain
 from math import prod
@@ -51,10 +50,6 @@ class Rewritten(NamedTuple):
     kept_sum: KeptSum | None = None
 
 
-def _is_passed_on(row: Row, form: Form) -> bool:
-    return row.is_shared or row.is_on(form)
-
-
 class Rewriter:
     def __init__(self, nodes: NodeView) -> None:
         self._nodes, self._names = nodes, Names(nodes)
@@ -94,8 +89,8 @@ class Rewriter:
         steps = draft.steps
         if len(new.weights) > (1 if is_sum_of_curves else SHORT_FORM):
             # A ReLU that is the only reader of a sum is name enough.
-            is_wanted = partial(_is_passed_on, row, new)
-            new = self._names.named(new, steps, is_wanted, form if is_sum_of_curves else None)
+            spelled = form if is_sum_of_curves else None
+            new = self._names.named(new, steps, lambda: row.is_shared or row.is_on(new), spelled)
         if not curve_steps:
             return Rewritten(new, steps)
         name = max(set(new.variables).difference(draft.terms), default=None)
