@@ -6,6 +6,7 @@ given to `relucert.certify`. `python -m benchmarks.zoo` times them.
 
 from benchmarks.zoo.assorted import ASSORTED
 from benchmarks.zoo.chains import Clamps, PrefixSums, Projected
+from benchmarks.zoo.everyday import EVERYDAY
 from benchmarks.zoo.held_out import HELD_OUT
 from benchmarks.zoo.lines import Line, Staircase
 from benchmarks.zoo.member import Member
@@ -36,7 +37,7 @@ MEMBERS: dict[str, Member] = {
     "tree": Tree(),
 }
 #: Written without sight of the prover.
-BLIND = HELD_OUT | UNSEEN | SPELLED | UNSTUDIED | TEXTBOOK | ASSORTED
+BLIND = HELD_OUT | UNSEEN | SPELLED | UNSTUDIED | TEXTBOOK | ASSORTED | EVERYDAY
 
 
 def construction(name: str) -> Construction:

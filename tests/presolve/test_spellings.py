@@ -42,6 +42,7 @@ def test_the_checker_builds_the_same_graph(name):
         "shared_hinge_manhattan",
         "slew_limited_scan",
         "ternary_l1",
+        "top_two_neighbour",
         "veto_by_tents",
         "worst_row",
     ],
@@ -58,6 +59,16 @@ def graph_of(name, data=IMAGES):
 
 def test_a_running_maximum_of_scores_keeps_no_relu():
     assert (graph_of("euclid_running_max").forms[:, 0] == 0).sum() <= len(IMAGES.classes)
+
+
+@pytest.mark.parametrize("name", ["euclid_running_max", "nudged_regrets"])
+def test_a_patch_on_an_output_stays_out_of_its_running_maxima(name):
+    twin = relucert.build(IMAGES, construction=construction(f"{name}+needle"))
+    graph = flatten(twin, IMAGES.hull(mpq(8)))
+    read = {v for form in graph.outputs for v in form.variables if graph.node(v)}
+    (patch,) = (v for v in read if graph.sides(v)[0].is_zero)
+    sides = (side for v in read for side in graph.sides(v))
+    assert not any(patch in side.variables for side in sides)
 
 
 def test_a_running_sum_may_take_z_in_before_the_relu_that_makes_it_absolute():

@@ -5,6 +5,7 @@ import pytest
 
 from benchmarks.zoo.__main__ import NAMES, Benchmark, Result, _matching
 from benchmarks.zoo.assorted import ASSORTED
+from benchmarks.zoo.everyday import EVERYDAY
 from benchmarks.zoo.textbook import TEXTBOOK
 from benchmarks.zoo.unseen import UNSEEN
 from benchmarks.zoo.unstudied import UNSTUDIED
@@ -43,6 +44,7 @@ def test_members_are_chosen_by_pattern():
 def test_the_suite_has_every_member_and_rewrite():
     cases = read_suite(Path(__file__).parents[2] / "reports/gate-zoo.toml")
     studied = {"clamped_register", "shared_hinge_manhattan", "slew_limited_scan", "veto_by_tents"}
-    unstudied = {*UNSEEN, *UNSTUDIED, *TEXTBOOK, *ASSORTED} - studied
+    studied |= {"knockout_with_labels", "nudged_regrets", "product_codebooks", "top_two_neighbour"}
+    unstudied = {*UNSEEN, *UNSTUDIED, *TEXTBOOK, *ASSORTED, *EVERYDAY} - studied
     sound = {name for name in NAMES if not name.endswith("+needle")} - unstudied
     assert {case.title.rpartition(":")[2] for case in cases} == sound

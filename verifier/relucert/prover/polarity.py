@@ -6,7 +6,7 @@ That is linear in the number of leaves, where branching is exponential.
 
 import math
 from functools import cached_property
-from itertools import compress
+from itertools import compress, islice
 
 import numpy as np
 from gmpy2 import mpq
@@ -16,6 +16,7 @@ from relucert.model.outcome import Step
 from relucert.model.query import Box
 from relucert.model.rationals import ZERO, from_double, nearest_float
 from relucert.model.values import Floats
+from relucert.presolve.drafts import SHORT_FORM
 from relucert.presolve.ranges import Ranges, opened_sums
 from relucert.prover.leaves import replaced
 from relucert.prover.prover import Prover
@@ -32,6 +33,7 @@ _MOST_NESTED_FORKS = 200
 _MOST_SUSPECTS = 2
 _MOST_WAITING_TERMS = 5000
 _STEEPER = 1000
+_NEAR_NODES, _LONG_CHAIN = 16, 64
 
 
 class StuckError(Exception):
@@ -87,10 +89,10 @@ class Polarity:
             if (room := self._room(form)) is not None:
                 break
             if negative:
-                node, _ = max(negative, key=lambda term: self._spread(*term))
+                node = self._first_to_fork(negative)
                 # Leaves that are measured from one score cancel against it with no walk.
                 is_relative = not settle and not all(self._is_maximum(v) for v, _ in nodes)
-                is_open = is_relative or ranges.winner(node, exactly=False) is None
+                is_open = is_relative or self._is_open(node, through_links=not settle)
                 if is_open and not self._is_constant(node):
                     self._waiting = self._waiting or (form, [v for v, _ in negative if v != node])
                     is_wide = len(negative) > _FEW_MAXIMA or bool(ranges.graph.tilts.weight(node))
@@ -182,6 +184,32 @@ class Polarity:
                 best = max([best, *rivals], key=lambda k: self._centre.guess(leaves.forms[k])[0])
         self.steps.append(("pick", node, best))
         return results[best]
+
+    def _is_open(self, node: int, through_links: bool) -> bool:
+        """Settling a long chain would stop at another link on each box, with leaves of its own."""
+        ranges, graph = self._ranges, self._ranges.graph
+        least = max(_LONG_CHAIN, graph.depths.item(graph.slots.item(node)) // 2)
+        while (side := ranges.winner(node, exactly=False)) is not None:
+            if not (through_links and len(side.weights) == 1 and side.weights[0] > ZERO):
+                return False
+            node = side.variables[0]
+            if graph.depths.item(graph.slots.item(node)) < least or not self._is_maximum(node):
+                return False
+        return True
+
+    def _first_to_fork(self, lowering: list[tuple[int, mpq]]) -> int:
+        """The widest, unless the newest leads to its sides. Their terms then cancel."""
+        (widest, _), newest = max(lowering, key=lambda term: self._spread(*term)), lowering[-1][0]
+        graph = self._ranges.graph
+        if newest == widest:
+            return widest
+        wanted = {widest}.union(*(side.variables for side in graph.sides(widest)))
+        walked = [newest]
+        for node in islice(walked, _NEAR_NODES):
+            for side in (graph.node(node) or ())[:2]:
+                if len(side.weights) <= SHORT_FORM:
+                    walked += (v for v in side.variables if v >= graph.inputs)
+        return widest if wanted.isdisjoint(walked[1:]) else newest
 
     def _fork(self, form: Form, node: int, is_wide: bool, unpicked: Form | None) -> mpq:
         """`unpicked` is the form before the last step, if that was a pick."""

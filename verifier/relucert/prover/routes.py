@@ -198,10 +198,12 @@ class Routes:
                 self._suspects.setdefault(goal.key, goal)
 
     def _by_suspects(self) -> Met | None:
-        for key, goal in self._suspects.items():
-            if goal and (met := self._lowest_point(goal)):
+        for goal in list(filter(None, self._suspects.values())):
+            # If the work runs out, it waits behind the others, whose slices may be far smaller.
+            self._suspects[goal.key] = self._suspects.pop(goal.key)
+            if met := self._lowest_point(goal):
                 return met
-            self._suspects[key] = None
+            self._suspects[goal.key] = None
         if not self._is_polarity_done:
             raise OutOfWorkError
         return None

@@ -67,7 +67,10 @@ def _looks(store: Store, units: Indices) -> Any:
     is_bend = (nodes["kind"] & RELU > 0) & (table.lengths(np.maximum(sides, 0)) > 0)
     constants, _, weights = table.terms(sides[is_bend])
     lengths = table.lengths(sides[is_bend])
-    looks[:3, alone[is_bend]] = constants, weights[np.cumsum(lengths) - 1], lengths
+    # By their size, since the hinges of a curve are taken from left to right.
+    kinks = Numbers.among(table.values.values, constants).each(nearest_float, float)
+    ranks = np.unique(kinks, return_inverse=True)[1]
+    looks[:3, alone[is_bend]] = ranks, weights[np.cumsum(lengths) - 1], lengths
     # Twins go side by side, the older first.
     twins, own = nodes["twin"], np.flatnonzero(nodes["twin"] != ABSENT)
     looks[:3, alone[own]] = variables[own], np.minimum(variables, twins)[own], 0 * own

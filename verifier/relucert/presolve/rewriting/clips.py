@@ -28,7 +28,7 @@ class Clips:
         terms, relus, side = draft.terms, self._nodes.relus, self._nodes.side
         runs = draft.start.few_runs() if len(terms) > MANY_TERMS and not draft.changes else ()
         weights = [weight for weight, _ in runs] or terms.values()
-        if len(terms) < 2 or min(weights) > ZERO or max(weights) < ZERO:
+        if len(terms) < 2 or len({weight > ZERO for weight in weights}) < 2:
             return 0
         short = {
             v: q

@@ -9,7 +9,14 @@ from relucert.model.outcome import Step
 from relucert.model.rationals import ONE, ZERO
 from relucert.presolve.drafts import SHORT_FORM, Change, Draft, substitution
 from relucert.presolve.node_view import NodeView
-from relucert.presolve.rewriting.cancelling import cancelling, covered, is_choice, rival
+from relucert.presolve.rewriting.cancelling import (
+    FEW_TERMS,
+    cancelling,
+    covered,
+    is_choice,
+    rival,
+    shared_side,
+)
 from relucert.presolve.rewriting.names import Names
 from relucert.presolve.rewriting.opposed import Opposed
 
@@ -52,11 +59,14 @@ class Lifts:
 
     def respelled(self, node: int, like: int) -> Change | None:
         """The lift that makes one node the other, if their gaps are multiples."""
-        (own, _, own_gap), (first, second, gap) = self._nodes[node], self._nodes[like]
+        (own, other, own_gap), (first, second, gap) = self._nodes[node], self._nodes[like]
         if not gap.weights or gap.variables != own_gap.variables:
             return None
         ratio = own_gap.weights[-1] / gap.weights[-1]
         if own_gap.key != gap.scaled(ratio).key:
+            return None
+        # A side that was rewritten still has its old gap.
+        if len((other - own).weights) != len((second - first).weights):
             return None
         side = first if ratio > ZERO else second
         return self.lift(node, side.scaled(abs(ratio)) - own, inner=False)
@@ -113,6 +123,14 @@ class Lifts:
             if moved := covered(self._nodes, node, draft.terms):
                 draft.apply(self.lift(node, moved))
 
+    def _lift_shared_side(self, draft: Draft, old: Form) -> None:
+        """max(a, s) − s is relu(a − s), for a maximum that was moved beside the old side's s."""
+        terms = draft.terms
+        if len(terms) == len(old.weights) + 1 <= FEW_TERMS and not draft.changes:
+            for node in terms.keys() - old.variables:
+                if moved := shared_side(self._nodes, node, draft.form.scaled(ONE / terms[node])):
+                    draft.apply(self.lift(node, moved, inner=False))
+
     def _tidied(self, side: Form, node: int, place: int, scale: mpq) -> tuple[Form, Sequence[Step]]:
         if len(side.weights) < 2:
             return side, ()
@@ -121,5 +139,6 @@ class Lifts:
         self._opposed.open(draft, node, self._nodes[node][place], scale)
         self._opposed.name_again(draft)
         self.join_kin(draft)
+        self._lift_shared_side(draft, self._nodes[node][place])
         self.recurring(draft, inner=False)
         return draft.form, tuple(draft.steps)

@@ -16,7 +16,7 @@ from relucert.model.outcome import Step
 from relucert.model.rationals import ZERO, ratios
 from relucert.presolve.drafts import SHORT_FORM, Draft, opening
 from relucert.presolve.node_view import KeptSum, NodeView
-from relucert.presolve.rewriting.cancelling import FEW_TERMS, covered
+from relucert.presolve.rewriting.cancelling import FEW_TERMS, covered, shared_side
 from relucert.presolve.rewriting.clips import Clips
 from relucert.presolve.rewriting.groups import Groups, Signal
 from relucert.presolve.rewriting.hinges import Turns
@@ -113,8 +113,10 @@ class Rewriter:
         self._names.open_cancelling(draft)
         self._names.open_dense_basis(draft)
         count += self._clips.make(draft, row.compares)
-        if len(draft.terms) == 2:
+        if 1 < len(draft.terms) <= FEW_TERMS and self._nodes.relus.issuperset(draft.terms):
             self._lift_difference(draft)
+        if len(draft.terms) == 2:
+            self._lift_capped(draft)
         self._lifts.recurring(draft)
         if len(draft.terms) > 2:
             self._lift_to_pass(draft, row)
@@ -153,9 +155,14 @@ class Rewriter:
         nodes, terms = self._nodes, draft.terms
         if (z := max(terms, default=0)) not in nodes.relus or not nodes.may_read(z, terms):
             return
-        if len(terms) < 3 or nlargest(2, terms)[1] >= nodes.inputs:
+        if len(terms) < 3 or nlargest(3, terms)[2] >= nodes.inputs:
             return
         side = nodes.side(z)
+        # One more node may be there if it was only added, as a patch to an output is.
+        if (other := nlargest(2, terms)[1]) >= nodes.inputs and (
+            other not in nodes.relus or other in side.variables
+        ):
+            return
         deep = [v for v in side.variables if v >= nodes.inputs and not nodes.is_affine(v)]
         if len(deep) != 1 or deep[0] in nodes.sums or side.weight(deep[0]) < ZERO:
             return
@@ -167,20 +174,47 @@ class Rewriter:
             )
 
     def _lift_difference(self, draft: Draft) -> None:
-        """relu(a − c) − relu(b − c) is max(a, c) − max(b, c), if the layer spells one so too."""
-        (one, own), (other, weight) = draft.terms.items()
-        if not self._nodes.relus.issuperset(draft.terms) or own * weight > ZERO:
+        """relu(a − c) − relu(b − c) is max(a, c) − max(b, c).
+
+        That is meant if the layer spells one so too, or if a and b are maxima that c joins.
+        """
+        nodes, terms = self._nodes, draft.terms
+        pair = list(terms) if len(terms) == 2 else nodes.latest_relus(terms)
+        if len(pair) != 2 or prod(map(terms.__getitem__, pair)) > ZERO:
             return
-        first, second = map(self._nodes.side, draft.terms)
+        (one, other), (own, weight) = pair, map(terms.__getitem__, pair)
+        first, second = map(nodes.side, pair)
         if not first.is_long:
             shared = {v: -w for v, w in first.terms() if own * w == -weight * second.weight(v)}
-            is_spelled = any((*shared, node) in self._short_rows for node in (one, other))
-            if is_spelled and 0 < len(shared) < max(len(first.weights), len(second.weights)):
+            is_spelled = len(terms) == 2 and any((*shared, v) in self._short_rows for v in pair)
+            is_meant = is_spelled or all(self._is_link(side, shared) for side in (first, second))
+            if is_meant and 0 < len(shared) < max(len(first.weights), len(second.weights)):
                 moved = Form.from_terms(ZERO, shared)
                 draft.apply(
                     self._lifts.lift(one, moved),
                     self._lifts.lift(other, moved.scaled(-own / weight)),
                 )
+
+    def _is_link(self, side: Form, scores: Collection[int]) -> bool:
+        """Whether it adds just one maximum to these variables, which are affine."""
+        nodes, rest = self._nodes, [(v, w) for v, w in side.terms() if v not in scores]
+        if len(rest) != 1 or rest[0][0] in nodes.kinked or rest[0][0] in nodes.sums:
+            return False
+        return nodes.is_node(rest[0][0]) and rest[0][1] > ZERO and all(map(nodes.is_affine, scores))
+
+    def _lift_capped(self, draft: Draft) -> None:
+        """max(a, s) − relu(s − b) is min(max(a, s), b + relu(a − s)), a clip of s if a ≤ b.
+
+        No interval need show that order, as it would not for the two largest values so far.
+        """
+        nodes, terms = self._nodes, draft.terms
+        if len(relus := nodes.relus.intersection(terms)) != 1 or prod(terms.values()) > ZERO:
+            return
+        (relu,), (other,) = relus, terms.keys() - relus
+        if not nodes.is_node(other) or len((side := nodes.side(relu)).weights) != 2:
+            return
+        if shared_side(nodes, other, side.scaled(terms[relu] / terms[other])):
+            self._lifts.take_in_the_rest(draft, [relu])
 
     def _lift_to_pass(self, draft: Draft, row: Row) -> None:
         """A running total of minima is never negative, which shows only once all are lifted."""
