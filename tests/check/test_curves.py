@@ -337,6 +337,25 @@ def test_samples_that_are_cut_from_those_of_the_hull(reach):
             assert least - Q(1, 10**4) < Q(found) <= least
 
 
+@pytest.mark.parametrize("folds", [3, 9])
+def test_floats_come_close_on_a_sawtooth_that_is_cut_from_the_hull(folds):
+    """Its bends add up to far more than its height."""
+    hull = Box([ZERO, ZERO], [ONE, ONE])
+    graph, tooth = Graph(hull), variable(0)
+    for _ in range(folds):
+        up = tooth.times(Q(2)).shifted(-ONE)
+        tooth = variable(graph.maximum(up, up.times(-ONE), up.times(Q(-2))))
+    side = tooth.plus(variable(1), Q(1, 7)).plus(variable(0), Q(1, 3))
+    z = graph.maximum(NOTHING, side, side)
+    shared = Shared(Passes(Flat(graph, hull, [variable(z)])), [], {})
+    for low, high in [(Q(1, 3), Q(2, 3)), (Q(998, 999), ONE), (Q(5, 7), Q(5, 7) + TINY)]:
+        box = Box([low, low], [high, high])
+        for f in (variable(z), variable(z, -ONE)):
+            found = Q(FastRegion.curves(graph)._float_least(FastRegion(shared, box), f, [z]))
+            assert closes(Region(graph, box, []), f.shifted(-found), True, [z])
+            assert not closes(Region(graph, box, []), f.shifted(-found - Q(1, 10**8)), True, [z])
+
+
 # relu(u − relu(x₀) − relu(x₁) + 1), where u = relu(x₀ + x₁) is the node 4.
 READER = [([[1, 0], [0, 1], [1, 1]], [0] * 3), ([[-1, -1, 1]], [1]), ([[1]], [0])]
 

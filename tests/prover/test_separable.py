@@ -82,6 +82,26 @@ def test_a_unit_over_shared_curves_is_dead_only_if_it_is(is_carried):
     assert sum(isinstance(item, tuple) == is_carried for item in items) > 20
 
 
+@pytest.mark.parametrize("slope", [1, 10**3, 10**12, 10**30])
+@pytest.mark.parametrize("inside", [mpq(1, 10**k) for k in (1, 15, 17, 40)])
+def test_a_peak_next_to_an_end_of_the_box_counts(slope, inside):
+    """relu(peak(x₀) − |x₁| + c) is dead just for c ≤ 0. Doubles may put the peak on a face."""
+    top, box = mpq(1, 3) - inside, Box((mpq(-1, 3), mpq(1, 7)), (mpq(1, 3), mpq(1)))
+    # The last two make a step down, which leaves intervals loose.
+    first = [[1, 0], [-1, 0], [0, 1], [0, -1], [1, 0], [1, 0]], [-top, top, 0, 0, "1/5", "1/10"]
+
+    def is_dead(k, c):
+        second = [[-slope, -slope, -k, -k, -1, 1]], [c + mpq(1, 10) + mpq(k, 7)]
+        network = Network.from_dense([first, second, ([[-1]], [0])])
+        prover = prover_for(network, [box, Box.ball(box.centre, mpq(4))])
+        (ranges,) = prover.ranges([box], "queries")
+        goal = Inequality(prover.graph.outputs[0], strict=True)
+        return Separable(ranges, prover.shapes).close(goal) is not None
+
+    assert not any(is_dead(k, mpq(1, 10**25)) for k in range(1, 12))
+    assert is_dead(1, mpq(-1, 100)) or slope > 10**3
+
+
 def test_a_sawtooth_with_too_many_pieces_is_left_to_other_routes():
     teeth = [([[2, -4]] * 2, [0, "-1/2"])] * 14
     network = Network.from_dense([([[1], [1]], [0, "-1/2"]), *teeth, ([[2, -4]], [1])])

@@ -37,6 +37,12 @@ class Polyline:
     def floats(self) -> Floats:
         return doubles(self.xs + self.ys).reshape(2, -1)
 
+    @cached_property
+    def slopes(self) -> Floats:
+        """After each corner, and 0 after the last."""
+        pieces = zip(pairwise(self.xs), pairwise(self.ys), strict=True)
+        return doubles([*((z - y) / (b - a) for (a, b), (y, z) in pieces), ZERO])
+
     def on(self, xs: list[mpq]) -> list[mpq]:
         """The values at more points than its own."""
         if len(xs) == len(self.xs):

@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 from relucert.model.form import Form, Inequality
 from relucert.model.outcome import Step
 from relucert.model.rationals import ZERO, doubles, from_double
-from relucert.model.values import Floats
+from relucert.model.values import Floats, Indices
 from relucert.presolve.curves import Along, NoPolylineError
 from relucert.presolve.enclosure_constants import ERROR, TINY
 from relucert.presolve.ranges import Ranges
 from relucert.prover.costs import CLAIMED_SHARE
-from relucert.prover.shapes import Shape, Shapes
+from relucert.prover.shapes import Lines, Shape, Shapes
 
 
 class Separable:
@@ -26,7 +26,7 @@ class Separable:
     def __init__(self, ranges: Ranges, shapes: Shapes) -> None:
         self._ranges, self._shapes = ranges, shapes
         self._alongs: dict[int, Along] = {}
-        self._tables: dict[Shape, Floats] = {}
+        self._tables: dict[Shape, tuple[Indices, Floats, Floats]] = {}
 
     def close(self, goal: Inequality) -> tuple[mpq, Step] | None:
         """A lower bound on the goal and the step, if that makes it impossible."""
@@ -100,30 +100,22 @@ class Separable:
 
         if shape not in self._tables:
             self._tables[shape] = self._table(shape)
-        xs, ys = table = self._tables[shape]
-        lows, highs = summed_extremes(xs, ys, rows)
+        places, points, sizes = self._tables[shape]
+        lows, highs = summed_extremes(places, points, rows.T.copy())
         # NaN or an overflow in any product shows in the size too.
-        widest, tallest = abs(table).max(axis=1)
-        size = abs(rows) @ np.append(widest, tallest.sum())
-        error = (rows.shape[1] + 8) * ERROR * size + TINY
+        error = (rows.shape[1] + 8) * ERROR * (abs(rows) @ sizes) + TINY
         low, high = lows - error, highs + error
         is_sound = np.isfinite(low) & np.isfinite(high)
         return np.where(is_sound, low, -np.inf), np.where(is_sound, high, np.inf)
 
-    def _table(self, shape: Shape) -> Floats:
-        """The corners' two coordinates, by point and input. A short line repeats its last one.
+    def _table(self, shape: Shape) -> tuple[Indices, Floats, Floats]:
+        """The shape's points on the box, and the size of what each number of a row multiplies."""
+        from relucert.prover.separable_loop import cut_to
 
-        One more input is always 1, for a constant, and carries the two ends of the shape's rest.
-        """
-        ranges = self._ranges
-        lines = [self._along(j).part(part).floats for j, part in shape.parts.items()]
-        lengths = np.array([line.shape[1] for line in lines], dtype=int)
-        points = lengths.max(initial=2)
-        table = np.zeros((2, points, ranges.graph.inputs + 1))
-        table[0, 0, :-1], table[0, 1:, :-1], table[0, :, -1] = *ranges.box.arrays[1], 1
-        if lines:
-            places = lengths.cumsum() - np.maximum(lengths - np.arange(points)[:, None], 1)
-            table[:, :, list(shape.parts)] = np.concatenate(lines, axis=1)[:, places]
-        low, high = doubles([ranges.float_end(shape.rest, top) for top in (False, True)])
-        table[1, 0, -1], table[1, 1:, -1] = low, high
-        return table
+        ranges, ends = self._ranges, self._ranges.box.arrays[1]
+        lines = shape.on_hull or Lines.of(
+            ranges.graph.inputs, {j: self._along(j).part(part) for j, part in shape.parts.items()}
+        )
+        rest = doubles([ranges.float_end(shape.rest, top) for top in (False, True)])
+        sizes = np.append(abs(ends).max(axis=0), (1, lines.size + abs(rest).max()))
+        return *cut_to(lines[:-1], ends, rest), sizes

@@ -10,12 +10,13 @@ from relucert.model.deadline import watched
 from relucert.model.form import Form
 from relucert.model.rationals import ONE, ZERO, doubles, float_above, float_below
 from relucert.model.values import Floats, Indices
-from relucert.presolve.curves import Curves
+from relucert.presolve.curves import Curves, NoPolylineError, Polyline
 from relucert.presolve.enclosures import trusted
 from relucert.presolve.ranges import opened_sums
 
 _SHAPES_KEPT, _NODES_KEPT = 512, 8192
 _WORK_FOR_SIDES = 100
+_MODERATE, _STEEP = 1e20, 1e4
 
 
 class Side(NamedTuple):
@@ -37,6 +38,32 @@ class Group(NamedTuple):
     rows: Floats
 
 
+class Lines(NamedTuple):
+    """The polylines of a shape's parts in floats, end to end."""
+
+    #: By input. One with no part has no corners.
+    starts: Indices
+    xs: Floats
+    ys: Floats
+    #: After each corner. They are 0 in lines that end where the box does.
+    slopes: Floats
+    #: Times a rounding, it bounds the error of a sum of one point on each line.
+    size: float
+
+    @classmethod
+    @np.errstate(all="ignore")
+    def of(cls, inputs: int, by_input: dict[int, Polyline], *, to_cut: bool = False) -> "Lines":
+        lines, lengths = [by_input[j] for j in sorted(by_input)], np.zeros(inputs + 1, np.int64)
+        lengths[1:][sorted(by_input)] = [len(line.xs) for line in lines]
+        xs, ys = np.hstack([np.zeros((2, 0)), *(line.floats for line in lines)])
+        starts, slopes = lengths.cumsum(), np.zeros(len(xs))
+        if to_cut:
+            slopes = np.hstack([slopes[:0], *(line.slopes for line in lines)])
+        firsts = starts[:-1][lengths[1:] > 0]
+        x, y, slope = (np.maximum.reduceat(abs(each), firsts) for each in (xs, ys, slopes))
+        return cls(starts, xs, ys, slopes, (y + 4 * slope * x).sum())
+
+
 class Shape:
     """A form with its sums opened: the `parts` of each input's curves, and the `rest`."""
 
@@ -49,6 +76,21 @@ class Shape:
         #: Few nodes' sides are kept from goal to goal, and the others take work each time.
         self.cost = 10 + self.size / 4 + _WORK_FOR_SIDES * max(len(self.slots) - _NODES_KEPT, 0)
         self.rises = np.array([weight > ZERO for weight in self.rest.weights], dtype=bool)
+
+    @cached_property
+    def on_hull(self) -> Lines | None:
+        """Cutting these is far quicker than making each box's. None if that would blur them."""
+        curves, hull = self._shapes.curves, self._shapes.graph.hull
+        try:
+            alongs = ((j, curves.along(j, hull.lower[j], hull.upper[j])) for j in self.parts)
+            exact = {j: along.part(self.parts[j]) for j, along in alongs}
+        except NoPolylineError:
+            return None
+        lines = Lines.of(len(hull.lower), exact, to_cut=True)
+        # Beyond this, what underflows in one factor could matter in the product.
+        is_moderate = abs(np.append(lines.xs, lines.slopes)).max(initial=0) < _MODERATE
+        is_sharp = lines.size <= _STEEP * len(exact) * abs(lines.ys).max(initial=0)
+        return lines if is_moderate and is_sharp else None
 
     @cached_property
     def inside(self) -> tuple[Floats, list[Group]]:

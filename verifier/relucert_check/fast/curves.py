@@ -126,8 +126,10 @@ def _sampled(span: Span, curves: list[int]) -> Sampled:
             row[columns[t]] = approximate(w)
     widths = np.array([approximate(b - a) for a, b in pairwise(grid)])
     firsts = np.array([approximate(shape.constant) for shape in shapes])
-    values = np.column_stack([firsts, bends.cumsum(1)[:, :-1] * widths]).cumsum(1)
-    return values, np.abs(firsts) + np.abs(bends).sum(1) * widths.sum(), grid
+    slopes = bends.cumsum(1)
+    values = np.column_stack([firsts, slopes[:, :-1] * widths]).cumsum(1)
+    # A bend is at most twice the steepest slope. So a point adds two ULP of this size at most.
+    return values, np.abs(firsts) + np.abs(slopes).max(1) * widths.sum(), grid
 
 
 def _cut_to(span: Span, values: Array, sizes: Array, grid: list[Q]) -> Sampled:
@@ -137,8 +139,7 @@ def _cut_to(span: Span, values: Array, sizes: Array, grid: list[Q]) -> Sampled:
     for column, i, x in ((0, first, span.low), (-1, last, span.high)):
         share = approximate((x - grid[i - 1]) / (grid[i] - grid[i - 1]))
         part[:, column] = values[:, i - 1] + share * (values[:, i] - values[:, i - 1])
-    # The roundings along the longer grid count as a larger size.
-    return part, sizes * (len(grid) + 4), [span.low, *grid[first:last], span.high]
+    return part, sizes, [span.low, *grid[first:last], span.high]
 
 
 class FloatTables:
@@ -180,6 +181,7 @@ class FloatTables:
                 if stored < MAX_VALUES:
                     self._on_hull[j] = _sampled(curves.span(curves.hull, j), group)
                     stored += self._on_hull[j][0].size
+        self._longest = max((len(grid) for _, _, grid in self._on_hull.values()), default=0)
         self._stored = 0
         self._box: Box | None = None
 
@@ -224,6 +226,9 @@ class FloatTables:
         totals[:, : cuts[1]] = constants[:, None]  # A constant counts with the first input.
         values = np.concatenate([*(values.ravel() for values, _, _ in tables), totals.ravel()])
         sizes = np.concatenate([*(sizes for _, sizes, _ in tables), np.abs(constants)])
+        # `_bounds` allows three roundings for each point of these grids. Those along the grid that
+        # one was cut from, and of the cut itself, count as a larger size.
+        sizes *= 1 + (self._longest + 8) / cuts[-1]
         samples = values, lengths.cumsum(), first, sizes, cuts
         for f, total in enumerate(values[length:].reshape(totals.shape)):
             sizes[counts.sum() + f] += _add_up(self.shared, f, 1.0, samples, total)
