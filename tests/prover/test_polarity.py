@@ -28,6 +28,12 @@ def test_a_label_is_forked_before_the_distance_that_it_travels_with(tmp_path):
     assert "branch" not in names
 
 
+@pytest.mark.parametrize("rewrite", ["", "+shuffle+rescale"])
+def test_scores_that_inhibit_each_other_keep_their_order_with_no_search(rewrite, tmp_path):
+    steps = proved_steps(f"hamming_maxnet{rewrite}", 30, tmp_path)
+    assert {step[0] for step in steps} <= {"interval", "case", "pick", "each", "settle", "close"}
+
+
 def test_a_long_chain_is_forked_at_its_head_on_nearly_every_ball(tmp_path):
     steps = proved_steps("nudged_regrets", 300, tmp_path)
     assert len({step[1] for step in steps if step[0] == "each"}) <= 4

@@ -180,6 +180,10 @@ class Names:
             flat.apply(*map(self._opening, sorted(mixed, reverse=True)))
             if flat.terms and flat.terms.keys().isdisjoint(state.variables):
                 rest, steps[len(steps) :] = flat.form, flat.steps
+        return self.with_a_name(state, rest, steps)
+
+    def with_a_name(self, state: Form, rest: Form, steps: list[Step]) -> Form:
+        """Their sum, with a name for the rest, which has no constant."""
         steps.append(("name", list(state.variables)))
         lead = rest.weights[-1]
         return state + Form.of(self._nodes.sum(rest.scaled(ONE / lead)), lead)

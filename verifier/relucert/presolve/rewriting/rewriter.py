@@ -23,6 +23,7 @@ from relucert.presolve.rewriting.hinges import Turns
 from relucert.presolve.rewriting.lifts import Lifts
 from relucert.presolve.rewriting.names import Names
 from relucert.presolve.rewriting.opposed import Opposed
+from relucert.presolve.rewriting.siblings import lift_siblings
 from relucert.presolve.rewriting.surfaces import LEAST_HINGES, surfaces
 from relucert.presolve.rewriting.twins import Twins
 
@@ -99,6 +100,8 @@ class Rewriter:
     def _rewrite_sum(self, draft: Draft, row: Row) -> int:
         """Gives the number of steps that turned hinges or made clips."""
         count = 0
+        if lift_siblings(self._nodes, self._lifts, self._names, draft):
+            return 0
         self._twins.join(draft)
         self._lifts.join_kin(draft)
         if len(self._nodes.planar.intersection(draft.start.variables)) > FEW_TERMS:
