@@ -53,6 +53,27 @@ def test_intervals_close_every_ball(name, tmp_path):
     assert '["case",' not in (tmp_path / "proof.jsonl").read_text()
 
 
+@pytest.mark.usefixtures("no_pages")
+@pytest.mark.parametrize(
+    ("name", "samples"),
+    [
+        ("blockwise_budget+insert_identities", 24),
+        ("clamped_prototypes+duplicate", 100),
+        ("clamped_prototypes+shuffle", 100),
+        ("greedy_rules+duplicate", 100),
+        ("greedy_rules+insert_identities", 100),
+        ("running_l1_lanes+insert_identities", 60),
+        ("top_two_neighbour+shuffle", 12),
+        ("worst_row+insert_identities", 24),
+    ],
+)
+def test_intervals_still_do_after_a_rewrite(name, samples, tmp_path):
+    data = DIGITS.subset(range(samples))
+    run = relucert.certify(data, construction=construction(name), jobs=1, out=tmp_path, timeout=1)
+    assert run.verdict == relucert.check(tmp_path).verdict == "proved"
+    assert '["case",' not in (tmp_path / "proof.jsonl").read_text()
+
+
 def graph_of(name, data=IMAGES):
     return flatten(relucert.build(data, construction=construction(name)), data.hull(mpq(1)))
 

@@ -170,7 +170,7 @@ class RowByRow:
         return set(filter(is_dead, self._watched(rows.tolist())))
 
     def _start_layer(self, sums: Collection[_Sum], dead: int) -> None:
-        long = [each for each in sums if len(each[1].terms.weights) > SHORT_FORM]
+        long = [each for each in sums if self._may_have_a_name(each[1].terms)]
         keys = [line.terms.key for _, line, _ in long]
         self._totals = Totals(self.nodes, [line.terms for _, line, _ in sums])
         self._uses = Counter(keys) if len(long) > 1 else Counter()
@@ -181,6 +181,13 @@ class RowByRow:
         short = {line.terms.variables for line in self._lines.values()}
         self.rewriter.start_layer(mixing_rows, short)
         self._lines.clear()
+
+    def _may_have_a_name(self, terms: Form) -> bool:
+        """Twins may carry one."""
+        variables = terms.variables
+        if len(variables) == 2:
+            return self.nodes.twins.get(variables[0]) == variables[1]
+        return len(variables) > SHORT_FORM
 
     def _sum(self, layer: Layer, row: int, key: list[int], signals: Codes) -> _Sum:
         """Short rows that are multiples of each other, but for the bias, share their line."""

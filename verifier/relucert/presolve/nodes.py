@@ -193,9 +193,10 @@ class Nodes(NodeView):
         return own[bent >= 0].tolist(), bent[bent >= 0].tolist()
 
     def wide_relus(self, form: Form) -> list[int]:
-        """Those whose sides have several variables."""
+        """Those whose sides have several variables, or a name for them."""
         variables = np.asarray(form.variables)
-        others = variables[np.frombuffer(self._bent, np.int32).take(variables) < 0].tolist()
+        bent = np.frombuffer(self._bent, np.int32).take(variables)
+        others = variables[(bent < 0) | np.frombuffer(self._is_sum, bool).take(bent)].tolist()
         return list(filter(self.relus.__contains__, others))
 
     def reserve(

@@ -12,6 +12,7 @@ from relucert.presolve.bulk.arrays import firsts, groups, labels
 from relucert.presolve.bulk.forms import Forms, FormTable
 from relucert.presolve.bulk.interning import Interner
 from relucert.presolve.bulk.numbers import Numbers
+from relucert.presolve.bulk.store import Store
 from relucert.presolve.drafts import SHORT_FORM
 
 _TERMS_AT_ONCE = 2**21
@@ -20,9 +21,10 @@ _TERMS_AT_ONCE = 2**21
 class Lines:
     """Each row's sum is shift + scale·terms, and the terms have the lead 1."""
 
-    def __init__(self, table: FormTable, sources: Any, weights: Numbers, bias: Numbers) -> None:
+    def __init__(self, store: Store, sources: Any, weights: Numbers, bias: Numbers) -> None:
         """The rows' sources are numbers of forms. Their weights are padded with zeros."""
-        self._table, self.sources, self.weights = table, sources, weights
+        table = self._table = store.table
+        self.sources, self.weights = sources, weights
         self.widths = np.count_nonzero(weights.signs, axis=1)
         self.terms, scales, shifts = np.empty(len(sources), np.int64), [], []
         longest = table.lengths(sources).max(axis=1)
@@ -38,7 +40,7 @@ class Lines:
         self.lengths = table.lengths(self.terms)
         self.only_scales = (self.widths == 1) & (weights[:, 0].signs > 0) & (bias.signs == 0)
         #: What holds for the whole layer, also in a part of its rows.
-        self.is_shared = self._are_shared()
+        self.is_shared = self._are_shared(store.records["twin"])
         self.mixing_rows = len(np.unique(self.terms[self.lengths >= 2 * SHORT_FORM]))
         self._variables = cache(partial(_lists_of_variables, table, self.terms))
 
@@ -57,9 +59,12 @@ class Lines:
         products = (parts.weights * weights.reshaped(-1, 1)).reshaped(count, -1)
         return Forms.added(constant, parts.variables.reshape(count, -1), products)
 
-    def _are_shared(self) -> Any:
-        """Whether the terms are long, and also those of another neuron."""
-        if not len(long := np.flatnonzero(self.lengths > SHORT_FORM)):
+    def _are_shared(self, twins: Indices) -> Any:
+        """Whether the terms are long or twins, and also those of another neuron."""
+        pairs = np.flatnonzero(self.lengths == 2)
+        older, newer = self._table.terms(self.terms[pairs])[1].reshape(-1, 2).T
+        long = np.append(np.flatnonzero(self.lengths > SHORT_FORM), pairs[twins[older] == newer])
+        if not len(long):
             return np.zeros(len(self.terms), bool)
         terms, scale = self.terms[long], self.scale[long]
         hinges = (self.shift[long] / scale).codes(self._table.values)

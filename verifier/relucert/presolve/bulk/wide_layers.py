@@ -47,10 +47,11 @@ class WideLayers:
 
     def lines(self, keys: Codes) -> Lines | None:
         """Those of a layer's short rows. None if a sum is too long."""
+        self._store.catch_up()
         width, values = len(keys) // 2, self._signals.table.values
         weights, bias = Numbers.among(values, keys[width:-1].T), Numbers.among(values, keys[-1])
         try:
-            return Lines(self._table, self._forms_of(keys[:width].T), weights, bias)
+            return Lines(self._store, self._forms_of(keys[:width].T), weights, bias)
         except UnsuitedError:
             return None
 

@@ -64,13 +64,15 @@ class Groups:
     def _lift_carried(self, part: Draft, neurons: tuple[Form, ...]) -> None:
         """Where one neuron carries a sum, the terms that both sides have belong inside too."""
         nodes, terms = self._nodes, part.terms
-        carriers = [
-            f for f in neurons if len(f.weights) > 1 or not nodes.sums.isdisjoint(f.variables)
-        ]
-        if len(carriers) != 1 or len(terms) < 2 or (top := max(terms)) not in nodes.kinked:
+        # By its variables, since several neurons may each carry a share of one sum.
+        each = (form.variables for form in neurons)
+        carriers = list({own for own in each if len(own) > 1 or not nodes.sums.isdisjoint(own)})
+        # A shuffle decides whether a name is newer than the ReLU of its own layer.
+        top = max(terms.keys() - nodes.sums.intersection(terms), default=0)
+        if len(carriers) != 1 or len(terms) < 2 or top not in nodes.kinked:
             return
         rest = terms.keys() - {top}
-        if top in carriers[0].variables or not rest.issubset(carriers[0].variables):
+        if top in carriers[0] or not rest.issubset(carriers[0]):
             return
         read = self._names.read_by(rest) if not nodes.sums.isdisjoint(rest) else set()
         if cancelling(self._nodes, top, terms) or (

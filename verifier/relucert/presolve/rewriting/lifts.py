@@ -106,6 +106,8 @@ class Lifts:
             if not moved and len(terms) > _MOST_TERMS_TO_SEARCH and len(draft.changes) > count:
                 # A long sum of minima goes on after one that is none.
                 continue
+            if not moved and inner and self._is_beside(node, order[place + 1 :], terms):
+                continue
             if not moved:
                 if inner and 1 < len(terms) <= _MOST_TERMS_TO_SEARCH:
                     self._lift_covered(
@@ -116,6 +118,13 @@ class Lifts:
                 moved |= rival(self._nodes, node, moved, terms)
             draft.apply(self.lift(node, Form.from_terms(ZERO, moved), inner))
         return len(draft.changes) > count
+
+    def _is_beside(self, node: int, older: list[int], terms: dict[int, mpq]) -> bool:
+        """Whether only a shuffle has made this maximum newer than the ReLU of a short form."""
+        nodes = self._nodes
+        if len(terms) > FEW_TERMS or not older or node in nodes.kinked or node in nodes.sums:
+            return False
+        return older[0] in nodes.relus and nodes.layer(node) < nodes.layer(older[0])
 
     def _lift_covered(self, draft: Draft, nodes: list[int]) -> None:
         """Move into each node the terms that cancel there in full. No other term affects that."""

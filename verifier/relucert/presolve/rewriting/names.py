@@ -168,6 +168,10 @@ class Names:
         places = self._nodes.deeper_terms(spelled or form)
         if spelled:
             deep = set(map(spelled.variables.__getitem__, places)) - self._nodes.sums
+            if deep.difference(form.variables):
+                # The state was lifted.
+                new = map(form.variables.__getitem__, self._nodes.deeper_terms(form))
+                deep.update(v for v in new if self._is_maximum(v))
             places = [k for k, variable in enumerate(form.variables) if variable in deep]
         if len(places) > SHORT_FORM // 2:
             places = []
@@ -181,6 +185,12 @@ class Names:
             if flat.terms and flat.terms.keys().isdisjoint(state.variables):
                 rest, steps[len(steps) :] = flat.form, flat.steps
         return self.with_a_name(state, rest, steps)
+
+    def _is_maximum(self, variable: int) -> bool:
+        """Whether it is a maximum of two different things, and so no piece of a curve."""
+        if variable in self._nodes.sums or variable in self._nodes.kinked:
+            return False
+        return all(side.weights for side in self._nodes[variable][:2])
 
     def with_a_name(self, state: Form, rest: Form, steps: list[Step]) -> Form:
         """Their sum, with a name for the rest, which has no constant."""

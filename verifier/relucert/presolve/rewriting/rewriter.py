@@ -77,6 +77,8 @@ class Rewriter:
         if len(form.weights) <= SHORT_FORM and not self._may_change(form.variables):
             return Rewritten(form, [])
         draft, signals = Draft(form), row.signals
+        if self._twins.only_carry(form):
+            return self._carried(draft, row)
         if len(form.weights) >= LEAST_HINGES:
             self._make_lattices(draft)
         # A score's input may seem to go with the maximum, since no other row reads it.
@@ -96,6 +98,19 @@ class Rewriter:
             return Rewritten(new, steps)
         name = max(set(new.variables).difference(draft.terms), default=None)
         return Rewritten(new, steps, KeptSum(form, new, name))
+
+    def _carried(self, draft: Draft, row: Row) -> Rewritten:
+        """The twins' side has had its rewrites, in a layer that knew what it is compared with.
+
+        It is named for its two ReLUs. With one reader, it should be as if it had not been carried.
+        """
+        nodes, layer = self._nodes, self._nodes.layer(draft.start.variables[0])
+        self._twins.join(draft)
+        if len(draft.terms) == 1 and not row.is_shared and nodes.sums.issuperset(draft.terms):
+            (name,) = draft.terms
+            if nodes.layer(name) == layer and not (nodes.spelling(name) or row.is_on(draft.form)):
+                draft.apply(opening(nodes, name))
+        return Rewritten(draft.form, draft.steps)
 
     def _rewrite_sum(self, draft: Draft, row: Row) -> int:
         """Gives the number of steps that turned hinges or made clips."""

@@ -2,7 +2,7 @@
 
 from gmpy2 import mpq
 
-from relucert.model.form import NOTHING
+from relucert.model.form import NOTHING, Form
 from relucert.model.rationals import ONE, ZERO
 from relucert.presolve.drafts import Change, Draft, substitution
 from relucert.presolve.node_view import NodeView
@@ -34,6 +34,12 @@ class Twins:
                 is_bent = kept * share > ZERO and is_alone
                 tilt = (_MINUS_HALF if kept == share else -share / (kept + share)) if is_bent else 0
                 draft.apply(*self._joins.get((newer, tilt)) or self._join(older, newer, tilt))
+
+    def only_carry(self, form: Form) -> bool:
+        """Whether it is a multiple of relu(Q) − relu(−Q)."""
+        if len(form.weights) != 2 or self._nodes.twins.get(form.variables[0]) != form.variables[1]:
+            return False
+        return bool(form.weights[0] == -form.weights[1])
 
     def _rescaled(self, node: int) -> Change:
         """At one scale, equal ReLUs are one node and opposite ones are twins."""
