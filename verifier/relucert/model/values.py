@@ -1,6 +1,7 @@
 """A table of distinct rationals, so that arrays can hold small integers in their place."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import compress, count, repeat
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from relucert.model.rationals import ZERO, exact
 Codes = NDArray[np.int32]
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
+_MANY = 64
 
 
 class Rationals(tuple[mpq, ...]):
@@ -20,7 +22,7 @@ class Rationals(tuple[mpq, ...]):
     __slots__ = ()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _from_keys, (list(map(_key, self)),)
+        return _from_keys, (_keys(self),)
 
 
 def _from_keys(keys: list[object]) -> Rationals:
@@ -34,12 +36,16 @@ def _key(value: mpq) -> object:
     return value if abs(value) == np.inf else to_binary(exact(value))
 
 
+def _keys(values: Sequence[mpq]) -> list[object]:
+    return list(map(to_binary if set(map(type, values)) == {mpq} else _key, values))
+
+
 class ValueTable:
     """Gives each distinct rational a code. Zero has code 0, and `start` keeps its places."""
 
     def __init__(self, start: Iterable[mpq] = (ZERO,)) -> None:
         self.values: list[mpq] = list(start)
-        self._codes = {_key(value): code for code, value in enumerate(self.values)}
+        self._codes = dict(zip(_keys(self.values), count()))
 
     def __len__(self) -> int:
         """How many differ."""
@@ -53,4 +59,16 @@ class ValueTable:
         return code
 
     def codes(self, values: Iterable[mpq]) -> Codes:
-        return np.fromiter(map(self.code, values), dtype=np.int32)
+        """Many take no step of Python each."""
+        if len(listed := list(values)) < _MANY:
+            return np.fromiter(map(self.code, listed), np.int32, len(listed))
+        keys, known = _keys(listed), self._codes
+        found = np.fromiter(map(known.get, keys, repeat(-1)), np.int32, len(keys))
+        is_new = (found < 0).tolist()
+        keys = list(compress(keys, is_new))
+        new = dict(zip(keys, compress(listed, is_new), strict=True))
+        known.update(zip(new, count(len(self.values))))
+        self.values += new.values()
+        codes = range(len(self.values) - len(new), len(self.values))
+        found[found < 0] = codes if len(new) == len(keys) else list(map(known.__getitem__, keys))
+        return found

@@ -96,7 +96,8 @@ def _columns(forms: list[Form], numbers: ValueTable) -> Columns:
         variables.extend(form.variables)
         weight_starts.append(start := patterns.setdefault(form.weights, len(weights)))
         if start == len(weights):
-            weights.extend(map(numbers.code, form.weights))
+            own = form.weights
+            weights.extend(numbers.codes(own).tolist() if form.is_long else map(numbers.code, own))
     starts = np.cumsum([0, *(len(form.weights) for form in forms)], dtype=np.int64)
     constants = numbers.codes(form.constant for form in forms)
     return Columns(

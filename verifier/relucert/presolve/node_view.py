@@ -118,6 +118,14 @@ class NodeView(ABC):
         """False only if the node depends on none of them. It spares a look at its sides."""
         return True
 
+    def are_apart(self, variables: Sequence[int]) -> bool:
+        """True only for ReLUs that each read their own pair of other variables. It spares looks."""
+        return False
+
+    def may_shrink(self, terms: dict[int, mpq], most: int) -> bool:
+        """False only if over so many terms are left once the names are opened. It spares that."""
+        return True
+
     def side(self, node: int) -> Form:
         """Of a sum, or Q for relu(Q)."""
         first, second, _ = self[node]

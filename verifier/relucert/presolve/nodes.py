@@ -192,6 +192,9 @@ class Nodes(NodeView):
         bent = np.frombuffer(self._bent, np.int32).take(own)
         return own[bent >= 0].tolist(), bent[bent >= 0].tolist()
 
+    def are_apart(self, variables: Sequence[int]) -> bool:
+        return self.store is not None and self.store.are_apart(np.asarray(variables))
+
     def wide_relus(self, form: Form) -> list[int]:
         """Those whose sides have several variables, or a name for them."""
         variables = np.asarray(form.variables)

@@ -61,6 +61,9 @@ class Polarity:
         ranges = self._ranges
         if ranges.graph.tilts.weights and (room := self._by_tilts(form)) is not None:
             return room
+        if not self.steps and (found := self._prover.expansion.close(ranges, form)):
+            self.steps.append(found[1])
+            return found[0]
         while True:
             has_sum = any(map(self._is_bent_sum, form.variables))
             # Before it is settled, a goal is short and the same on many boxes.

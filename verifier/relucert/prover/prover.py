@@ -21,6 +21,7 @@ from relucert.presolve.enclosure_constants import LANES
 from relucert.presolve.enclosures import Buffers, Encloser
 from relucert.presolve.graph import Graph
 from relucert.presolve.ranges import Ranges
+from relucert.prover.expansion import Expansion
 from relucert.prover.graph_lanes import GraphLanes
 from relucert.prover.graph_matrices import GraphMatrices
 from relucert.prover.kinks import Kinks
@@ -74,6 +75,10 @@ class Prover:
     @cached_property
     def relative(self) -> Relative:
         return Relative(self._float_forms)
+
+    @cached_property
+    def expansion(self) -> Expansion:
+        return Expansion(self._encloser)
 
     @cached_property
     def _float_forms(self) -> FloatForms:

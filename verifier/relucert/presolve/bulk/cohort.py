@@ -12,9 +12,11 @@ import numpy as np
 from gmpy2 import mpq
 
 from relucert.model.form import NOTHING, Form, Interval
+from relucert.model.rationals import nearest_float
 from relucert.model.values import Indices
-from relucert.presolve.bulk.arrays import labels
+from relucert.presolve.bulk.arrays import distinct, labels
 from relucert.presolve.bulk.forms import ABSENT, Forms, UnsuitedError
+from relucert.presolve.bulk.long_names import terms_left
 from relucert.presolve.bulk.numbers import Numbers
 from relucert.presolve.bulk.pending import TURNS_FOR_A_ROW, Pending
 from relucert.presolve.bulk.store import HAS_FACTOR, sets_of
@@ -124,6 +126,21 @@ class Cohort(NodeView):
             return True
         newest = self._table.newest(forms).max(axis=1)
         return any((self.columns[v] <= newest).any() for v in variables if v != node)
+
+    def may_shrink(self, terms: dict[int, mpq], most: int) -> bool:
+        """In floats, since the sides of long names are not in the store."""
+        variables, nodes = self.matrix(list(terms)), self._store.nodes
+        if not self.sums.issuperset(terms) or variables.max() >= len(nodes.nodes):
+            return True
+        names, places = distinct(variables, len(nodes.nodes))
+        weights = [
+            weight.numbers.each(nearest_float, float)
+            if isinstance(weight, Varying)
+            else np.full(len(places), nearest_float(weight))
+            for weight in terms.values()
+        ]
+        left = terms_left(list(map(nodes.side, names.tolist())), places, np.column_stack(weights))
+        return bool(agreed(left <= most))
 
     def layer(self, variable: int) -> int:
         return int(agreed(self._store.records["origin"][self.columns[variable]] >> 32))

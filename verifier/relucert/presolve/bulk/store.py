@@ -64,6 +64,13 @@ class Store:
         """Whether a layer that was made here can know this form."""
         return bool(self.spans) and (not form.weights or form.variables[-1] < self._unread)
 
+    def are_apart(self, variables: Any) -> bool:
+        if variables[-1] >= self.count or not (self.records["kind"][variables] & PLANAR).all():
+            return False
+        read = self.table.terms(self.records["forms"][variables, :2].max(axis=1))[1]
+        pairs = np.unique(pair_keys(read.reshape(-1, 2)))
+        return len(pairs) == len(variables) and read.max() < variables[0]
+
     def find(self, first: Form, second: Form) -> int | None:
         """The node with these sides, at least if it was made here."""
         if not (self.may_have_read(first) and self.may_have_read(second)):

@@ -9,7 +9,7 @@ import numpy as np
 from relucert.model.form import Form
 from relucert.model.rationals import ONE, ratios
 from relucert.model.values import Codes, Indices
-from relucert.presolve.bulk.arrays import grown
+from relucert.presolve.bulk.arrays import distinct, grown
 from relucert.presolve.bulk.budget import Budget
 from relucert.presolve.bulk.forms import ABSENT, UnsuitedError
 from relucert.presolve.bulk.layer import Layer
@@ -96,7 +96,7 @@ class WideLayers:
 
     def _forms_of(self, signals: Codes) -> Any:
         self._forms = grown(self._forms, self._signals.count, _UNKNOWN)
-        new = np.unique(signals[self._forms[signals] == _UNKNOWN])
+        new, _ = distinct(signals[self._forms[signals] == _UNKNOWN], len(self._forms))
         forms = self._table.numbers_of(list(map(self._signals.forms.__getitem__, new.tolist())))
         self._forms[new], self._signal_of = forms, grown(self._signal_of, self._table.rows.count)
         self._signal_of[forms[forms != ABSENT]] = new[forms != ABSENT]
@@ -105,7 +105,8 @@ class WideLayers:
     def _signals_of(self, forms: Indices) -> Any:
         self._signal_of = grown(self._signal_of, self._table.rows.count)
         self._signal_of[0] = 0
-        new, start = np.unique(forms[self._signal_of[forms] == ABSENT]), self._signals.count
+        new, _ = distinct(forms[self._signal_of[forms] == ABSENT], len(self._signal_of))
+        start = self._signals.count
         self._forms = grown(self._forms, start + len(new), _UNKNOWN)
         self._signal_of[new] = start + np.arange(len(new))
         self._forms[self._signal_of[new]] = new

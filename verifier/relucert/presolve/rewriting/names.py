@@ -79,11 +79,13 @@ class Names:
         """Names are dropped where their terms cancel, as in another basis."""
         if len(draft.terms) < 2 or not (names := self._names(draft)):
             return
+        most = max(len(draft.terms) - 1, SHORT_FORM)
+        if len(names) > 1 and not self._nodes.may_shrink(draft.terms, most):
+            return
         names.sort(reverse=True)
         lengths = [len(self._nodes.side(name).weights) for name in names]
         if sum(lengths) > MOST_TERMS_TO_OPEN:
             return
-        most = max(len(draft.terms) - 1, SHORT_FORM)
         if any(map(self._nodes.spelling, names)):
             return
         if len(names) == 1 and self._takes_away(draft, names[0]):

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from relucert.model.form import Form
 from relucert.model.outcome import Step
 from relucert.model.rationals import ZERO, ratios
-from relucert.presolve.drafts import SHORT_FORM, Draft, opening
+from relucert.presolve.drafts import MANY_TERMS, SHORT_FORM, Draft, opening
 from relucert.presolve.node_view import KeptSum, NodeView
 from relucert.presolve.rewriting.cancelling import FEW_TERMS, covered, shared_side
 from relucert.presolve.rewriting.clips import Clips
@@ -79,14 +79,15 @@ class Rewriter:
         draft, signals = Draft(form), row.signals
         if self._twins.only_carry(form):
             return self._carried(draft, row)
-        if len(form.weights) >= LEAST_HINGES:
+        are_apart = len(form.weights) > MANY_TERMS and self._nodes.are_apart(form.variables)
+        if len(form.weights) >= LEAST_HINGES and not are_apart:
             self._make_lattices(draft)
         # A score's input may seem to go with the maximum, since no other row reads it.
         if signals and not draft.changes and len(form.weights) > SHORT_FORM:
             self._lift_running_maximum(draft)
         for weights, neurons in () if draft.changes else signals:
             draft.apply(*self._groups.changes((ratios(weights), neurons)))
-        may_change = len(draft.terms) > 1 and self._may_change(draft.terms)
+        may_change = len(draft.terms) > 1 and not are_apart and self._may_change(draft.terms)
         curve_steps = self._rewrite_sum(draft, row) if may_change else 0
         new, is_sum_of_curves = draft.form, curve_steps > _STEPS_FOR_A_CLIP
         steps = draft.steps
