@@ -57,7 +57,7 @@ def find_ends(graph: Any, box: Any, memory: Any, slots: Codes, tops: Any, most: 
     known, stamps, stack, _, _ = memory
     spent = 0.0
     for k in range(len(slots)):
-        depth, wanted, top = 0, np.int64(slots[k]), np.int64(tops[k])
+        depth, wanted, top = 0, int(slots[k]), int(tops[k])
         while depth or (stamps[wanted, top] != stamp and spent <= most):
             if wanted >= 0 and not (kinds[wanted] == GAINS and low[wanted] < high[wanted]):
                 known[wanted, top], stamps[wanted, top] = (
@@ -70,9 +70,9 @@ def find_ends(graph: Any, box: Any, memory: Any, slots: Codes, tops: Any, most: 
                 frame.slot, frame.top, frame.side, frame.best = wanted, top, 0, -np.inf
                 spent += _begin(graph, box, memory, frame)
             frame = stack[depth - 1]
-            before = frame.term
+            before: int = frame.term
             wanted, top = _add_terms(graph, box, memory, frame)
-            spent += frame.term - before
+            spent += int(frame.term) - before
             if spent > most:
                 return spent
             if wanted >= 0:
@@ -110,7 +110,7 @@ def _begin(graph: Any, box: Any, memory: Any, frame: Any) -> int:
     if not frame.top and middle <= frame.best:
         # Its lower end is below its middle, and a lower end may always be left out.
         frame.term, frame.total = count, -np.inf
-        return count
+        return int(count)
     # First the inputs' weights are added up. Then each is used once, and is 0 again.
     for is_used in range(2):
         for k in range(count):
@@ -151,7 +151,7 @@ def _add_terms(graph: Any, box: Any, memory: Any, frame: Any) -> tuple[int, int]
             slots[variables[starts[form] + place]],
             weights[weight_starts[form] + place],
         )
-        top = np.int64((weight > 0) == frame.top)
+        top = int((weight > 0) == frame.top)
         if kinds[source] == GAINS and low[source] < high[source]:
             if stamps[source, top] != stamp:
                 return source, top
@@ -163,7 +163,7 @@ def _add_terms(graph: Any, box: Any, memory: Any, frame: Any) -> tuple[int, int]
             continue
         frame.total, frame.size = frame.total + weight * end, frame.size + abs(weight * end)
         # The hull's float end lies outside the exact one, by less than this.
-        far = hull[source, np.int64(weight > 0)]
+        far = hull[source, int(weight > 0)]
         fall = abs(weight) * (np.sign(weight) * (far - end) - 4 * ERROR * abs(far) - 8 * TINY)
         frame.fallen += fall * (1 - share) if TINY < fall < 1 / TINY else 0
         if frame.side and frame.fallen > height * (1 + share) + _UNDERFLOW and height >= 0:

@@ -1,26 +1,22 @@
 """A row's rewrites, in order."""
 
 # A keyword doubles the cost of a short zip.
-# ruff: noqa: B905
 
 import weakref
-from collections import Counter
 from collections.abc import Callable, Collection, Container, Sequence
-from heapq import nlargest
-from itertools import chain
-from math import prod
 from typing import NamedTuple
 
 from relucert.model.form import Form
 from relucert.model.outcome import Step
-from relucert.model.rationals import ZERO, ratios
+from relucert.model.rationals import ratios
 from relucert.presolve.drafts import MANY_TERMS, SHORT_FORM, Draft, opening
 from relucert.presolve.node_view import KeptSum, NodeView
-from relucert.presolve.rewriting.cancelling import FEW_TERMS, covered, shared_side
+from relucert.presolve.rewriting.cancelling import FEW_TERMS
 from relucert.presolve.rewriting.clips import Clips
 from relucert.presolve.rewriting.groups import Groups, Signal
 from relucert.presolve.rewriting.hinges import Turns
 from relucert.presolve.rewriting.lifts import Lifts
+from relucert.presolve.rewriting.maxima import Maxima
 from relucert.presolve.rewriting.names import Names
 from relucert.presolve.rewriting.opposed import Opposed
 from relucert.presolve.rewriting.siblings import lift_siblings
@@ -59,7 +55,7 @@ class Rewriter:
         opposed = Opposed(nodes, lambda form: this.rewrite(form, passing)[:2])
         self._lifts = Lifts(nodes, self._names, opposed)
         self._twins, self._clips = Twins(nodes, self._lifts), Clips(nodes, self._lifts)
-        self._turns = Turns(nodes)
+        self._turns, self._maxima = Turns(nodes), Maxima(nodes, self._names, self._lifts)
         self.start_layer(0, ())
 
     @property
@@ -84,7 +80,7 @@ class Rewriter:
             self._make_lattices(draft)
         # A score's input may seem to go with the maximum, since no other row reads it.
         if signals and not draft.changes and len(form.weights) > SHORT_FORM:
-            self._lift_running_maximum(draft)
+            self._maxima.lift_running(draft)
         for weights, neurons in () if draft.changes else signals:
             draft.apply(*self._groups.changes((ratios(weights), neurons)))
         may_change = len(draft.terms) > 1 and not are_apart and self._may_change(draft.terms)
@@ -121,8 +117,8 @@ class Rewriter:
         self._twins.join(draft)
         self._lifts.join_kin(draft)
         if len(self._nodes.planar.intersection(draft.start.variables)) > FEW_TERMS:
-            self._lift_crossing(draft)
-        self._lift_running_maximum(draft)
+            self._maxima.lift_crossing(draft)
+        self._maxima.lift_running(draft)
         if len(draft.terms) > FEW_TERMS or self._nodes.kinked.issuperset(draft.terms):
             count -= len(draft.changes)
             self._names.bring_out_bent(draft)
@@ -133,12 +129,12 @@ class Rewriter:
         self._names.open_dense_basis(draft)
         count += self._clips.make(draft, row.compares)
         if 1 < len(draft.terms) <= FEW_TERMS and self._nodes.relus.issuperset(draft.terms):
-            self._lift_difference(draft)
+            self._maxima.lift_difference(draft, self._short_rows)
         if len(draft.terms) == 2:
-            self._lift_capped(draft)
+            self._maxima.lift_capped(draft)
         self._lifts.recurring(draft)
         if len(draft.terms) > 2:
-            self._lift_to_pass(draft, row)
+            self._maxima.lift_to_pass(draft, row.is_on)
         return count
 
     def _may_change(self, variables: Collection[int]) -> bool:
@@ -151,103 +147,3 @@ class Rewriter:
     def _make_lattices(self, draft: Draft) -> None:
         for step, node, new in surfaces(self._nodes, draft.terms):
             draft.apply((step, node, new.constant, new.terms()))
-
-    def _lift_crossing(self, draft: Draft) -> None:
-        """|a + b| + |a − b| is 2·max(|a|, |b|). No corner of a box has both terms at their top."""
-        nodes, terms = self._nodes, draft.terms
-        planar = (v for v in nodes.kinked.intersection(terms) if len(nodes[v][2].weights) == 2)
-        likely = nodes.kin(sorted(planar))
-        pairs = [(a, b) for a, b in likely if nodes[a][2].variables == nodes[b][2].variables]
-        counts = Counter(chain.from_iterable(pairs))
-        for one, other in pairs:
-            is_alone = counts[one] == counts[other] == 1
-            is_convex = is_alone and terms.get(one, ZERO) * terms.get(other, ZERO) > ZERO
-            if is_convex and prod((*nodes[one][2].weights, *nodes[other][2].weights)) < ZERO:
-                moved = Form.of(one, terms[one] / terms[other])
-                draft.apply(self._lifts.lift(other, moved))
-
-    def _lift_running_maximum(self, draft: Draft) -> None:
-        """In z = relu(y + L), with L the difference of two scores, no term shows either score.
-
-        z − L is max(−L, y), so a chain of such nodes becomes one maximum of affine leaves.
-        """
-        nodes, terms = self._nodes, draft.terms
-        if (z := max(terms, default=0)) not in nodes.relus or not nodes.may_read(z, terms):
-            return
-        if len(terms) < 3 or nlargest(3, terms)[2] >= nodes.inputs:
-            return
-        side = nodes.side(z)
-        # One more node may be there if it was only added, as a patch to an output is.
-        if (other := nlargest(2, terms)[1]) >= nodes.inputs and (
-            other not in nodes.relus or other in side.variables
-        ):
-            return
-        deep = [v for v in side.variables if v >= nodes.inputs and not nodes.is_affine(v)]
-        if len(deep) != 1 or deep[0] in nodes.sums or side.weight(deep[0]) < ZERO:
-            return
-        moved = Form.of(deep[0], side.weight(deep[0])) - side
-        names = nodes.sums_in(moved)
-        if len(self._names.read_by(moved.variables) & terms.keys()) > 1:
-            draft.apply(
-                self._lifts.lift(z, moved, inner=False), *(opening(nodes, v) for v in names)
-            )
-
-    def _lift_difference(self, draft: Draft) -> None:
-        """relu(a − c) − relu(b − c) is max(a, c) − max(b, c).
-
-        That is meant if the layer spells one so too, or if a and b are maxima that c joins.
-        """
-        nodes, terms = self._nodes, draft.terms
-        pair = list(terms) if len(terms) == 2 else nodes.latest_relus(terms)
-        if len(pair) != 2 or prod(map(terms.__getitem__, pair)) > ZERO:
-            return
-        (one, other), (own, weight) = pair, map(terms.__getitem__, pair)
-        first, second = map(nodes.side, pair)
-        if not first.is_long:
-            shared = {v: -w for v, w in first.terms() if own * w == -weight * second.weight(v)}
-            is_spelled = len(terms) == 2 and any((*shared, v) in self._short_rows for v in pair)
-            is_meant = is_spelled or all(self._is_link(side, shared) for side in (first, second))
-            if is_meant and 0 < len(shared) < max(len(first.weights), len(second.weights)):
-                moved = Form.from_terms(ZERO, shared)
-                draft.apply(
-                    self._lifts.lift(one, moved),
-                    self._lifts.lift(other, moved.scaled(-own / weight)),
-                )
-
-    def _is_link(self, side: Form, scores: Collection[int]) -> bool:
-        """Whether it adds just one maximum to these variables, which are affine."""
-        nodes, rest = self._nodes, [(v, w) for v, w in side.terms() if v not in scores]
-        if len(rest) != 1 or rest[0][0] in nodes.kinked or rest[0][0] in nodes.sums:
-            return False
-        return nodes.is_node(rest[0][0]) and rest[0][1] > ZERO and all(map(nodes.is_affine, scores))
-
-    def _lift_capped(self, draft: Draft) -> None:
-        """max(a, s) − relu(s − b) is min(max(a, s), b + relu(a − s)), a clip of s if a ≤ b.
-
-        No interval need show that order, as it would not for the two largest values so far.
-        """
-        nodes, terms = self._nodes, draft.terms
-        if len(relus := nodes.relus.intersection(terms)) != 1 or prod(terms.values()) > ZERO:
-            return
-        (relu,), (other,) = relus, terms.keys() - relus
-        if not nodes.is_node(other) or len((side := nodes.side(relu)).weights) != 2:
-            return
-        if shared_side(nodes, other, side.scaled(terms[relu] / terms[other])):
-            self._lifts.take_in_the_rest(draft, [relu])
-
-    def _lift_to_pass(self, draft: Draft, row: Row) -> None:
-        """A running total of minima is never negative, which shows only once all are lifted."""
-        nodes, lifts = self._nodes, list[tuple[int, Form]]()
-        if nodes.planar.isdisjoint(draft.terms):
-            return
-        low, high, rest = draft.constant, draft.constant, dict(draft.terms)
-        for node in sorted(nodes.planar.intersection(rest), reverse=True):
-            if moved := covered(self._nodes, node, rest):
-                factor, sides = rest.pop(node), (moved, nodes.side(node) + moved)
-                for variable, weight in moved.terms():
-                    rest[variable] -= factor * weight
-                ends = sorted(factor * max(end) for end in zip(*map(nodes.interval, sides)))
-                low, high, lifts = low + ends[0], high + ends[1], [*lifts, (node, moved)]
-        lifted = (Form.from_terms(end, rest) for end in (low, high))
-        if lifts and not row.is_on(draft.form) and all(map(row.is_on, lifted)):
-            draft.apply(*(self._lifts.lift(node, moved, inner=False) for node, moved in lifts))
