@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 
 from relucert_check.curves import Curves
 from relucert_check.exact import INF, ONE, End, Range
+from relucert_check.expansion import expanded_floor
 from relucert_check.forms import Box, Case, Constraint, Ends, Form, substituted
 from relucert_check.graph import Graph, Node
 from relucert_check.relative import relative_floor
@@ -125,6 +126,10 @@ class Region:
 
     def is_relatively_impossible(self, goal: Constraint, reference: Form) -> bool:
         floor = relative_floor(self.ranges, goal.form, reference)
+        return bool(floor >= 0 if goal.strict else floor > 0)
+
+    def is_impossible_expanded(self, goal: Constraint) -> bool:
+        floor = expanded_floor(self.ranges, goal.form)
         return bool(floor >= 0 if goal.strict else floor > 0)
 
     def known_gap(self, z: int) -> Range:

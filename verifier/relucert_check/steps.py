@@ -200,6 +200,13 @@ def _relative(task: Goal, z: Any, side: Any) -> Tasks:
     return []
 
 
+def _expand(task: Goal) -> Tasks:
+    require(min(task.goal.form.variables, default=0) >= 0, "the goal has a δ")
+    closed = task.region.is_impossible_expanded(task.goal)
+    require(closed, "the goal is not impossible by the expanded ranges")
+    return []
+
+
 def _tables(task: Goal, tables: Any) -> Tasks:
     f, strict = task.goal
     require(min(f.variables, default=0) >= 0, "the goal has a δ")
@@ -265,6 +272,7 @@ CASE_RULES: Rules = {
     "trade": (_trade, 3),
     "curves": (_curves, 1),
     "relative": (_relative, 2),
+    "expand": (_expand, 0),
     "tables": (_tables, 1),
     "branch": (_branch, 1),
     "sum": (_sum, 1),

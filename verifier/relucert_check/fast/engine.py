@@ -85,7 +85,8 @@ class FastEngine(Engine):
         steps = [step for job in jobs if isinstance(job.steps, list) for step in job.steps]
         work = terms * len(steps)
         relaxes = (type(step) is list and step[:1] == ["relax"] for step in steps)
-        if work < WORTHWHILE and work + RELAX_COST * terms * sum(relaxes) < WORTHWHILE:
+        expands = flat.graph.inputs * steps.count(["expand"])  # A term may become all inputs.
+        if work < WORTHWHILE and work + terms * (RELAX_COST * sum(relaxes) + expands) < WORTHWHILE:
             return super().confirm(flat, jobs)
         from relucert_check.fast.entries import confirm
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from relucert_check.exact import ZERO, Q
 from relucert_check.fast import kernels
+from relucert_check.fast.expansion import ExpansionTables
 from relucert_check.fast.ranges import PassRanges
 from relucert_check.fast.relative import RelativeTables
 from relucert_check.fast.tables import approximate
@@ -35,6 +36,10 @@ class LeafTables:
     @cached_property
     def relative(self) -> RelativeTables:
         return RelativeTables(self._graph)
+
+    @cached_property
+    def expansion(self) -> ExpansionTables:
+        return ExpansionTables(self._graph)
 
     def _open_terms(self, variables: tuple[int, ...], weights: tuple[Q, ...]) -> _Opened:
         c, variables, weights = self._graph.opened(Form(ZERO, variables, weights))

@@ -42,6 +42,7 @@ from relucert_check.network import Network
 from relucert_check.parsing import Array
 
 HELD_TERMS = 2**21  # Of the nodes that stay objects.
+MANY_NODES = 2**14  # Up to here the hull ranges are lists, which are quicker to read.
 _rational = lru_cache(maxsize=2**16)(Q)
 
 
@@ -147,6 +148,30 @@ class _Nodes(dict[int, Node | None]):
         return Form(self.number(constant, scale), tuple(terms[::2]), weights)
 
 
+class _HullEnds:
+    """Stands for a list of hull ends. An end becomes a rational when it is read."""
+
+    def __init__(self, nodes: _Nodes, column: int) -> None:
+        self._item, self._number, self._column = nodes.table.item, nodes.number, column
+        self._ends: list[End | None] = [None] * len(nodes.table)
+        self.append = self._ends.append
+
+    def __len__(self) -> int:
+        return len(self._ends)
+
+    def __getitem__(self, v: Any) -> Any:
+        if (end := self._ends[v]) is None:
+            v %= len(self._ends)
+            x, scale = self._item(v, self._column), self._item(v, SCALE)
+            end = self._number(x, scale) if abs(x) < INFINITE else INF if x > 0 else -INF
+            self._ends[v] = end
+        elif type(v) is slice:
+            return [
+                self[i] if x is None else x for i, x in zip(range(len(self))[v], end, strict=True)
+            ]
+        return end
+
+
 def pack(hull: Box, network: Network, rewrites: Rewrites) -> "Packed | None":
     """In integers if they all fit, and else in words."""
     size = len(network.bias) + sum(len(r.words) for r in rewrites.values() if type(r) is Coded) // 2
@@ -188,13 +213,8 @@ class Packed:
         self.pool.resize(self.pool[TOP], refcheck=False)
         self.terms = int(self.pool[self.nodes[graph.inputs :, : builder.GAP] + SIZE].sum())
         self._read, self.memo = _Nodes(self.pool, self.nodes, self.words), self.memo[:0].copy()
-
-        @cache
-        def end(x: int, scale: int) -> End:
-            return self._read.number(x, scale) if abs(x) < INFINITE else INF if x > 0 else -INF
-
-        low, high, scales = self.nodes[:, [LOW, HIGH, SCALE]].T.tolist()
-        graph.lower, graph.upper = list(map(end, low, scales)), list(map(end, high, scales))
+        ends: list[Any] = [_HullEnds(self._read, column) for column in (LOW, HIGH)]
+        graph.lower, graph.upper = ends if len(self.nodes) > MANY_NODES else [e[:] for e in ends]
         graph.nodes = self._read  # type: ignore[assignment]
         form = cache(self._read.form)
         return self.depth, [*map(form, self.sources.tolist())], [*map(form, self.done.tolist())]

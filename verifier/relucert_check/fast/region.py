@@ -97,6 +97,16 @@ class FastRegion(Region):
                 return True
         return super().is_relatively_impossible(goal, reference)
 
+    def is_impossible_expanded(self, goal: Constraint) -> bool:
+        """The first try spares the pass over all nodes."""
+        tables = self.shared.leaves.expansion
+        if tables.floor(self.box, goal.form) > 0:
+            return True
+        ranges = self.ranges
+        if isinstance(ranges, PassRanges) and tables.floor(self.box, goal.form, ranges) > 0:
+            return True
+        return super().is_impossible_expanded(goal)
+
     def known_gap(self, z: int) -> Range:
         self.shared.used_float_gaps |= isinstance(self.relaxation, FloatRelaxation)
         return super().known_gap(z)

@@ -42,7 +42,7 @@ def _end(x: int) -> float:
 
 
 @inner
-def _hull(nodes: Array, z: int, side: int) -> float:
+def hull_end(nodes: Array, z: int, side: int) -> float:
     """An end, within a few roundings or TINY. If it is rough and large, it may be far wider."""
     if nodes[z, SCALE]:
         return float(_end(nodes[z, LOW + side]) / nodes[z, SCALE])
@@ -51,7 +51,7 @@ def _hull(nodes: Array, z: int, side: int) -> float:
 
 
 @inner
-def _real(pool: Array, f: int, t: int) -> float:
+def real_at(pool: Array, f: int, t: int) -> float:
     """The number at a place of f."""
     denominator = pool[f + DENOMINATOR]
     return float(pool[t] / denominator if denominator else np.int64(pool[t]).view(np.float64))
@@ -60,7 +60,7 @@ def _real(pool: Array, f: int, t: int) -> float:
 @inner
 def _is_wild(pool: Array, f: int) -> bool:
     for t in range(f + CONSTANT, 0 if pool[f + DENOMINATOR] else stop(pool, f), 2):
-        if pool[t] and not 1 / WIDE < abs(_real(pool, f, t)) < WIDE:
+        if pool[t] and not 1 / WIDE < abs(real_at(pool, f, t)) < WIDE:
             return True
     return False
 
@@ -113,7 +113,7 @@ def _beyond(pool: Array, nodes: Array, f: int, sign: int) -> float:
     size = abs(total)
     for t in range(f + TERMS, stop(pool, f), 2):
         v, w = pool[t], sign * pool[t + 1]
-        term = w * _hull(nodes, v, int(w > 0))
+        term = w * hull_end(nodes, v, int(w > 0))
         total, size = total + term, size + abs(term)
     return float((total + (pool[f + SIZE] + 256) * ULP * size) / pool[f + DENOMINATOR])
 
@@ -155,7 +155,7 @@ def survey(pool: Array, nodes: Array, inputs: int, roles: Array, levels: Array) 
                             pool, nodes, nodes[z, 1 - k], -1
                         )
                     least = nodes[v, LOW] / nodes[v, SCALE]
-                    level = least + 2.0**-44 * abs(least) + lead / -_real(pool, f, t + 1)
+                    level = least + 2.0**-44 * abs(least) + lead / -real_at(pool, f, t + 1)
                     levels[v] = max(levels[v], level)
 
 
@@ -210,13 +210,13 @@ def fill(
         size = 0.0 if own else np.inf
         for k in range(2):
             end, scale = _end(nodes[z, LOW + k]), nodes[z, SCALE]
-            hull[row, k] = end * (own // scale) if own else _hull(nodes, z, k)
+            hull[row, k] = end * (own // scale) if own else hull_end(nodes, z, k)
             size = max(size, abs(hull[row, k]) if abs(end) < np.inf else 0.0)
         for k in range(3):
             f = NOTHING if k == GAP and nodes[z, GAP] == nodes[z, B] else _form(nodes, z, k)
             denominator, is_wild = pool[f + DENOMINATOR], _is_wild(pool, f)
             factor = (_denominator(pool, f, scales) if k == GAP else own) // max(denominator, 1)
-            c = float(pool[f + CONSTANT]) * factor if factor else _real(pool, f, f + CONSTANT)
+            c = float(pool[f + CONSTANT]) * factor if factor else real_at(pool, f, f + CONSTANT)
             total, unbounded = abs(c) if factor else np.inf, 0.0
             scale, divisor, multiple = 1, 1, factor
             for t in range(f + TERMS, stop(pool, f), 2):
@@ -225,7 +225,7 @@ def fill(
                     scale, common = scales[v], gcd(factor, scales[v])
                     divisor, multiple = scale // common, factor // common
                 w = float(pool[t + 1] // divisor) * multiple
-                w = w if factor else 1.0 if is_wild else _real(pool, f, t + 1) / scale
+                w = w if factor else 1.0 if is_wild else real_at(pool, f, t + 1) / scale
                 low, high = abs(hull[place, 0]), abs(hull[place, 1])
                 reach = max(low if low < np.inf else 0.0, high if high < np.inf else 0.0, 1.0)
                 if low + high == np.inf:  # The pass measures only the rows that it stores.
