@@ -1,12 +1,15 @@
 """A faulty twin for any construction: the same function but for one needle."""
 
 import random
+from collections.abc import Callable
 
 import numpy as np
 from gmpy2 import mpq
 
 from benchmarks.zoo.rewrites import Changed, affine_maps
-from relucert import Builder, DataSet, Decision, InputError, Network
+from relucert import Builder, DataSet, Decision, InputError, Network, Signal
+
+Affine = Callable[[Signal], Signal]
 
 #: The needle's radius in ℓ1, as a share of the ball's in ℓ∞.
 THINNESS = mpq(1, 10**6)
@@ -27,7 +30,7 @@ class Twin(Changed):
             raise InputError("a ball of radius 0 has no room for a needle")
         network, (sample, tip) = self.original.build(data, radius), self.witness(data, radius)
         net = Builder(data.features)
-        first, *hidden, last = affine_maps(net, network)
+        first, *hidden, last = _two_or_more(affine_maps(net, network), net)
         net.layer(neuron=first(net.inputs), above=net.inputs - tip, below=tip - net.inputs)
         needle = 1 - (net["above"] + net["below"]).sum() / (THINNESS * radius)
         # The needle takes two layers, so a single hidden layer is copied.
@@ -36,6 +39,14 @@ class Twin(Changed):
             needle = net["needle"]
         heights = _heights(network, tip, int(data.targets[sample]))
         return net.output(last(net["neuron"]) + heights * needle, network.decision, network.labels)
+
+
+def _two_or_more(maps: list[Affine], net: Builder) -> list[Affine]:
+    """An affine network's outputs y travel as relu(y) and relu(−y)."""
+    if len(maps) > 1:
+        return maps
+    count = len(maps[0](net.inputs))
+    return [lambda x: net.constant([maps[0](x), -maps[0](x)]), lambda y: y[:count] - y[count:]]
 
 
 def _heights(network: Network, tip: tuple[mpq, ...], target: int) -> list[mpq]:

@@ -92,6 +92,21 @@ def test_a_patch_on_an_output_stays_out_of_its_running_maxima(name):
     assert not any(patch in side.variables for side in sides)
 
 
+def test_a_chain_goes_on_past_scores_that_agree_in_most_weights():
+    graph = graph_of("nudged_regrets", relucert.load_data("iris").subset(range(0, 100, 2)))
+    sides = (side for node in graph.reached[4:].tolist() for side in graph.sides(node))
+    assert not any(len(side.weights) > 1 and side.variables[-1] >= 4 for side in sides)
+
+
+def test_short_sums_that_are_only_copied_are_compared_as_they_are():
+    net = relucert.Builder(1)
+    net.layer(hinge=net.constant([net.inputs - k for k in range(4)]))
+    net.layer(a=net["hinge"][:2].sum(), b=net["hinge"][2:].sum())
+    net.layer(a=net["a"], drop=net["a"] - net["b"] - 1)
+    graph = flatten(net.output(net["a"] - net["drop"]), relucert.Box.ball([mpq(0)], mpq(9)))
+    assert len(graph.reached) == 1 + 4 + 1
+
+
 def test_a_running_sum_may_take_z_in_before_the_relu_that_makes_it_absolute():
     net = relucert.Builder(15)
     x, total = net.inputs, net.constant(100)

@@ -60,6 +60,22 @@ def test_the_bound_is_just_below_the_rules(scale):
     assert closed == 12 or not 1e-100 < scale < 1e100
 
 
+def test_a_term_that_is_huge_on_the_whole_hull_has_not_fallen():
+    """Its float end on the hull is cut off, far from the exact one. The last ReLU is live."""
+    huge, far, unit = mpq(10) ** 137, 10**4, np.eye(SCORES + 1, dtype=int)
+    chance, box = random.Random(0), Box.ball([mpq(far), *[mpq(0)] * (INPUTS - 1)], mpq(1, 2))
+    scores = [[0, *(chance.randint(1, 40) for _ in range(INPUTS - 1))] for _ in range(SCORES)]
+    pairs = [unit[a] - unit[b] for a in range(SCORES) for b in range(SCORES) if a != b]
+    layers = [
+        ([*scores, [huge] + [1] * (INPUTS - 1)], [1000] * SCORES + [0]),
+        ([*pairs, unit[-1]], [0] * (len(pairs) + 1)),
+        ([[-1] * len(pairs) + [-1 / huge]], [far + 1]),
+        ([[-1]], [mpq(1, 2)]),
+    ]
+    assert Network.from_dense(layers).evaluate(box.centre) == (mpq(-1, 2),)
+    assert closer(layers, box)[1](mpq(0)) is None
+
+
 def test_work_that_runs_out_is_taken_up_again():
     box = Box.ball([mpq(0)] * INPUTS, mpq(1, 13))
     layers = duels(random.Random(1))

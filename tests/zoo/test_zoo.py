@@ -174,6 +174,16 @@ def test_a_twin_is_wrong_at_its_needle_and_the_same_beside_it(name, data):
         assert faulty.evaluate(x) == sound.evaluate(x)
 
 
+def test_a_network_with_no_hidden_layer_has_a_twin():
+    data, name = DataSet.from_points([[0, 1], [5, -2]], "ab"), "euclid_running_max"
+    twin, radius = construction(f"{name}+needle"), mpq(1, 2)
+    faulty, sound = twin.build(data, radius), construction(name).build(data, radius)
+    index, tip = twin.witness(data, radius)
+    assert len(sound.layers) == 1
+    assert faulty.classify(tip) != sound.classify(tip) == data.label(index)
+    assert all(faulty.evaluate(x) == sound.evaluate(x) for x in points(data))
+
+
 def test_a_command_line_can_name_any_of_them():
     plugin = Path(__file__).parents[2] / "benchmarks/zoo/plugin.py"
     named = relucert.build(sample("iris"), construction=f"{plugin}:line+split")

@@ -253,7 +253,7 @@ class RowByRow:
 
         (depth, row), terms = self.nodes.neuron, line.terms
         is_shared = depth == self._last or self._uses.get(terms.key, 0) > 1
-        compares = partial(self._totals.compare, terms)
+        compares = partial(self._totals.compare, terms, line.neurons)
         known = Row(self._parts(layer, row, signals, line), is_shared, is_on, compares)
         form, steps, kept_sum = self.rewriter.rewrite(terms, known)
         # A short row may repeat with no steps of its own, so the checker must keep these.

@@ -1,7 +1,7 @@
 """A layer's sums whose bends all add, such as distances, and the rows that compare them."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from relucert.model.form import Form
@@ -16,14 +16,22 @@ class Totals:
         """Each has the lead 1."""
         self._nodes, self._listed = nodes, sums
 
-    def compare(self, form: Form) -> bool:
-        """Whether the form is a difference with a side in one of them, or holds such a side."""
+    def compare(self, form: Form, neurons: Sequence[Form]) -> bool:
+        """Whether the form is a difference with a side in one of them, or holds such a side.
+
+        The two may also be the only `neurons` that it reads, which a layer just copies.
+        """
+        if len(neurons) == 2 and len(self._sides(form)) == 2 and all(map(self._is_total, neurons)):
+            return True
         if not self._readers:
             return False
         # A total with a linear part, which a name may hide, is loose until its hinges are turned.
         if min(form.weights) > ZERO and self._nodes.kinked.issuperset(form.variables):
             return form.key in self._holders
         return next(self._holding(form), None) is not None
+
+    def _is_total(self, form: Form) -> bool:
+        return [len(side) > 1 for side in self._sides(form)] == [True]
 
     def _sides(self, form: Form) -> list[set[int]]:
         """The bends that it adds and those that it takes away, if there are any."""

@@ -162,10 +162,11 @@ def _add_terms(graph: Any, box: Any, memory: Any, frame: Any) -> tuple[int, int]
         if kinds[source] == AFFINE and expands[form]:
             continue
         frame.total, frame.size = frame.total + weight * end, frame.size + abs(weight * end)
-        # The hull's float end lies outside the exact one, by less than this.
+        # The hull's float end lies outside the exact one, by less than this unless it is huge.
         far = hull[source, int(weight > 0)]
         fall = abs(weight) * (np.sign(weight) * (far - end) - 4 * ERROR * abs(far) - 8 * TINY)
-        frame.fallen += fall * (1 - share) if TINY < fall < 1 / TINY else 0
+        is_sound = TINY < fall < 1 / TINY and abs(far) < 0.5 / TINY
+        frame.fallen += fall * (1 - share) if is_sound else 0
         if frame.side and frame.fallen > height * (1 + share) + _UNDERFLOW and height >= 0:
             last_stop[0] = place if count > _MOST_TERMS else last_stop[0]
             return -1, 0

@@ -44,23 +44,30 @@ class Maxima:
         nodes, terms = self._nodes, draft.terms
         if (z := max(terms, default=0)) not in nodes.relus or not nodes.may_read(z, terms):
             return
-        if len(terms) < 3 or nlargest(3, terms)[2] >= nodes.inputs:
-            return
-        side = nodes.side(z)
         # One more node may be there if it was only added, as a patch to an output is.
-        if (other := nlargest(2, terms)[1]) >= nodes.inputs and (
-            other not in nodes.relus or other in side.variables
-        ):
+        others = [v for v in nlargest(3, terms)[1:] if v >= nodes.inputs]
+        if len(others) > 1 or len(others) + 1 == len(terms) or not nodes.relus.issuperset(others):
+            return
+        if not set((side := nodes.side(z)).variables).isdisjoint(others):
             return
         deep = [v for v in side.variables if v >= nodes.inputs and not nodes.is_affine(v)]
         if len(deep) != 1 or deep[0] in nodes.sums or side.weight(deep[0]) < ZERO:
             return
         moved = Form.of(deep[0], side.weight(deep[0])) - side
         names = nodes.sums_in(moved)
-        if len(self._names.read_by(moved.variables) & terms.keys()) > 1:
+        # Two scores may agree in most weights, which must not break a chain.
+        goes_on = len(moved.weights) > 0 and self._has_a_score(deep[0])
+        if goes_on or len(self._names.read_by(moved.variables) & terms.keys()) > 1:
             draft.apply(
                 self._lifts.lift(z, moved, inner=False), *(opening(nodes, v) for v in names)
             )
+
+    def _has_a_score(self, node: int) -> bool:
+        """Whether it is a maximum of an affine form and something else, as a lifted link is."""
+        nodes = self._nodes
+        if node in nodes.kinked:
+            return False
+        return any(f.weights and all(map(nodes.is_affine, f.variables)) for f in nodes[node][:2])
 
     def lift_difference(self, draft: Draft, short_rows: Container[Sequence[int]]) -> None:
         """relu(a − c) − relu(b − c) is max(a, c) − max(b, c).
