@@ -13,6 +13,7 @@ from relucert import Box, Network
 from relucert.model.form import Form
 from relucert.model.work import OutOfWorkError
 from relucert.presolve import flatten
+from relucert.prover.polarity import Polarity
 from support.boxes import prover_for
 
 pytestmark = pytest.mark.usefixtures("no_pages")
@@ -102,6 +103,21 @@ def test_cells_of_many_prototypes_need_no_slice_and_no_row_by_itself(tmp_path, m
     names = {step[0] for line in lines for step in line.get("steps", [])}
     assert {"case", "expand"} <= names <= {"case", "expand", "interval", "close"}
     assert max(served) > 1000
+
+
+def test_a_needle_is_suspected_beside_more_terms_than_are_looked_at(monkeypatch):
+    monkeypatch.setattr("relucert.prover.polarity._MOST_WAITING_TERMS", 100)
+    data, twin = (
+        relucert.load_data("digits").subset(range(80)),
+        construction("condensed_voronoi+needle"),
+    )
+    radius = twin.radius_limit(data) * mpq(99, 100)
+    index, _ = twin.witness(data, radius)
+    box, label = Box.ball(data.point(index), radius), int(data.targets[index])
+    prover = prover_for(twin.build(data, radius), [box, data.hull(radius)])
+    (ranges,), outputs = prover.ranges([box], "queries"), prover.graph.outputs
+    goal = outputs[label] - outputs[(label + 1) % len(outputs)]
+    assert Polarity(ranges, prover, None, strict=False).early_pits(goal)
 
 
 def test_a_needle_beside_such_cells_is_found(tmp_path):

@@ -5,8 +5,9 @@ That is linear in the number of leaves, where branching is exponential.
 """
 
 import math
+from bisect import bisect_right
 from functools import cached_property
-from itertools import compress, islice
+from itertools import accumulate, compress, islice
 
 import numpy as np
 from gmpy2 import mpq
@@ -139,7 +140,11 @@ class Polarity:
         """A needle is low but steep, so wider maxima are forked first and may use up the forks."""
         form, nodes = self._waiting or (NOTHING, [])
         sides = [(node, side) for node in nodes for side in self._ranges.graph.sides(node)]
-        if not 0 < sum(len(side.weights) for _, side in sides) <= _MOST_WAITING_TERMS:
+        if sum(len(side.weights) for _, side in sides) > _MOST_WAITING_TERMS:
+            sides.sort(key=lambda choice: len(choice[1].weights))
+            totals = list(accumulate(len(side.weights) for _, side in sides))
+            del sides[bisect_right(totals, _MOST_WAITING_TERMS) :]
+        if not any(side.weights for _, side in sides):
             return []
 
         def steepness(choice: tuple[int, Form]) -> float:
