@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Any, NamedTuple
 
-from relucert_check import float32, subjects
+from relucert_check import float32, leader, subjects
 from relucert_check.engine import Engine, Flat, Job
 from relucert_check.errors import require, within
 from relucert_check.established import Established
@@ -91,6 +91,9 @@ class Run:
             graph.tilts = graph.read_form(self.proof.header.get("tilts", ["0"]))
             are_nodes = all(map(graph.nodes.__getitem__, graph.tilts.variables))
             require(are_nodes and not graph.tilts.constant, "must be a form of nodes alone")
+        if self.proof.header.keys() & leader.KEYS:
+            with within(f"{HEADER}: the loop"):
+                graph.loop = leader.read_loop(graph, self.proof.header)
         return Flat(graph, hull, outputs)
 
     def confirm_steps(self, jobs: list[Job], is_float32: bool = False) -> None:
@@ -98,7 +101,7 @@ class Run:
             hull, header = self.hull(), self.proof.header
             is_rounded = header.get("float32", False)
             require(not (is_rounded and "pivots" in header), "pivots would change the rounding")
-        if jobs or self.proof.rewrites or "tilts" in header or "pivots" in header:
+        if jobs or self.proof.rewrites or header.keys() & {"tilts", "pivots", *leader.KEYS}:
             graph = float32.Float32Graph(hull) if is_float32 else self.engine.graph(hull)
             self.engine.confirm(self.flat(graph, hull), jobs)
 

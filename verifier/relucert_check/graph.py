@@ -8,6 +8,7 @@ from relucert_check.errors import CheckError, require, within
 from relucert_check.exact import HALF, ONE, End, Q
 from relucert_check.forms import NOTHING, Box, Form, combine, from_terms, substituted, variable
 from relucert_check.lattices import lattice
+from relucert_check.leader import Loop
 from relucert_check.network import Matrix, Network
 from relucert_check.parsing import Array, index, items, number, require_moderate, rule_of
 
@@ -49,6 +50,7 @@ class Graph:
         self.kept: dict[Form, Form] = {}
         self._kept_variables: set[tuple[int, ...]] = set()
         self.tilts = NOTHING
+        self.loop: Loop | None = None
         self.known: dict[frozenset[Form], int] = {}
         self._leaves: dict[int, list[Form]] = {}
 
@@ -160,10 +162,10 @@ class Graph:
         return bool(weight > 0)
 
     def neuron(self, bias: Q, products: Products, steps: Any, hidden: bool) -> Form:
-        p = self.preactivation(combine(bias, products), steps)
+        p = self.preactivation(combine(bias, products), steps, may_drop=hidden)
         return self.relu(p) if hidden else p
 
-    def preactivation(self, total: Form, steps: Any) -> Form:
+    def preactivation(self, total: Form, steps: Any, may_drop: bool = False) -> Form:
         for value in (total.constant, *total.weights[-1:]):
             require_moderate(value)
         if not total.variables:
@@ -178,9 +180,21 @@ class Graph:
         elif steps[-1:] == [["keep"]]:
             new = self.kept[t] = self.rewritten(t, steps[:-1])
             self._kept_variables.add(t.variables)
+        elif may_drop and steps and isinstance(steps[0], list) and steps[0][:1] == ["drop"]:
+            with within("step 0"):
+                t = t.plus(self.dropped(total, *items(steps[0], "a drop", 4)[1:]))
+            new = self.rewritten(t, steps[1:], first=1)
         else:
             new = self.rewritten(t, steps)
         return new.times(s).shifted(total.constant)
+
+    def dropped(self, total: Form, z: Any, side: Any, k: Any) -> Form:
+        """What T gains. The sum is the larger of those with X and with Y, and one is at most 0."""
+        node, side, k, s = self.node(z), index(side, 2, "the side"), number(k), total.weights[-1]
+        require(k * s > 0, "the factor must have the sign of the sum's lead")
+        x, y = (node[i].plus(variable(z), -ONE).times(k) for i in (side, 1 - side))
+        require(self.hi(total.plus(x, s)) <= 0, "the sum may be positive with that side")
+        return y
 
     def may_be_kept(self, total: Form) -> bool:
         return total.variables in self._kept_variables
@@ -197,8 +211,8 @@ class Graph:
         scaled = p.times(1 / t)
         return variable(self.maximum(NOTHING, scaled, scaled), t)
 
-    def rewritten(self, f: Form, steps: Any, nesting: int = 1) -> Form:
-        for n, step in enumerate(items(steps, "the steps")):
+    def rewritten(self, f: Form, steps: Any, nesting: int = 1, first: int = 0) -> Form:
+        for n, step in enumerate(items(steps, "the steps"), first):
             with within(f"step {n}"):
                 require(nesting <= MAX_NESTING, "is nested too deep")
                 f = rule_of(step, REWRITES)(self, f, nesting, *step[1:])
@@ -250,6 +264,11 @@ def _recall(graph: Graph, f: Form, nesting: int, told: Any, c: Any) -> Form:
     return f.plus(graph.kept_for(t).plus(t, -ONE), number(c))
 
 
+def _misplaced_drop(*_: Any) -> Form:
+    """It changes the form's value, so only a ReLU may see the result."""
+    raise CheckError("drop must be a hidden neuron's first step, without keep or float32")
+
+
 # Each rule, with its number of arguments.
 REWRITES: dict[str, tuple[Callable[..., Form], int]] = {
     "lift": (_lift, 5),
@@ -258,4 +277,5 @@ REWRITES: dict[str, tuple[Callable[..., Form], int]] = {
     "open": (_open, 1),
     "recall": (_recall, 2),
     "lattice": (lattice, 4),
+    "drop": (_misplaced_drop, 3),
 }

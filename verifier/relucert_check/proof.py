@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from relucert_check import parsing
+from relucert_check import leader, parsing
 from relucert_check.errors import CheckError, require, show, within
 from relucert_check.graph import Rewrites
 from relucert_check.parsing import fields, index, items
@@ -16,12 +16,13 @@ Shortcut = Callable[[bytes], Layer | None]  # Reads some lines of rewrites, as `
 _LARGE = 2**62
 
 _METRIC = ["clip", "units", "separation"]
+_FOR_STEPS = ["tilts", *leader.KEYS]
 # The header's own keys for each claim, needed and optional.
 _KEYS = {
-    "balls": (["radius"], ["open", "float32", "promise", "tilts", *_METRIC]),
-    "radii": ([], ["at", "tilts", *_METRIC]),
-    "property": ([], ["float32", "tilts"]),
-    "norm": ([], ["tilts"]),
+    "balls": (["radius"], ["open", "float32", "promise", *_FOR_STEPS, *_METRIC]),
+    "radii": ([], ["at", *_FOR_STEPS, *_METRIC]),
+    "property": ([], ["float32", *_FOR_STEPS]),
+    "norm": ([], _FOR_STEPS),
     "lipschitz": (["lower", "upper", "pair"], ["caps"]),
 }
 # The keys that an entry may have beside its index.

@@ -10,6 +10,7 @@ from relucert_check.exact import INF, ONE, End, Range
 from relucert_check.expansion import expanded_floor
 from relucert_check.forms import Box, Case, Constraint, Ends, Form, substituted
 from relucert_check.graph import Graph, Node
+from relucert_check.leader import Loop
 from relucert_check.relative import relative_floor
 from relucert_check.relax import Closing, Relaxation
 
@@ -123,6 +124,10 @@ class Region:
     def undecided(self, goal: Constraint, z: int, leaves: Sequence[Form]) -> Iterable[int]:
         """The leaves of z that `each` must look at. A fast path may rule some out."""
         return range(len(leaves))
+
+    def undecided_leaders(self, loop: Loop, k: int, cases: Iterable[int]) -> Sequence[int]:
+        """The scores that `leader` must look at. A fast path may rule some out."""
+        return range(len(loop.scores))
 
     def is_relatively_impossible(self, goal: Constraint, reference: Form) -> bool:
         floor = relative_floor(self.ranges, goal.form, reference)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from relucert_check.errors import CheckError, require, show
 from relucert_check.exact import ONE, ZERO, is_finite
 from relucert_check.forms import NOTHING, Case, Constraint, Form, combine, variable
+from relucert_check.leader import confirm_leaders
 from relucert_check.parsing import end, index, items, number, point, rule_of
 from relucert_check.region import Region, Unit, delta
 from relucert_check.relax import Closing
@@ -92,6 +93,17 @@ def _split(task: Cases, j: Any, t: Any) -> Tasks:
     j, t = index(j, len(box.lower), "the input"), number(t)
     require(box.lower[j] <= t <= box.upper[j], "the cut lies outside the input's range")
     return [Cases(task.region.on(half), task.open) for half in box.halves(j, t)]
+
+
+def _leader(task: Cases, k: Any) -> Tasks:
+    region, loop = task.region, task.region.graph.loop
+    if loop is None:
+        raise CheckError("the header has no scores")
+    k = index(k, len(loop.scores), "the score")
+    cases = {i: region.cases[i] for i in sorted(task.open)}
+    if scores := region.undecided_leaders(loop, k, cases):
+        confirm_leaders(region.ranges, loop, k, scores, cases)
+    return []
 
 
 def _relax(task: Cases, theta: Any, listed: Any) -> Tasks:
@@ -262,6 +274,7 @@ BOX_RULES: Rules = {
     "case": (_case, 1),
     "split": (_split, 2),
     "relax": (_relax, 2),
+    "leader": (_leader, 1),
     **_FACTS,
 }
 CASE_RULES: Rules = {
