@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 WORTHWHILE = 100_000  # Exact operations that take about as long as loading numba.
 RELAX_COST = 16  # In passes over the graph, since each node has its own back-substitution.
+LEADER_COST = 16  # Likewise, since a stage is made for each piece and each leader.
 BYTES_PER_TERM = 12  # In the tables of the compiled pass.
 _LAYER = re.compile(rb'{"layer":(0|[1-9][0-9]{0,17}),"rewrites":')
 
@@ -84,9 +85,10 @@ class FastEngine(Engine):
         terms = _terms(flat.graph)
         steps = [step for job in jobs if isinstance(job.steps, list) for step in job.steps]
         work = terms * len(steps)
-        relaxes = (type(step) is list and step[:1] == ["relax"] for step in steps)
+        names = [step[0] for step in steps if type(step) is list and step]
+        passes = RELAX_COST * names.count("relax") + LEADER_COST * names.count("leader")
         expands = flat.graph.inputs * steps.count(["expand"])  # A term may become all inputs.
-        if work < WORTHWHILE and work + terms * (RELAX_COST * sum(relaxes) + expands) < WORTHWHILE:
+        if work + terms * (passes + expands) < WORTHWHILE:
             return super().confirm(flat, jobs)
         from relucert_check.fast.entries import confirm
 

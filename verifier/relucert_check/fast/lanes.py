@@ -1,4 +1,4 @@
-"""A vector of floats for compiled code, with one lane for each box of a pass.
+"""A vector of floats for compiled code, with one lane for each box of a pass, or a few lanes.
 
 A loop over the lanes would cost far more than its arithmetic. Each operation is that of IEEE 754
 in each lane, and a number counts as the same in all lanes. A comparison with NaN is false.
@@ -12,43 +12,55 @@ from llvmlite import ir
 from numba.core import types
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-WIDTH = 16
+WIDTH, FEW = 16, 4
 Lanes = Any
-_FLOATS, _INDEX = ir.VectorType(ir.DoubleType(), WIDTH), ir.IntType(32)
+_INDEX = ir.IntType(32)
 
 
 class _Vector(types.Type):  # type: ignore[misc]
-    pass
+    def __init__(self, item: str, width: int) -> None:
+        super().__init__(f"{width} lanes of {item}")
+        self.item, self.width = item, width
 
 
-_NUMBERS, _TRUTHS = _Vector("lanes of numbers"), _Vector("lanes of truths")
+_NUMBERS, _TRUTHS = "numbers", "truths"
 
 
 @register_model(_Vector)
 class _Model(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, kind: _Vector) -> None:
-        vector = _FLOATS if kind == _NUMBERS else ir.VectorType(ir.IntType(1), WIDTH)
-        super().__init__(manager, kind, vector)
+        item = ir.DoubleType() if kind.item == _NUMBERS else ir.IntType(1)
+        super().__init__(manager, kind, ir.VectorType(item, kind.width))
+
+
+def _widths(*kinds: Any) -> set[int]:
+    return {kind.width for kind in kinds if isinstance(kind, _Vector)}
 
 
 def _define(function: Any, result: Any, emit: Callable[..., Any], *signatures: Any) -> None:
-    """`emit` takes LLVM's builder, and the arguments with each number spread over the lanes."""
+    """`emit` takes LLVM's builder, and the arguments with each number spread over the lanes.
+
+    A `result` that is only the name of an item has the width of the arguments.
+    """
 
     def typed(*given: Any) -> Any:
         fits = (len(s) == len(given) and all(map(isinstance, given, s)) for s in signatures)
-        return result if any(fits) else None
+        if not any(fits) or len(widths := _widths(result, *given)) != 1:
+            return None
+        return _Vector(result, *widths) if isinstance(result, str) else result
 
-    def spread(context: Any, builder: Any, kind: Any, x: Any) -> Any:
+    def spread(context: Any, builder: Any, width: int, kind: Any, x: Any) -> Any:
         if isinstance(kind, types.Array):
             return context.make_array(kind)(context, builder, x).data
         if not isinstance(kind, types.Float):
             return x
-        x = builder.insert_element(_FLOATS(None), x, _INDEX(0))
-        return builder.shuffle_vector(x, x, ir.VectorType(_INDEX, WIDTH)(None))
+        x = builder.insert_element(ir.VectorType(ir.DoubleType(), width)(None), x, _INDEX(0))
+        return builder.shuffle_vector(x, x, ir.VectorType(_INDEX, width)(None))
 
     def lowered(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         pairs = zip(signature.args, values, strict=True)
-        return emit(builder, *(spread(context, builder, *pair) for pair in pairs))
+        (width,) = _widths(result, *signature.args)
+        return emit(builder, *(spread(context, builder, width, *pair) for pair in pairs))
 
     typers = lambda a: typed(a), lambda a, b: typed(a, b), lambda a, b, c: typed(a, b, c)
     type_callable(function)(lambda _: typers[len(signatures[0]) - 1])
@@ -58,6 +70,14 @@ def _define(function: Any, result: Any, emit: Callable[..., Any], *signatures: A
 
 def load(array: Any, i: Any) -> Lanes:
     """The i-th run of WIDTH items of a contiguous array of float64."""
+
+
+def load_few(array: Any, i: Any) -> Lanes:
+    """The i-th run of FEW items."""
+
+
+def few(x: float) -> Lanes:
+    """x in each of FEW lanes."""
 
 
 def store(array: Any, i: int, x: Lanes) -> None:
@@ -80,24 +100,28 @@ def everywhere(condition: Lanes) -> Any:
     """Whether it holds in all lanes."""
 
 
-def _place(builder: Any, data: Any, i: Any) -> Any:
-    vectors = builder.bitcast(data, ir.VectorType(data.type.pointee, WIDTH).as_pointer())
+def _place(builder: Any, data: Any, i: Any, width: int) -> Any:
+    vectors = builder.bitcast(data, ir.VectorType(data.type.pointee, width).as_pointer())
     return builder.gep(vectors, [builder.zext(i, ir.IntType(64))])
 
 
+def _loader(width: int) -> Callable[..., Any]:
+    return lambda builder, data, i: builder.load(_place(builder, data, i, width), align=1)
+
+
 def _store(builder: Any, data: Any, i: Any, x: Any) -> None:
-    place = _place(builder, data, i)
-    x = x if place.type.pointee == _FLOATS else builder.fptosi(x, place.type.pointee)
+    place = _place(builder, data, i, x.type.count)
+    x = x if place.type.pointee == x.type else builder.fptosi(x, place.type.pointee)
     builder.store(x, place, align=1)
 
 
 def _magnitude(builder: Any, x: Any) -> Any:
-    bits = ir.VectorType(ir.IntType(64), WIDTH)
-    return builder.bitcast(builder.and_(builder.bitcast(x, bits), bits(2**63 - 1)), _FLOATS)
+    bits = ir.VectorType(ir.IntType(64), x.type.count)
+    return builder.bitcast(builder.and_(builder.bitcast(x, bits), bits(2**63 - 1)), x.type)
 
 
 def _everywhere(builder: Any, condition: Any) -> Any:
-    bits = ir.IntType(WIDTH)
+    bits = ir.IntType(condition.type.count)
     return builder.icmp_unsigned("==", builder.bitcast(condition, bits), bits(-1))
 
 
@@ -115,5 +139,7 @@ _define(greater, _NUMBERS, lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), x
 _define(lesser, _NUMBERS, lambda b, x, y: b.select(b.fcmp_ordered("<", x, y), x, y), *_PAIRS)
 _define(where, _NUMBERS, ir.IRBuilder.select, *_CHOICES)
 _define(everywhere, types.boolean, _everywhere, (_Vector,))
-_define(load, _NUMBERS, lambda b, data, i: b.load(_place(b, data, i), align=1), _AT)
+_define(load, _Vector(_NUMBERS, WIDTH), _loader(WIDTH), _AT)
+_define(load_few, _Vector(_NUMBERS, FEW), _loader(FEW), _AT)
+_define(few, _Vector(_NUMBERS, FEW), lambda _, x: x, (types.Float,))
 _define(store, types.none, _store, (*_AT, _Vector))

@@ -9,11 +9,13 @@ import numpy as np
 from relucert_check.exact import ZERO, Q
 from relucert_check.fast import kernels
 from relucert_check.fast.expansion import ExpansionTables
+from relucert_check.fast.leader import LoopTables
 from relucert_check.fast.ranges import PassRanges
 from relucert_check.fast.relative import RelativeTables
 from relucert_check.fast.tables import approximate
 from relucert_check.forms import NOTHING, Form
 from relucert_check.graph import Graph
+from relucert_check.leader import Loop
 from relucert_check.parsing import Array
 
 HELD_TERMS = 2**23
@@ -32,6 +34,7 @@ class LeafTables:
         self._graph, self._held = graph, 0
         self._tables: dict[int, tuple[Array, kernels.Forms]] = {}
         self._terms = lru_cache(maxsize=2**12)(self._open_terms)  # Nodes share their leaves.
+        self._loop: LoopTables | None = None
 
     @cached_property
     def relative(self) -> RelativeTables:
@@ -40,6 +43,11 @@ class LeafTables:
     @cached_property
     def expansion(self) -> ExpansionTables:
         return ExpansionTables(self._graph)
+
+    def loop(self, loop: Loop, outputs: list[Form]) -> LoopTables:
+        """The arguments are the graph's, so they are the same each time."""
+        self._loop = self._loop or LoopTables(self._graph, loop, outputs)
+        return self._loop
 
     def _open_terms(self, variables: tuple[int, ...], weights: tuple[Q, ...]) -> _Opened:
         c, variables, weights = self._graph.opened(Form(ZERO, variables, weights))

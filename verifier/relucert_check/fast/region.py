@@ -10,11 +10,14 @@ from typing import Self
 from relucert_check.exact import End, Range
 from relucert_check.fast import kernels
 from relucert_check.fast.curves import FastCurves
+from relucert_check.fast.leader import Goals
 from relucert_check.fast.leaves import LeafTables
+from relucert_check.fast.on_demand import LazyRanges
 from relucert_check.fast.ranges import Passes, PassRanges
 from relucert_check.fast.relax import FloatRelaxation, NodesByDepth
 from relucert_check.fast.tables import Unfit
 from relucert_check.forms import Box, Case, Constraint, Form, variable
+from relucert_check.leader import Loop
 from relucert_check.region import Ranges, Region
 from relucert_check.relax import Closing
 
@@ -29,6 +32,7 @@ class Shared:
         self.ready: dict[tuple[int, int], PassRanges] = {}  # By the identity of a box's ends.
         self.part, self.parts, self.relaxations = 0, 1, 0
         self.float_gaps, self.used_float_gaps = True, False
+        self.goals: Goals | None = None  # Of the step `leader`.
 
     @cached_property
     def by_depth(self) -> NodesByDepth | None:
@@ -88,6 +92,13 @@ class FastRegion(Region):
             with suppress(Unfit):
                 return self.shared.leaves.doubtful(ranges, goal.form, z, leaves)
         return super().undecided(goal, z, leaves)
+
+    def undecided_leaders(self, loop: Loop, k: int, cases: Iterable[int]) -> Sequence[int]:
+        shared = self.shared
+        tables = shared.leaves.loop(loop, shared.passes.flat.outputs)
+        shared.goals = shared.goals or tables.goals(self.cases)
+        ranges = self.ranges if tables.is_deep else LazyRanges(self.graph, self.box)
+        return tables.doubtful(ranges, k, shared.goals, [*cases])
 
     def is_relatively_impossible(self, goal: Constraint, reference: Form) -> bool:
         ranges = self.ranges
