@@ -6,6 +6,8 @@ from itertools import chain, groupby
 from pathlib import Path
 from typing import NamedTuple
 
+from gmpy2 import mpq
+
 from relucert.formats.files import file_sha256, writing
 from relucert.model.form import NOTHING, Form
 from relucert.model.outcome import Outcome, Step
@@ -27,12 +29,27 @@ _spelled = json.JSONEncoder(default=str, separators=(",", ":"), check_circular=F
 _SUBJECTS = ("network.json", "network.npz", "data.npz", "property.json")
 
 
+class State(NamedTuple):
+    node: int
+    drift: mpq
+    cuts: tuple[mpq, ...]
+
+
+class Loop(NamedTuple):
+    """What the step `leader` works on."""
+
+    scores: tuple[Form, ...]
+    states: tuple[State, ...]
+    cuts: tuple[mpq, ...]
+
+
 class Told(NamedTuple):
     """What all entries share."""
 
     rewrites: Rewrites = {}  # noqa: RUF012
     tilts: Form = NOTHING
     pivots: Pivots = ()
+    loop: Loop | None = None
 
 
 def write_proof(
@@ -43,6 +60,8 @@ def write_proof(
     ends = [list(map(str, side)) for side in (hull.lower, hull.upper)]
     tilts = told.tilts.spelled() if told.tilts.weights else None
     shared = {"hull": ends, "tilts": tilts, "pivots": told.pivots or None}
+    if loop := told.loop:
+        shared |= loop._asdict() | {"scores": [score.spelled() for score in loop.scores]}
     lines = chain(
         [_line({**_HEADER, **claim, **shared, "files": files})],
         (

@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import lru_cache, partial
 from itertools import islice
-from operator import mul
+from operator import itemgetter, mul
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -16,6 +16,7 @@ from gmpy2 import mpq
 from relucert.formats.proof import Rewritten
 from relucert.model.form import NOTHING, Form
 from relucert.model.network import Layer
+from relucert.model.outcome import Step
 from relucert.model.rationals import ONE, ZERO, nearest_float, ratios
 from relucert.model.values import Codes, Indices
 from relucert.presolve.drafts import SHORT_FORM
@@ -23,6 +24,7 @@ from relucert.presolve.node_view import KeptSum
 from relucert.presolve.nodes import Nodes
 from relucert.presolve.rewriting.groups import Signal
 from relucert.presolve.rewriting.rewriter import Rewriter, Row
+from relucert.presolve.rewriting.siblings import drops
 from relucert.presolve.rounding import Rounding
 from relucert.presolve.rows import SHORT_ROW, Pattern
 from relucert.presolve.signals import Signals
@@ -78,6 +80,10 @@ class RowByRow:
         #: How many of this layer's new neurons read each long sum.
         self._uses = Counter[Any]()
         self._totals = Totals(nodes, [])
+        #: Whether rows may take the step `drop`. Their copies must then be given to `tell_again`.
+        self.may_drop = False
+        #: By layer and row, the steps that begin with it.
+        self._drops: dict[tuple[int, int], list[Step]] = {}
         #: The lines of this layer's short rows.
         self._lines: dict[Signal, _Line] = {}
         self._values = signals.table.values
@@ -125,6 +131,12 @@ class RowByRow:
                     known[text] = signal
             found.append(signal)
         return found
+
+    def tell_again(self, depth: int, copies: Iterable[tuple[int, int]]) -> None:
+        """Given rows with the first that is like each. Nothing is kept after a `drop`."""
+        found = ((row, self._drops.get((depth, first))) for row, first in copies)
+        if self._drops and (items := [(row, steps) for row, steps in found if steps]):
+            self.rewrites[depth] = sorted([*self.rewrites[depth], *items], key=itemgetter(0))
 
     def _is_plain(self, depth: int, key: list[int]) -> bool:
         """Whether it is a hidden row with one weight, and nothing to rewrite or to round."""
@@ -233,7 +245,7 @@ class RowByRow:
                 terms = kept
             else:
                 terms, kept_sum = self._rewritten(layer, signals, line, scale, shift)
-        is_hidden, repeats = depth < self._last, True
+        is_hidden, repeats = depth < self._last, (depth, row) not in self._drops
         if self._rounding is not None:
             products = self._products(*_read(layer, row, signals))
             total = terms.scaled(scale, shift)
@@ -251,13 +263,20 @@ class RowByRow:
             ends = self.nodes.interval(form)
             return depth < self._last and all(scale * end + shift >= ZERO for end in ends)
 
+        def may_drop(weight: mpq, form: Form) -> bool:
+            if not (self.may_drop and depth < self._last and weight * scale > ZERO):
+                return False
+            return all(scale * end + shift <= ZERO for end in self.nodes.interval(form))
+
         (depth, row), terms = self.nodes.neuron, line.terms
         is_shared = depth == self._last or self._uses.get(terms.key, 0) > 1
         compares = partial(self._totals.compare, terms, line.neurons)
-        known = Row(self._parts(layer, row, signals, line), is_shared, is_on, compares)
+        known = Row(self._parts(layer, row, signals, line), is_shared, is_on, compares, may_drop)
         form, steps, kept_sum = self.rewriter.rewrite(terms, known)
-        # A short row may repeat with no steps of its own, so the checker must keep these.
-        if line.neurons or len(terms.weights) <= _LONGEST_KEPT or kept_sum:
+        if drops(steps):
+            self._drops[depth, row] = steps
+        elif line.neurons or len(terms.weights) <= _LONGEST_KEPT or kept_sum:
+            # A short row may repeat with no steps of its own, so the checker must keep these.
             self.kept[line.terms.key] = form
             steps = steps and [*steps, ("keep",)]
         if steps:

@@ -8,5 +8,7 @@ TINY = 1e-140
 FIRST, SECOND, OPEN, CLOSE_CALL = 0, 1, 2, 3
 #: Per term, four times what rounding the weight, the product and the sum can lose.
 ERROR = 2.0**-50
+#: More than the products of a sum can lose near 0.
+UNDERFLOW = 1e-250
 #: A range this narrow, beside the size of its ends, is one value and some rounding.
 FLAT = 1e-12

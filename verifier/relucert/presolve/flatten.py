@@ -135,17 +135,21 @@ class _Flattener:
             return self._by_rows.signals_of(depth, layer, signals, rows, keys, texts, known)
         firsts = dict(zip(reversed(texts), reversed(range(len(texts))), strict=True))
         new = sorted(firsts.values())
-        rows, keys, own = rows[new], keys[:, new], list(map(texts.__getitem__, new))
+        copies = ((rows.item(k), rows.item(firsts[text])) for k, text in enumerate(texts))
+        keys, own = keys[:, new], list(map(texts.__getitem__, new))
         made: list[int] = []
         for run, lines in self._runs(depth, keys):
-            if lines and (found := self._in_arrays(depth, layer, rows[run], lines)):
+            if lines and (found := self._in_arrays(depth, layer, rows[new][run], lines)):
                 known.update(zip(own[run], found, strict=True))
             else:
-                given = rows[run], keys[:, run], own[run], known
+                # Steps that arrays have told are one text, with no place for a copy's own.
+                self._by_rows.may_drop = lines is None
+                given = rows[new][run], keys[:, run], own[run], known
                 found = self._by_rows.signals_of(depth, layer, signals, *given)
             made += found
         if len(own) == len(texts):
             return made
+        self._by_rows.tell_again(depth, (pair for pair in copies if pair[0] != pair[1]))
         return list(map(dict(zip(own, made, strict=True)).__getitem__, texts))
 
     def _runs(self, depth: int, keys: Codes) -> Iterator[tuple[slice, "Lines | None"]]:

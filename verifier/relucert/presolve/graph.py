@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 from gmpy2 import mpq
 
-from relucert.formats.proof import Pivots, Rewrites, Told
+from relucert.formats.proof import Loop, Pivots, Rewrites, Told
 from relucert.model.form import NOTHING, Conjunction, Form, Inequality, Interval
 from relucert.model.query import Box, Case
 from relucert.model.rationals import ONE
 from relucert.model.values import Codes, Indices, Rationals, ValueTable
 from relucert.presolve.columns import NO_FORM, listed, reached_by
+from relucert.presolve.loops import loop_of
 from relucert.presolve.nodes import Nodes
 from relucert.presolve.tilts import tilts
 
@@ -98,7 +99,11 @@ class Graph:
 
     @property
     def told(self) -> Told:
-        return Told(self.rewrites, self.tilts, self.pivots)
+        return Told(self.rewrites, self.tilts, self.pivots, self.loop)
+
+    @cached_property
+    def loop(self) -> Loop | None:
+        return loop_of(self)
 
     @property
     def inputs(self) -> int:

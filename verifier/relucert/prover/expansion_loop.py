@@ -6,13 +6,12 @@ import numpy as np
 
 from relucert.model.compiled import compiled, compiled_step
 from relucert.model.values import Codes
-from relucert.presolve.enclosure_constants import ERROR, TINY
+from relucert.presolve.enclosure_constants import ERROR, TINY, UNDERFLOW
 
 #: What a variable is. One that *gains* has a side that is expanded, or reads such a variable.
 PLAIN, AFFINE, GAINS = range(3)
 # A side with more terms is a trained layer's, where a relaxation does better.
 _MOST_TERMS = 8
-_UNDERFLOW = 1e-250
 #: An end that is being found: its side, the terms that are done from `first` on, and their total.
 #: `fallen` is how far the terms keep the side below the node's upper end on the hull.
 FRAME = np.dtype(
@@ -167,10 +166,10 @@ def _add_terms(graph: Any, box: Any, memory: Any, frame: Any) -> tuple[int, int]
         fall = abs(weight) * (np.sign(weight) * (far - end) - 4 * ERROR * abs(far) - 8 * TINY)
         is_sound = TINY < fall < 1 / TINY and abs(far) < 0.5 / TINY
         frame.fallen += fall * (1 - share) if is_sound else 0
-        if frame.side and frame.fallen > height * (1 + share) + _UNDERFLOW and height >= 0:
+        if frame.side and frame.fallen > height * (1 + share) + UNDERFLOW and height >= 0:
             last_stop[0] = place if count > _MOST_TERMS else last_stop[0]
             return -1, 0
-    error = share * frame.size + _UNDERFLOW if form else 0
+    error = share * frame.size + UNDERFLOW if form else 0
     end = frame.total + error if frame.top else frame.total - error
     is_sound = abs(end) < np.inf
     frame.best = max(frame.best, end if is_sound else np.inf if frame.top else -np.inf)

@@ -6,9 +6,7 @@ import numpy as np
 
 from relucert.model.compiled import compiled, lesser
 from relucert.model.values import Floats, Indices
-from relucert.presolve.enclosure_constants import ERROR
-
-_UNDERFLOW = 1e-250
+from relucert.presolve.enclosure_constants import ERROR, UNDERFLOW
 
 
 @compiled
@@ -39,7 +37,7 @@ def row_floors(
             total += lesser(new * least, new * most) - lesser(old * least, old * most)
             size += (abs(old) + abs(added)) * -lesser(least, -most)
         terms = last - starts[row] + len(base_slots) + 9
-        floor = total - 2 * terms * ERROR * size - _UNDERFLOW
+        floor = total - 2 * terms * ERROR * size - UNDERFLOW
         floors[place] = floor if abs(floor) < np.inf else -np.inf
     return floors
 
@@ -55,7 +53,7 @@ def pooled_ends(sides: Any, ends: Floats) -> Any:
         for k in range(starts[form], starts[form + 1]):
             a, b = weights[k] * ends[places[k], 0], weights[k] * ends[places[k], 1]
             low, high, size = low + lesser(a, b), high - lesser(-a, -b), size + abs(a) + abs(b)
-        error = 4 * (starts[form + 1] - starts[form] + 9) * ERROR * size + _UNDERFLOW
+        error = 4 * (starts[form + 1] - starts[form] + 9) * ERROR * size + UNDERFLOW
         low, high = (low - error, high + error) if error < np.inf else (-np.inf, np.inf)
         node = form // 2
         if form % 2:

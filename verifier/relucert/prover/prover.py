@@ -25,6 +25,7 @@ from relucert.prover.expansion import Expansion
 from relucert.prover.graph_lanes import GraphLanes
 from relucert.prover.graph_matrices import GraphMatrices
 from relucert.prover.kinks import Kinks
+from relucert.prover.leader import Leader
 from relucert.prover.leaves import FloatForms, Leaves
 from relucert.prover.protocols import FloatSolver
 from relucert.prover.relative import Relative
@@ -79,6 +80,11 @@ class Prover:
     @cached_property
     def expansion(self) -> Expansion:
         return Expansion(self._encloser)
+
+    @cached_property
+    def leader(self) -> Leader | None:
+        loop = self.graph.loop
+        return Leader(self._encloser, self._float_forms, loop) if loop else None
 
     @cached_property
     def _float_forms(self) -> FloatForms:

@@ -85,6 +85,7 @@ class Routes:
         self._suspects: dict[object, Form | None] = {}
         #: The work that polarity last ran out of on a case.
         self._too_little, self._is_polarity_done = 0.0, False
+        self._may_follow_a_leader = True
         self._stuck: set[tuple[int, int]] = set()
         self._cuts: dict[int, Cuts] = {}
         self._frontiers: dict[int, Frontiers] = {}
@@ -162,6 +163,7 @@ class Routes:
         """A case starts again at each turn, so it waits for more work than it last had."""
         if (turn := self._work.left) <= self._too_little:
             raise OutOfWorkError
+        self._by_leader()
         for number, case in list(self.open.items()):
             for position, (form, strict) in enumerate(case):
                 if number in self._held or (number, position) in self._stuck:
@@ -191,6 +193,14 @@ class Routes:
                 break
         self._too_little, self._is_polarity_done = 0.0, True
         return None
+
+    def _by_leader(self) -> None:
+        """It closes all cases or none, so it is tried once."""
+        if self._may_follow_a_leader and all(cases := list(self.open.values())):
+            leader = self._prover.leader
+            if leader and (found := leader.close(self._ranges, cases)):
+                self._close(list(self.open), [found[1]], found[0], BOUNDS)
+        self._may_follow_a_leader = False
 
     def _suspect(self, goals: Callable[[], list[Form]]) -> None:
         with self._work.at_most(math.inf):

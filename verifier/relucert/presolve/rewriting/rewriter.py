@@ -6,6 +6,8 @@ import weakref
 from collections.abc import Callable, Collection, Container, Sequence
 from typing import NamedTuple
 
+from gmpy2 import mpq
+
 from relucert.model.form import Form
 from relucert.model.outcome import Step
 from relucert.model.rationals import ratios
@@ -19,7 +21,7 @@ from relucert.presolve.rewriting.lifts import Lifts
 from relucert.presolve.rewriting.maxima import Maxima
 from relucert.presolve.rewriting.names import Names
 from relucert.presolve.rewriting.opposed import Opposed
-from relucert.presolve.rewriting.siblings import lift_siblings
+from relucert.presolve.rewriting.siblings import drops, lift_siblings
 from relucert.presolve.rewriting.surfaces import LEAST_HINGES, surfaces
 from relucert.presolve.rewriting.twins import Twins
 
@@ -38,6 +40,8 @@ class Row(NamedTuple):
     #: Whether it is a − b or a + b, in a layer that compares the sums a and b. The hinges of the
     #: two are then no steps of one curve, and must stay as they are to cancel later.
     compares: Callable[[], bool] = bool
+    #: Whether this weight raises its sum, and its ReLU would clip all of this form.
+    may_drop: Callable[[mpq, Form], bool] = lambda _weight, _form: False
 
 
 class Rewritten(NamedTuple):
@@ -87,6 +91,9 @@ class Rewriter:
         curve_steps = self._rewrite_sum(draft, row) if may_change else 0
         new, is_sum_of_curves = draft.form, curve_steps > _STEPS_FOR_A_CLIP
         steps = draft.steps
+        if drops(steps):
+            # The next layer must see each value again.
+            return Rewritten(new, steps)
         if len(new.weights) > (1 if is_sum_of_curves else SHORT_FORM):
             # A ReLU that is the only reader of a sum is name enough.
             spelled = form if is_sum_of_curves else None
@@ -112,7 +119,7 @@ class Rewriter:
     def _rewrite_sum(self, draft: Draft, row: Row) -> int:
         """Gives the number of steps that turned hinges or made clips."""
         count = 0
-        if lift_siblings(self._nodes, self._lifts, self._names, draft):
+        if lift_siblings(self._nodes, self._lifts, self._names, draft, row.may_drop):
             return 0
         self._twins.join(draft)
         self._lifts.join_kin(draft)

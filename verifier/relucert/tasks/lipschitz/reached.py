@@ -37,11 +37,10 @@ class Reached:
 
 class ReachedRecords:
     def store(self, result: Reached) -> dict[str, Any]:
-        rewrites, _, pivots = result.told
         listed = {
             "steps": [*result.steps.items()],
-            "rewrites": [*rewrites.items()],
-            "pivots": pivots,
+            "rewrites": [*result.told.rewrites.items()],
+            "pivots": result.told.pivots,
         }
         return {"upper": result.upper, **vars(result.pair), "caps": result.caps, **listed}
 

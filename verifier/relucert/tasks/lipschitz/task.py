@@ -131,7 +131,10 @@ def _start(source: Network | str | Path) -> tuple[Network, Reached, Callable[[Po
 def _tightening(network: Network, pair: Pair, deadline: Deadline) -> Iterator[Reached]:
     """Ever tighter bounds. Each has only the steps that are new."""
     pairs = _Pairs(network, pair, deadline)
-    capping, told = Capping(pairs.prover), pairs.prover.graph.told._replace(tilts=NOTHING)
+    capping, told = (
+        Capping(pairs.prover),
+        pairs.prover.graph.told._replace(tilts=NOTHING, loop=None),
+    )
     search = SlopeSearch(pairs.prover, capping.caps, pairs.report, deadline)
     tries = pairs.tries(capping)
     while True:
