@@ -14,6 +14,15 @@ from relucert.presolve.enclosure_constants import ERROR, LANES, UNDERFLOW
 from relucert.presolve.lanes import greatest, in_all, least, load, size, store
 
 PIECES = 4
+#: A node that moves: its sides' forms, and the row that holds its lag.
+NODE = np.dtype(
+    [
+        ("drift", np.float64),
+        *((name, np.uint32) for name in ("first", "second", "row")),
+        ("needs_joining", np.bool_),
+    ],
+    align=True,
+)
 
 
 @compiled
@@ -42,8 +51,7 @@ def floors_under(
     graph: Any, scores: Any, box: Any, low: Floats, high: Floats, goals: Any
 ) -> Floats:
     """Of each goal in each lane, where that lane's leader is the largest score."""
-    forms, table, drifts, (nodes, is_read_later, starts, states, cuts) = graph
-    sides = table[:6]
+    sides, drifts, nodes, (starts, states, cuts) = graph
     _start(scores, box, drifts, low, high)
     for stage in range(len(states)):
         state = states[stage]
@@ -51,18 +59,17 @@ def floors_under(
             piece, bottom, top = lane % PIECES, low[state, lane], high[state, lane]
             low[state, lane] = min(max(cuts[stage, piece], bottom), top)
             high[state, lane] = min(max(cuts[stage, piece + 1], bottom), top)
-        for place in range(starts[stage], starts[stage + 1]):
-            node = at(nodes, place)
-            first, second, drift = forms[node, 0], forms[node, 1], at(drifts, node)
-            below, above = _beside(sides, second, drift, drifts, low, high)
-            if first != second:
-                other_below, other_above = _beside(sides, first, drift, drifts, low, high)
-                below, above = greatest(below, other_below), greatest(above, other_above)
-            store(low, node, below)
-            store(high, node, above)
-        for place in range(starts[stage], starts[stage + 1]):
-            if at(is_read_later, place):
-                _join(low[nodes[place]], high[nodes[place]])
+        for node in nodes[starts[stage] : starts[stage + 1]]:
+            below, above = _beside(sides, node.second, node.drift, drifts, low, high)
+            if node.first != node.second:
+                other = _beside(sides, node.first, node.drift, drifts, low, high)
+                below, above = greatest(below, other[0]), greatest(above, other[1])
+            store(low, node.row, below)
+            store(high, node.row, above)
+            drifts[node.row] = node.drift
+        for node in nodes[starts[stage] : starts[stage + 1]]:
+            if node.needs_joining:
+                _join(low[node.row], high[node.row])
         _join(low[state], high[state])
     floors = np.empty((len(goals[-1]), LANES))
     for goal in range(len(floors)):
@@ -73,7 +80,7 @@ def floors_under(
 @compiled_step
 def _start(scores: Any, box: Any, drifts: Floats, low: Floats, high: Floats) -> None:
     """The lags of the scores' variables, and last the leaders' ranges."""
-    (slots, weights, constants), (leads, leaders, bottoms, tops) = scores, box
+    (rows, weights, constants), (leads, leaders, bottoms, tops) = scores, box
     reach = 0.0
     for lane in range(LANES):
         weight, constant = weights[leaders[lane]], constants[leaders[lane]]
@@ -81,16 +88,16 @@ def _start(scores: Any, box: Any, drifts: Floats, low: Floats, high: Floats) -> 
         own = abs(constant) + abs(a) + abs(b)
         reach, error = reach + own / PIECES, 2 * ERROR * own + UNDERFLOW
         _put(low[-1], high[-1], lane, constant + min(a, b) - error, constant + max(a, b) + error)
-    for score in range(len(slots)):
-        slot = slots[score]
-        below, above = _lag(min(leads[score], 0.0), constants[score], drifts[slot], reach)
+    for score in range(len(rows)):
+        row = rows[score]
+        below, above = _lag(min(leads[score], 0.0), constants[score], drifts[row], reach)
         rises, falls = weights[score] > 0, weights[score] < 0
-        store(low, slot, greatest(below if falls else -np.inf, -np.inf))
-        store(high, slot, least(above if rises else np.inf, np.inf))
+        store(low, row, greatest(below if falls else -np.inf, -np.inf))
+        store(high, row, least(above if rises else np.inf, np.inf))
     for lane in range(LANES):
-        slot = slots[leaders[lane]]
-        below, above = _lag(0.0, constants[leaders[lane]], drifts[slot], reach)
-        _put(low[slot], high[slot], lane, below, above)
+        row = rows[leaders[lane]]
+        below, above = _lag(0.0, constants[leaders[lane]], drifts[row], reach)
+        _put(low[row], high[row], lane, below, above)
 
 
 @compiled_step
@@ -102,7 +109,7 @@ def _lag(lead: float, constant: float, drift: float, reach: float) -> tuple[floa
 
 @compiled_step
 def _beside(table: Any, form: int, drift: float, drifts: Floats, low: Floats, high: Floats) -> Any:
-    starts, variables, slots, weight_starts, weights, constants = table
+    starts, variables, rows, weight_starts, weights, constants = table
     first, constant = at(starts, form), at(constants, form)
     count, weight_start = at(starts, form + 1) - first, at(weight_starts, form)
     sums = in_all(constant), in_all(constant), in_all(abs(constant)), in_all(abs(constant))
@@ -110,7 +117,7 @@ def _beside(table: Any, form: int, drift: float, drifts: Floats, low: Floats, hi
         return sums[:2]
     excess, spread = -drift, abs(drift)
     for k in range(count):
-        source, weight = at(slots, at(variables, first + k)), at(weights, weight_start + k)
+        source, weight = at(rows, at(variables, first + k)), at(weights, weight_start + k)
         sums = _added(sums, weight, source, low, high)
         if at(drifts, source) != 0:
             excess += weight * at(drifts, source)

@@ -196,10 +196,12 @@ class Routes:
 
     def _by_leader(self) -> None:
         """It closes all cases or none, so it is tried once."""
-        if self._may_follow_a_leader and all(cases := list(self.open.values())):
-            leader = self._prover.leader
-            if leader and (found := leader.close(self._ranges, cases)):
+        leader, cases = self._prover.leader, list(self.open.values())
+        if leader and self._may_follow_a_leader and all(cases):
+            if found := leader.close(self._ranges, cases):
                 self._close(list(self.open), [found[1]], found[0], BOUNDS)
+            else:
+                self._suspect(partial(leader.pits, self._ranges, [case[0].form for case in cases]))
         self._may_follow_a_leader = False
 
     def _suspect(self, goals: Callable[[], list[Form]]) -> None:
