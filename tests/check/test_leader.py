@@ -157,14 +157,12 @@ def test_rounding_errors_count(tmp_path, room, error):
 @pytest.mark.parametrize("top", ["9", "inf", str(EXTREMES[0] ** 2)])
 def test_floats_alone_confirm_a_step_with_room(tmp_path, monkeypatch, top):
     """The second case needs an exact 0, and the last hull puts the graph in words."""
-    for name in ("steps.confirm_leaders", "fast.ranges.Program"):
-        monkeypatch.setattr(f"relucert_check.{name}", lambda *_, name=name: pytest.fail(name))
+    monkeypatch.setattr("relucert_check.steps.confirm_leaders", lambda *_: pytest.fail("plain"))
     cases = [[at_most("1.999999999999")], [constraint(y=[0, -(2**45)], strict=True)]]
     assert check(gaps(tmp_path, cases, hull=[["0"] * 2, [top] * 2])).verdict == "proved"
 
 
-def test_ranges_may_come_from_a_pass(tmp_path, monkeypatch):
-    monkeypatch.setattr("relucert_check.fast.leader.FEW_NODES", -9)
+def test_ranges_come_from_the_pass(tmp_path):
     for bound, error in ((1, None), (2, OPEN)):
         verdict(gaps(tmp_path, [[at_most(bound)]], scores=[["0", 3, "1"]]), error)
 

@@ -26,7 +26,7 @@ def _parts(job: Job) -> int:
 
 
 def _needs_ranges(job: Job) -> bool:
-    return any(name not in ("relax", "split", "case", "expand", "leader") for name in _names(job))
+    return any(name not in ("relax", "split", "case", "expand") for name in _names(job))
 
 
 def confirm(flat: Flat, jobs: list[Job], parallel: bool) -> None:

@@ -19,8 +19,6 @@ from relucert_check.leader import LEADER, Loop, Stages
 from relucert_check.parsing import Array
 from relucert_check.region import Ranges
 
-FEW_NODES = 64  # Their exact ranges cost less than a pass over all nodes.
-
 
 def _rounded(x: Q) -> float:
     """NaN unless the loops can hold it."""
@@ -80,8 +78,6 @@ class LoopTables:
         aligned = floats[-floats.ctypes.data % 64 // 8 :][: FEW * self._whole.size]
         self._lanes = aligned.reshape(-1, FEW)
         self._columns, self._opened = _dense([graph.opened(s) for s in loop.scores])
-        below = graph.reached(map(variable, [*self._scores, *self._still]))
-        self.is_deep = len(below) > len(loop.scores) + FEW_NODES
 
     def _pack(self, stages: Stages, outside: set[int]) -> loops.Nodes:
         """Also gives each node its row."""

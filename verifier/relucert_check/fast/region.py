@@ -12,7 +12,6 @@ from relucert_check.fast import kernels
 from relucert_check.fast.curves import FastCurves
 from relucert_check.fast.leader import Goals
 from relucert_check.fast.leaves import LeafTables
-from relucert_check.fast.on_demand import LazyRanges
 from relucert_check.fast.ranges import Passes, PassRanges
 from relucert_check.fast.relax import FloatRelaxation, NodesByDepth
 from relucert_check.fast.tables import Unfit
@@ -97,8 +96,7 @@ class FastRegion(Region):
         shared = self.shared
         tables = shared.leaves.loop(loop, shared.passes.flat.outputs)
         shared.goals = shared.goals or tables.goals(self.cases)
-        ranges = self.ranges if tables.is_deep else LazyRanges(self.graph, self.box)
-        return tables.doubtful(ranges, k, shared.goals, [*cases])
+        return tables.doubtful(self.ranges, k, shared.goals, [*cases])
 
     def is_relatively_impossible(self, goal: Constraint, reference: Form) -> bool:
         ranges = self.ranges
