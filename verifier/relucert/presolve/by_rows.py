@@ -4,7 +4,7 @@
 # ruff: noqa: B905
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import lru_cache, partial
 from itertools import islice
 from operator import itemgetter, mul
@@ -26,6 +26,7 @@ from relucert.presolve.rewriting.groups import Signal
 from relucert.presolve.rewriting.rewriter import Rewriter, Row
 from relucert.presolve.rewriting.siblings import drops
 from relucert.presolve.rounding import Rounding
+from relucert.presolve.rounds import LEAST_VALUES, states_in
 from relucert.presolve.rows import SHORT_ROW, Pattern
 from relucert.presolve.signals import Signals
 from relucert.presolve.totals import Totals
@@ -84,6 +85,7 @@ class RowByRow:
         self.may_drop = False
         #: By layer and row, the steps that begin with it.
         self._drops: dict[tuple[int, int], list[Step]] = {}
+        self._states: set[Sequence[int]] = set()
         #: The lines of this layer's short rows.
         self._lines: dict[Signal, _Line] = {}
         self._values = signals.table.values
@@ -131,6 +133,14 @@ class RowByRow:
                     known[text] = signal
             found.append(signal)
         return found
+
+    def is_a_round(self, layer: Layer, signals: Codes, rows: Indices, keys: Codes) -> bool:
+        """Of a loop, as a few of these rows show."""
+        short = np.flatnonzero(keys[-1] >= 0)
+        some = short[:: max(len(short) // (4 * LEAST_VALUES), 1)].tolist()
+        sums = [self._sum(layer, rows.item(k), keys[:, k].tolist(), signals) for k in some]
+        self._lines.clear()
+        return bool(states_in(self.nodes, (line.terms for _, line, _ in sums)))
 
     def tell_again(self, depth: int, copies: Iterable[tuple[int, int]]) -> None:
         """Given rows with the first that is like each. Nothing is kept after a `drop`."""
@@ -192,6 +202,7 @@ class RowByRow:
         mixing_rows = dead + sum(len(key[1]) >= 2 * SHORT_FORM for key in mixing)
         short = {line.terms.variables for line in self._lines.values()}
         self.rewriter.start_layer(mixing_rows, short)
+        self._states = states_in(self.nodes, (line.terms for line in self._lines.values()))
         self._lines.clear()
 
     def _may_have_a_name(self, terms: Form) -> bool:
@@ -271,7 +282,9 @@ class RowByRow:
         (depth, row), terms = self.nodes.neuron, line.terms
         is_shared = depth == self._last or self._uses.get(terms.key, 0) > 1
         compares = partial(self._totals.compare, terms, line.neurons)
-        known = Row(self._parts(layer, row, signals, line), is_shared, is_on, compares, may_drop)
+        state = self._state_terms(terms.variables) if self._states else 0
+        parts = [] if state else self._parts(layer, row, signals, line)
+        known = Row(parts, is_shared, is_on, compares, may_drop, state)
         form, steps, kept_sum = self.rewriter.rewrite(terms, known)
         if drops(steps):
             self._drops[depth, row] = steps
@@ -282,6 +295,10 @@ class RowByRow:
         if steps:
             self.rewrites[depth].append((row, steps))
         return form, kept_sum
+
+    def _state_terms(self, variables: Sequence[int]) -> int:
+        """A row may have a value beside the state, or only carry the state."""
+        return max(len(own) * (own in self._states) for own in (variables, variables[1:]))
 
     def _parts(self, layer: Layer, row: int, signals: Codes, line: _Line) -> list[Signal]:
         """The groups of a row's neurons that the layer only ever reads together."""

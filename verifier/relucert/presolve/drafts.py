@@ -69,10 +69,10 @@ def substitution(step: Step, node: int, new: int, weight: mpq, moved: Form) -> C
     return step, node, -moved.constant, terms
 
 
-def renaming(nodes: NodeView, name: int, moved: Form) -> Change:
-    """A lift of a sum, which leaves it some terms."""
+def renaming(nodes: NodeView, name: int, moved: Form, unit: int = -1) -> Change:
+    """A lift of a sum, which leaves it some terms. The one at this place gets the weight ±1."""
     side = nodes.side(name) + moved
-    lead = abs(side.weights[-1])
+    lead = abs(side.weights[unit])
     step = "lift", name, moved.spelled(), str(ONE / lead), (), ()
     return substitution(step, name, nodes.sum(side.scaled(ONE / lead)), lead, moved)
 

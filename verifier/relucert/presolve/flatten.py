@@ -3,7 +3,7 @@
 import gc
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING
 
@@ -136,15 +136,16 @@ class _Flattener:
         firsts = dict(zip(reversed(texts), reversed(range(len(texts))), strict=True))
         new = sorted(firsts.values())
         copies = ((rows.item(k), rows.item(firsts[text])) for k, text in enumerate(texts))
-        keys, own = keys[:, new], list(map(texts.__getitem__, new))
+        chosen, keys, own = rows[new], keys[:, new], list(map(texts.__getitem__, new))
         made: list[int] = []
-        for run, lines in self._runs(depth, keys):
-            if lines and (found := self._in_arrays(depth, layer, rows[new][run], lines)):
+        is_a_round = partial(self._by_rows.is_a_round, layer, signals, chosen, keys)
+        for run, lines in self._runs(depth, keys, is_a_round):
+            if lines and (found := self._in_arrays(depth, layer, chosen[run], lines)):
                 known.update(zip(own[run], found, strict=True))
             else:
                 # Steps that arrays have told are one text, with no place for a copy's own.
                 self._by_rows.may_drop = lines is None
-                given = rows[new][run], keys[:, run], own[run], known
+                given = chosen[run], keys[:, run], own[run], known
                 found = self._by_rows.signals_of(depth, layer, signals, *given)
             made += found
         if len(own) == len(texts):
@@ -152,14 +153,16 @@ class _Flattener:
         self._by_rows.tell_again(depth, (pair for pair in copies if pair[0] != pair[1]))
         return list(map(dict(zip(own, made, strict=True)).__getitem__, texts))
 
-    def _runs(self, depth: int, keys: Codes) -> Iterator[tuple[slice, "Lines | None"]]:
+    def _runs(
+        self, depth: int, keys: Codes, is_a_round: Callable[[], bool]
+    ) -> Iterator[tuple[slice, "Lines | None"]]:
         """Nodes are numbered row by row, so a long row parts the short ones around it."""
         lines, count = None, keys.shape[1]
         if count >= _ROWS_WORTH_ARRAYS and depth < self._last and self._is_bounded:
             is_short = keys[-1] >= 0
             ends = [0, *(np.flatnonzero(np.diff(is_short)) + 1).tolist(), count]
             is_wide = is_short.sum() >= _ROWS_WORTH_ARRAYS * max(is_short[ends[:-1]].sum(), 1)
-            if is_wide and not self._by_rows.rewriter.knows_dense_basis:
+            if is_wide and not (self._by_rows.rewriter.knows_dense_basis or is_a_round()):
                 lines = self._wide.lines(keys[:, is_short])
         if lines is None:
             yield slice(None), None

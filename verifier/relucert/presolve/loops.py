@@ -15,12 +15,13 @@ from relucert.formats.proof import Loop, State
 from relucert.model.form import Form
 from relucert.model.rationals import ONE, ZERO
 from relucert.model.values import Codes
+from relucert.presolve.rounds import LEAST_VALUES
 
 if TYPE_CHECKING:
     from relucert.presolve.graph import Graph
 
 # With fewer, a ball has few paths to branch on.
-_LEAST_SCORES, _LEAST_STATES = 4, 3
+_LEAST_STATES = 3
 _MOST_NODES_FOR_ONE_SCORE = 32
 #: Beyond any kink that doubles could resolve. Its square is further still.
 _FAR = mpq(2**500)
@@ -36,7 +37,7 @@ def loop_of(graph: "Graph") -> Loop | None:
     is_fan = graph.depths[graph.slots[newer]] > graph.depths[graph.slots[older]] + 1
     relus, older, newer = graph.reached[relus[is_fan]], older[is_fan], newer[is_fan]
     sizes = np.bincount(newer, minlength=1)
-    if sizes.max() < _LEAST_SCORES:
+    if sizes.max() < LEAST_VALUES:
         return None
     widest = np.flatnonzero(sizes == sizes.max()).item(-1)
     is_shared = np.isin(older, older[newer == widest])
@@ -44,7 +45,7 @@ def loop_of(graph: "Graph") -> Loop | None:
     if len(states) < _LEAST_STATES or (np.diff(graph.depths[graph.slots[states]]) <= 0).any():
         return None
     scores = _scores(graph, relus[newer == widest])
-    if len(scores) < _LEAST_SCORES or not scores.keys().isdisjoint(states.tolist()):
+    if len(scores) < LEAST_VALUES or not scores.keys().isdisjoint(states.tolist()):
         return None
     drifts = []
     for state in states.tolist():

@@ -22,6 +22,7 @@ from relucert.presolve.rewriting.maxima import Maxima
 from relucert.presolve.rewriting.names import Names
 from relucert.presolve.rewriting.opposed import Opposed
 from relucert.presolve.rewriting.siblings import drops, lift_siblings
+from relucert.presolve.rewriting.states import States
 from relucert.presolve.rewriting.surfaces import LEAST_HINGES, surfaces
 from relucert.presolve.rewriting.twins import Twins
 
@@ -42,6 +43,8 @@ class Row(NamedTuple):
     compares: Callable[[], bool] = bool
     #: Whether this weight raises its sum, and its ReLU would clip all of this form.
     may_drop: Callable[[mpq, Form], bool] = lambda _weight, _form: False
+    #: If it is in a round of a loop, the number of its last terms that are the state.
+    state_terms: int = 0
 
 
 class Rewritten(NamedTuple):
@@ -72,8 +75,11 @@ class Rewriter:
         self._short_rows = short_rows
         self._names.start_layer(mixing_rows)
         self._groups = Groups(self._nodes, self._names, self._lifts, self._twins, self._clips)
+        self._states = States(self._nodes, self._names, self._groups)
 
     def rewrite(self, form: Form, row: Row) -> Rewritten:
+        if row.state_terms:
+            return Rewritten(*self._states.rewritten(form, row.state_terms))
         if len(form.weights) <= SHORT_FORM and not self._may_change(form.variables):
             return Rewritten(form, [])
         draft, signals = Draft(form), row.signals
