@@ -59,7 +59,7 @@ def write_proof(
     files = {name: file_sha256(folder / name) for name in _SUBJECTS if (folder / name).exists()}
     ends = [list(map(str, side)) for side in (hull.lower, hull.upper)]
     tilts = told.tilts.spelled() if told.tilts.weights else None
-    shared = {"hull": ends, "tilts": tilts, "pivots": told.pivots or None}
+    shared: dict[str, object] = {"hull": ends, "tilts": tilts, "pivots": told.pivots or None}
     if loop := told.loop:
         shared |= loop._asdict() | {"scores": [score.spelled() for score in loop.scores]}
     lines = chain(

@@ -298,6 +298,8 @@ class RowByRow:
 
     def _state_terms(self, variables: Sequence[int]) -> int:
         """A row may have a value beside the state, or only carry the state."""
+        if len(variables) > SHORT_FORM:
+            return 0
         return max(len(own) * (own in self._states) for own in (variables, variables[1:]))
 
     def _parts(self, layer: Layer, row: int, signals: Codes, line: _Line) -> list[Signal]:

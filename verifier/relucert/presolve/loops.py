@@ -51,8 +51,8 @@ def loop_of(graph: "Graph") -> Loop | None:
     for state in states.tolist():
         side = graph.sides(relus[is_shared & (newer == state)].item(0))[1]
         drifts.append(-side.weights[0] / scores[side.variables[0]].weights[0] / side.weights[1])
-    stages = pairwise([None, *states.tolist()])
-    cuts = [_Stage(graph, scores, *ends).cuts() for ends in stages] + [()]
+    stages = zip([None, *states.tolist()], states.tolist(), strict=False)
+    cuts = [_Stage(graph, scores, state, end).cuts() for state, end in stages] + [()]
     each = map(State, states.tolist(), drifts, cuts[1:])
     return Loop(tuple(scores[v] for v in sorted(scores)), tuple(each), cuts[0])
 

@@ -89,13 +89,15 @@ class Leader:
             ranges.work.spend(ranges.graph.terms / _TERMS_IN_A_UNIT)
             lanes = leaders.take(start + np.arange(LANES) // PIECES, mode="clip")
             box = leads, lanes, low[lanes], high[lanes]
-            floors = floors_under(self._graph, self._scores, box, *self._lags, goals)
+            floors = floors_under(
+                self._graph, self._scores, box, self._lags[0], self._lags[1], goals
+            )
             if not 0 < (least := min(np.maximum.reduceat(floors, firsts).min(), least)) < np.inf:
                 return None
         return from_double(float(least)) * _CLAIMED_SHARE, ("leader", best)
 
     def pits(self, ranges: Ranges, goals: Iterable[Form]) -> list[Form]:
-        """The loop hides a low needle from intervals. These are terms that stand beside the loop."""
+        """The loop hides a low needle from intervals. These are the terms beside the loop."""
         graph, depths = ranges.graph, dict[int, float]()
         for goal in goals:
             for node, weight in opened_sums(graph, goal).terms():

@@ -84,7 +84,7 @@ class Groups:
         """A signal a + relu(G) is max(a, a + G), even where G does not show a.
 
         The ReLU is a neuron of its own and the latest. One that is inside a sum was only added,
-        and so is one beside inputs that it does not read, or beside a bend of its own layer.
+        and so is one beside inputs that it does not read, or beside a bend that is no older.
         """
         terms = part.terms
         latest = self._nodes.latest_relus(terms)
@@ -93,10 +93,12 @@ class Groups:
             return
         side, *others = map(self._nodes.side, latest)
         moved = terms.keys() - latest
-        last = self._nodes.layer(latest[0])
-        if any(self._nodes.layer(v) == last for v in self._nodes.kinked.intersection(moved)):
-            return
         is_on_inputs, is_named = max(moved) < self._nodes.inputs, self._nodes.sums_in(side)
+        last, bends = self._nodes.layer(latest[0]), self._nodes.kinked.intersection(moved)
+        # A hinge that an earlier layer has made too is no older for that.
+        is_hinge = len(side.weights) == 1 and not is_named
+        if any(is_hinge or self._nodes.layer(v) >= last for v in bends):
+            return
         if others:
             # Parallel ReLUs round off one corner. On one input, they are a curve that was added.
             is_whole = (

@@ -175,7 +175,7 @@ class Names:
                 new = map(form.variables.__getitem__, self._nodes.deeper_terms(form))
                 deep.update(v for v in new if self._is_maximum(v))
             places = [k for k, variable in enumerate(form.variables) if variable in deep]
-        if len(places) > SHORT_FORM // 2:
+        if len(places) > SHORT_FORM // 2 or all(self._is_curve(form.variables[k]) for k in places):
             places = []
         if not (places or is_wanted()):
             return form
@@ -187,6 +187,18 @@ class Names:
             if flat.terms and flat.terms.keys().isdisjoint(state.variables):
                 rest, steps[len(steps) :] = flat.form, flat.steps
         return self.with_a_name(state, rest, steps)
+
+    def _is_curve(self, variable: int) -> bool:
+        """Whether it is a few bends of one input. Its like may be shallower, by the hull's ends."""
+        nodes, read = self._nodes, [variable]
+        if variable not in nodes.kinked or not nodes.is_bend(variable):
+            return False
+        for node in read:
+            if node in nodes.sums or len(read) > SHORT_FORM:
+                return False
+            if nodes.is_node(node):
+                read += {v for side in nodes[node][:2] for v in side.variables}.difference(read)
+        return sum(not nodes.is_node(v) for v in read) == 1
 
     def _is_maximum(self, variable: int) -> bool:
         """Whether it is a maximum of two different things, and so no piece of a curve."""

@@ -6,8 +6,6 @@ import weakref
 from collections.abc import Callable, Collection, Container, Sequence
 from typing import NamedTuple
 
-from gmpy2 import mpq
-
 from relucert.model.form import Form
 from relucert.model.outcome import Step
 from relucert.model.rationals import ratios
@@ -21,7 +19,7 @@ from relucert.presolve.rewriting.lifts import Lifts
 from relucert.presolve.rewriting.maxima import Maxima
 from relucert.presolve.rewriting.names import Names
 from relucert.presolve.rewriting.opposed import Opposed
-from relucert.presolve.rewriting.siblings import drops, lift_siblings
+from relucert.presolve.rewriting.siblings import MayDrop, drops, lift_siblings
 from relucert.presolve.rewriting.states import States
 from relucert.presolve.rewriting.surfaces import LEAST_HINGES, surfaces
 from relucert.presolve.rewriting.twins import Twins
@@ -41,8 +39,7 @@ class Row(NamedTuple):
     #: Whether it is a − b or a + b, in a layer that compares the sums a and b. The hinges of the
     #: two are then no steps of one curve, and must stay as they are to cancel later.
     compares: Callable[[], bool] = bool
-    #: Whether this weight raises its sum, and its ReLU would clip all of this form.
-    may_drop: Callable[[mpq, Form], bool] = lambda _weight, _form: False
+    may_drop: MayDrop = lambda _weight, _form: False
     #: If it is in a round of a loop, the number of its last terms that are the state.
     state_terms: int = 0
 

@@ -16,8 +16,10 @@ from relucert.presolve.node_view import NodeView
 from relucert.presolve.rewriting.lifts import Lifts
 from relucert.presolve.rewriting.names import Names
 
-#: With fewer, two sides do not show which of their terms are common.
-_LEAST_SIBLINGS = 4
+#: With fewer, two sides have no term that is common.
+_LEAST_SIBLINGS = 3
+#: Whether a weight raises the row's sum, and the row's ReLU would clip all of a form.
+MayDrop = Callable[[mpq, Form], bool]
 
 
 class _Family(NamedTuple):
@@ -29,7 +31,7 @@ class _Family(NamedTuple):
 
 
 def lift_siblings(
-    nodes: NodeView, lifts: Lifts, names: Names, draft: Draft, may_drop: Callable[[mpq, Form], bool]
+    nodes: NodeView, lifts: Lifts, names: Names, draft: Draft, may_drop: MayDrop
 ) -> bool:
     """Whether the draft was a sum of such ReLUs."""
     terms = draft.terms
@@ -45,16 +47,14 @@ def lift_siblings(
     parts = [terms[relu] * share for relu, share in zip(relus, shares, strict=True)]
     if 2 * abs(sum(parts)) > sum(map(abs, parts)):
         return False
-    has_dropped = not draft.changes and _drop_own(nodes, draft, relus, parts, may_drop)
-    if not plain:
-        draft.apply(
-            *(opening(nodes, v) for v in nodes.sums.intersection(terms) - set(common.variables))
-        )
+    if not draft.changes:
+        _drop_own(nodes, draft, dict(zip(relus, parts, strict=True)), may_drop)
+    own_names = nodes.sums.intersection(terms).difference(common.variables)
+    draft.apply(*(opening(nodes, name) for name in own_names))
     for relu, share in zip(relus, shares, strict=True):
         draft.apply(lifts.lift(relu, common.scaled(-share), inner=not plain))
     # What is left of the sum would else grow from layer to layer.
-    old = terms.keys() - values if has_dropped else terms.keys() & common.variables
-    if old:
+    if old := terms.keys() - values if drops(draft.steps) else terms.keys() & common.variables:
         left, steps = Form.from_terms(ZERO, {v: terms[v] for v in old}), list[Step]()
         draft.become(names.with_a_name(draft.form - left, left, steps), steps)
     return True
@@ -65,26 +65,16 @@ def drops(steps: Sequence[Step]) -> bool:
     return bool(steps) and steps[0][0] == "drop"
 
 
-def _drop_own(
-    nodes: NodeView,
-    draft: Draft,
-    relus: Sequence[int],
-    parts: Sequence[mpq],
-    may_drop: Callable[[mpq, Form], bool],
-) -> bool:
+def _drop_own(nodes: NodeView, draft: Draft, parts: dict[int, mpq], may_drop: MayDrop) -> None:
     """relu(relu(a) − d) is relu(a − d) if d ≥ 0. So a value that is drained needs just one ReLU."""
-    usual = max(parts[:_LEAST_SIBLINGS], key=parts[:_LEAST_SIBLINGS].count)
-    odd = [(relu, part) for relu, part in zip(relus, parts, strict=True) if part != usual]
-    if len(odd) != 1:
-        return False
-    ((relu, part),) = odd
-    share = ONE - usual / part
-    if not may_drop(weight := share * draft.terms[relu], draft.form - Form.of(relu, weight)):
-        return False
-    step = "drop", relu, int(not nodes[relu][0].is_zero), str(weight)
-    new = nodes.side(relu).scaled(share) + Form.of(relu, ONE - share)
-    draft.apply((step, relu, new.constant, new.terms()))
-    return True
+    usual = _usual(list(parts.values()))
+    if len(odd := [relu for relu, part in parts.items() if part != usual]) != 1:
+        return
+    (relu,), share = odd, ONE - usual / parts[odd[0]]
+    if may_drop(weight := share * draft.terms[relu], draft.form - Form.of(relu, weight)):
+        step = "drop", relu, int(not nodes[relu][0].is_zero), str(weight)
+        new = nodes.side(relu).scaled(share) + Form.of(relu, ONE - share)
+        draft.apply((step, relu, new.constant, list(new.terms())))
 
 
 def _opened(nodes: NodeView, relu: int, siblings: int) -> Form:
@@ -102,21 +92,31 @@ def _family(sides: Iterator[Form]) -> _Family | None:
     first = next(sides)
     if len(first.weights) < _LEAST_SIBLINGS:
         return None
-    shares, odd, own = [ONE], set(range(len(first.weights))), set[int]()
+    shares, seen, odd = [ONE], list[Form](), list[set[int]]()
     for side in sides:
         if side.variables != first.variables:
             return None
         ratios = [a / b for a, b in zip(side.weights, first.weights, strict=True)]
-        some = ratios[:_LEAST_SIBLINGS]
-        share = max(some, key=some.count)
-        places = {place for place, ratio in enumerate(ratios) if ratio != share}
-        if len(places) != 2 or not (odd := odd & places):
+        shares.append(_usual(ratios))
+        seen.append(side)
+        odd.append({place for place, ratio in enumerate(ratios) if ratio != shares[-1]})
+        if len(odd[-1]) != 2:
             return None
-        shares.append(share)
-        own |= places
-    if len(odd) > 1:
+    # The first side's own place is odd beside every other side, and those agree there.
+    places, weights = set.intersection(*odd), list(first.weights)
+    there = {
+        side.weights[k] / share
+        for k in places
+        for side, share in zip(seen, shares[1:], strict=True)
+    }
+    if len(places) != 1 or len(there) != 1:
         return None
-    weights, place = list(first.weights), odd.pop()
-    weights[place] = side.weights[place] / share
-    common = Form(ZERO, first.variables, tuple(weights))
-    return _Family(common, shares, set(map(first.variables.__getitem__, own)))
+    weights[places.pop()] = there.pop()
+    values = {first.variables[place] for own in odd for place in own}
+    return _Family(Form(ZERO, first.variables, tuple(weights)), shares, values)
+
+
+def _usual(numbers: Sequence[mpq]) -> mpq:
+    """At most two differ from it. Of just three, it is the highest."""
+    some = numbers[:5]
+    return max(some, key=lambda number: (some.count(number), number))

@@ -4,7 +4,7 @@ from gmpy2 import mpq
 
 from relucert.model.form import NOTHING, Form
 from relucert.model.rationals import ONE, ZERO
-from relucert.presolve.drafts import Change, Draft, substitution
+from relucert.presolve.drafts import SHORT_FORM, Change, Draft, substitution
 from relucert.presolve.node_view import NodeView
 from relucert.presolve.rewriting.cancelling import FEW_TERMS
 from relucert.presolve.rewriting.lifts import Lifts
@@ -24,7 +24,8 @@ class Twins:
         if factors := self._nodes.factors:
             draft.apply(*map(self._rescaled, filter(factors.__contains__, list(terms))))
         for older in filter(twins.__contains__, terms) if twins else ():
-            if older < (newer := twins[older]) and newer in terms:
+            newer = twins[older]
+            if older < newer and newer in terms and not self._is_a_side(terms, older, newer):
                 pairs.append((terms[older] != -terms[newer], older, newer))
         # Those that cancel go first, since they put Q's variables back.
         for _, older, newer in sorted(pairs):
@@ -34,6 +35,19 @@ class Twins:
                 is_bent = kept * share > ZERO and is_alone
                 tilt = (_MINUS_HALF if kept == share else -share / (kept + share)) if is_bent else 0
                 draft.apply(*self._joins.get((newer, tilt)) or self._join(older, newer, tilt))
+
+    def _is_a_side(self, terms: dict[int, mpq], older: int, newer: int) -> bool:
+        """Whether one of them is the b of some b + relu(a − b), and must stay for that lift."""
+        nodes = self._nodes
+        if not 2 < len(terms) <= SHORT_FORM:
+            return False
+        later = (v for v in terms if v > newer and v in nodes.relus and v not in nodes.twins)
+        return any(
+            terms[relu] * nodes.side(relu).weight(twin) == -terms[twin]
+            for relu in later
+            if nodes.may_read(relu, (older, newer))
+            for twin in (older, newer)
+        )
 
     def only_carry(self, form: Form) -> bool:
         """Whether it is a multiple of relu(Q) − relu(−Q)."""
