@@ -99,8 +99,7 @@ class Polarity:
                 is_open = is_relative or self._is_open(node, through_links=not settle)
                 if is_open and not self._is_constant(node):
                     self._waiting = self._waiting or (form, [v for v, _ in negative if v != node])
-                    is_wide = len(negative) > _FEW_MAXIMA or bool(ranges.graph.tilts.weight(node))
-                    return self._fork(form, node, is_wide, unpicked)
+                    return self._fork(form, node, self._is_wide(node, negative), unpicked)
                 if unpicked and not (settle or has_sum):
                     # Settle first, so that the fork still finds the maximum that it may pair with.
                     form, _ = unpicked, self.steps.pop()
@@ -218,6 +217,16 @@ class Polarity:
                 if len(side.weights) <= SHORT_FORM:
                     walked += (v for v in side.variables if v >= graph.inputs)
         return widest if wanted.isdisjoint(walked[1:]) else newest
+
+    def _is_wide(self, node: int, lowering: list[tuple[int, mpq]]) -> bool:
+        """Whether forks will multiply. Curves that wait beside a maximum are bounded all at once."""
+        if self._ranges.graph.tilts.weight(node):
+            return True
+        if len(lowering) <= _FEW_MAXIMA:
+            return False
+        input_of = self._prover.shapes.curves.input_of
+        others = sum(input_of(v) is None for v, _ in lowering)
+        return others > _FEW_MAXIMA or input_of(node) is not None
 
     def _fork(self, form: Form, node: int, is_wide: bool, unpicked: Form | None) -> mpq:
         """`unpicked` is the form before the last step, if that was a pick."""

@@ -38,7 +38,7 @@ def cancelling(nodes: NodeView, node: int, terms: dict[int, mpq]) -> dict[int, m
             moved[variable] = share if abs(share) < abs(slope) else opposite
             # Several minima in one sum may have the same first side.
             is_meant |= (share / slope).denominator == 1 and not nodes.is_bend(node)
-    if moved and not is_meant and len(terms) <= SHORT_FORM:
+    if moved and not is_meant and len(terms) - 1 <= SHORT_FORM:
         # Nodes that share a form cancel the same simple part of all its terms.
         ratio, *others = {terms[variable] / terms[node] / slope for variable, slope in inside}
         is_meant = not others and is_simple(-ratio)

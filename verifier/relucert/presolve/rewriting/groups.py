@@ -75,8 +75,13 @@ class Groups:
         if top in carriers[0] or not rest.issubset(carriers[0]):
             return
         read = self._names.read_by(rest) if not nodes.sums.isdisjoint(rest) else set()
-        if cancelling(self._nodes, top, terms) or (
-            read and read & self._names.read_by(nodes[top][2].variables)
+        # Where a and b differ only in signs, a + b and |a − b| have no variable in common.
+        is_wide = not nodes.is_bend(top) or nodes[top][2].variables[0] in nodes.sums
+        is_a_distance = top not in nodes.relus and is_wide
+        if (
+            is_a_distance
+            or cancelling(self._nodes, top, terms)
+            or (read and read & self._names.read_by(nodes[top][2].variables))
         ):
             self._lifts.take_in_the_rest(part, [top])
 
