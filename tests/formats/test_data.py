@@ -123,6 +123,11 @@ def test_bad_options(options, message):
         load_data("iris", **options)
 
 
+def test_labels_beside_an_array_are_refused_with_the_cause():
+    with pytest.raises(InputError, match="goes with IDX images only"):
+        load_data(np.eye(2), labels=np.array([0, 1]))
+
+
 def test_match_labels():
     data = load_data(([0, 1], [1, 2]))
 

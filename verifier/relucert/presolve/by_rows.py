@@ -85,6 +85,8 @@ class RowByRow:
         self.may_drop = False
         #: By layer and row, the steps that begin with it.
         self._drops: dict[tuple[int, int], list[Step]] = {}
+        #: The keys of a loop's values, and the variables of its states in this layer.
+        self.values_to_name: frozenset[object] = frozenset()
         self._states: set[Sequence[int]] = set()
         #: The lines of this layer's short rows.
         self._lines: dict[Signal, _Line] = {}
@@ -140,7 +142,11 @@ class RowByRow:
         some = short[:: max(len(short) // (4 * LEAST_VALUES), 1)].tolist()
         sums = [self._sum(layer, rows.item(k), keys[:, k].tolist(), signals) for k in some]
         self._lines.clear()
-        return bool(states_in(self.nodes, (line.terms for _, line, _ in sums)))
+        return bool(self._states_in(line for _, line, _ in sums))
+
+    def _states_in(self, lines: Iterable[_Line]) -> set[Sequence[int]]:
+        may_start_again = self._rounding is None and not self.values_to_name
+        return states_in(self.nodes, (line.terms for line in lines), may_start_again)
 
     def tell_again(self, depth: int, copies: Iterable[tuple[int, int]]) -> None:
         """Given rows with the first that is like each. Nothing is kept after a `drop`."""
@@ -202,7 +208,7 @@ class RowByRow:
         mixing_rows = dead + sum(len(key[1]) >= 2 * SHORT_FORM for key in mixing)
         short = {line.terms.variables for line in self._lines.values()}
         self.rewriter.start_layer(mixing_rows, short)
-        self._states = states_in(self.nodes, (line.terms for line in self._lines.values()))
+        self._states = self._states_in(self._lines.values())
         self._lines.clear()
 
     def _may_have_a_name(self, terms: Form) -> bool:
@@ -283,8 +289,9 @@ class RowByRow:
         is_shared = depth == self._last or self._uses.get(terms.key, 0) > 1
         compares = partial(self._totals.compare, terms, line.neurons)
         state = self._state_terms(terms.variables) if self._states else 0
+        is_a_value = bool(self.values_to_name) and terms.key in self.values_to_name
         parts = [] if state else self._parts(layer, row, signals, line)
-        known = Row(parts, is_shared, is_on, compares, may_drop, state)
+        known = Row(parts, is_shared, is_on, compares, may_drop, state, is_a_value)
         form, steps, kept_sum = self.rewriter.rewrite(terms, known)
         if drops(steps):
             self._drops[depth, row] = steps

@@ -2,10 +2,10 @@
 
 import gc
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cache, cached_property, partial
 from itertools import accumulate, pairwise
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from relucert.presolve.bases.unmixing import unmixed
 from relucert.presolve.by_rows import RowByRow
 from relucert.presolve.graph import Graph
 from relucert.presolve.nodes import Nodes
+from relucert.presolve.rounds import UnnamedValuesError
 from relucert.presolve.rows import UNKNOWN, RowMemory, as_bytes
 from relucert.presolve.scales import Scales
 from relucert.presolve.signals import Signals
@@ -39,14 +40,19 @@ def flatten(
 ) -> Graph:
     """The network on the hull. `tick` is called once after each layer."""
     with collector_paused():
-        graph, tick_once = None, cache(lambda _: tick())
+        tick_once = cache(lambda _: tick())
         # Another basis would round differently.
         network, pivots = (network, ()) if float32 else unmixed(network)
-        with suppress(_ScaleMatteredError):
-            graph = _Flattener(network, hull, float32, unscales_sums=True).graph(pivots, tick_once)
-        if graph is None:
+        lessons = _Lessons()
+        while True:
+            try:
+                graph = _Flattener(network, hull, float32, lessons).graph(pivots, tick_once)
+                break
+            except _ScaleMatteredError:
+                lessons = lessons._replace(unscales_sums=False)
+            except UnnamedValuesError as unnamed:
+                lessons = lessons._replace(values_to_name=unnamed.keys)
             gc.collect()
-            graph = _Flattener(network, hull, float32, unscales_sums=False).graph(pivots, tick_once)
     release_free_memory()
     return graph
 
@@ -67,16 +73,24 @@ class _ScaleMatteredError(Exception):
     """A ReLU of a sum keeps a long lead, so its row's scale must not be taken out."""
 
 
+class _Lessons(NamedTuple):
+    """What an earlier try has shown."""
+
+    unscales_sums: bool = True
+    values_to_name: frozenset[object] = frozenset()
+
+
 class _Flattener:
     """Most neurons copy another or repeat an earlier row. The others go by arrays or by rows."""
 
-    def __init__(self, network: Network, hull: Box, float32: bool, unscales_sums: bool) -> None:
+    def __init__(self, network: Network, hull: Box, float32: bool, lessons: _Lessons) -> None:
         self._network, self._last = network, len(network.layers) - 1
-        self._is_exact, self._unscales_sums = not float32, unscales_sums
+        self._is_exact, self._unscales_sums = not float32, lessons.unscales_sums
         self._is_bounded, self._nodes = hull.is_bounded, Nodes(hull)
         self._signals = Signals([ONE if value == ONE else value for value in network.values])
         self._memory, self._rows = MemoryWatch("flattening this network"), RowMemory()
         self._by_rows = RowByRow(self._nodes, self._signals, self._last, float32, self._look)
+        self._by_rows.values_to_name = lessons.values_to_name
         self._scales = Scales(self._signals)
 
     def graph(self, pivots: Pivots, tick: Callable[[int], object]) -> Graph:

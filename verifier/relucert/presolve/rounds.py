@@ -1,12 +1,14 @@
 """A layer that is one round of a loop: many rows hold one value each against the same state.
 
-The state gets a name, so that the step `leader` can follow it from round to round.
+The state and the values get names, so that the step `leader` can follow them from round to round.
 """
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from relucert.model.form import Form
+from relucert.model.rationals import ZERO, ratios
 from relucert.presolve.drafts import SHORT_FORM
 from relucert.presolve.nodes import Nodes
 
@@ -16,23 +18,48 @@ LEAST_VALUES = 4
 _MOST_NODES_BETWEEN = 8
 
 
-def states_in(nodes: Nodes, sums: Iterable[Form]) -> set[Sequence[int]]:
-    """The variables of each state of several terms. A value is older than all of them."""
-    values = defaultdict[Sequence[int], set[int]](set)
+class UnnamedValuesError(Exception):
+    """Some values are short sums of inputs. Flattening must start again, and name them."""
+
+    def __init__(self, keys: frozenset[object]) -> None:
+        self.keys = keys
+
+
+def states_in(nodes: Nodes, sums: Iterable[Form], may_start_again: bool) -> set[Sequence[int]]:
+    """The variables of each state. A value is older than all of them."""
+    rows, states = defaultdict[Sequence[int], list[Form]](list), set[Sequence[int]]()
     for terms in sums:
-        if 2 < len(terms.weights) <= SHORT_FORM:
-            values[terms.variables[1:]].add(terms.variables[0])
-    shared = ((state, own) for state, own in values.items() if len(own) >= LEAST_VALUES)
-    return {state for state, own in shared if _comes_from(nodes, state[-1], own)}
+        if 1 < len(terms.weights) < 2 * SHORT_FORM:
+            rows[terms.variables[_value_terms(nodes, terms) :]].append(terms)
+    for state, own in rows.items():
+        is_shared = len(own) >= LEAST_VALUES and 0 < len(state) < SHORT_FORM
+        if is_shared and (earlier := _earlier_round(nodes, state[-1])):
+            values = {_value(nodes, terms).key for terms in own}
+            if len(values) >= LEAST_VALUES and _value(nodes, earlier).key in values:
+                if may_start_again and any(_value_terms(nodes, terms) > 1 for terms in own):
+                    raise UnnamedValuesError(frozenset(values))
+                states.add(state)
+    return states
 
 
-def _comes_from(nodes: Nodes, node: int, values: set[int]) -> bool:
-    """Whether it is made of a sum of ReLUs of these values, as an earlier round leaves one."""
+def _value_terms(nodes: Nodes, form: Form) -> int:
+    """Its inputs, or else its oldest variable."""
+    return max(bisect_left(form.variables, nodes.inputs), 1)
+
+
+def _value(nodes: Nodes, form: Form) -> Form:
+    count = _value_terms(nodes, form)
+    return Form(ZERO, form.variables[:count], ratios(form.weights[:count]))
+
+
+def _earlier_round(nodes: Nodes, node: int) -> Form | None:
+    """If the node is made of a sum of ReLUs, as a round leaves one, the side of one of them."""
     for _ in range(_MOST_NODES_BETWEEN):
-        if node <= max(values) or not nodes.is_node(node):
-            return False
+        if not nodes.is_node(node):
+            break
         read = max(nodes[node][:2], key=lambda side: len(side.weights)).variables
-        if len(read) >= LEAST_VALUES and nodes.relus.issuperset(read[1:]):
-            return any(values.intersection(nodes.side(v).variables[:1]) for v in read[1:])
+        if len(read) >= LEAST_VALUES:
+            is_round = nodes.relus.issuperset(read) and not nodes.side(read[-1]).is_long
+            return nodes.side(read[-1]) if is_round else None
         node = max(read, default=0)
-    return False
+    return None

@@ -43,7 +43,10 @@ class Choices(NamedTuple):
     skip_missing: bool
 
     def refuse(self, *options: str) -> None:
-        for option in (name for name in options if getattr(self, name) not in (None, [])):
+        for option in options:
+            value = getattr(self, option)
+            if value is None or (isinstance(value, list) and not value):
+                continue
             use = "goes with IDX images only" if option == "labels" else "needs a table's columns"
             raise InputError(f"--{option.replace('_', '-')} {use}; leave it out for this data")
 

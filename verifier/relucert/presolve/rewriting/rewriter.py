@@ -6,7 +6,7 @@ import weakref
 from collections.abc import Callable, Collection, Container, Sequence
 from typing import NamedTuple
 
-from relucert.model.form import Form
+from relucert.model.form import NOTHING, Form
 from relucert.model.outcome import Step
 from relucert.model.rationals import ratios
 from relucert.presolve.drafts import MANY_TERMS, SHORT_FORM, Draft, opening
@@ -42,6 +42,8 @@ class Row(NamedTuple):
     may_drop: MayDrop = lambda _weight, _form: False
     #: If it is in a round of a loop, the number of its last terms that are the state.
     state_terms: int = 0
+    #: Whether it is one of a loop's values, which needs a name however short it is.
+    is_a_value: bool = False
 
 
 class Rewritten(NamedTuple):
@@ -75,6 +77,8 @@ class Rewriter:
         self._states = States(self._nodes, self._names, self._groups)
 
     def rewrite(self, form: Form, row: Row) -> Rewritten:
+        if row.is_a_value:
+            return Rewritten(self._names.with_a_name(NOTHING, form, steps := list[Step]()), steps)
         if row.state_terms:
             return Rewritten(*self._states.rewritten(form, row.state_terms))
         if len(form.weights) <= SHORT_FORM and not self._may_change(form.variables):
