@@ -4,7 +4,7 @@
 # ruff: noqa: B905
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import lru_cache, partial
 from itertools import islice
 from operator import itemgetter, mul
@@ -26,7 +26,7 @@ from relucert.presolve.rewriting.groups import Signal
 from relucert.presolve.rewriting.rewriter import Rewriter, Row
 from relucert.presolve.rewriting.siblings import drops
 from relucert.presolve.rounding import Rounding
-from relucert.presolve.rounds import LEAST_VALUES, states_in
+from relucert.presolve.rounds import LEAST_VALUES, Rounds
 from relucert.presolve.rows import SHORT_ROW, Pattern
 from relucert.presolve.signals import Signals
 from relucert.presolve.totals import Totals
@@ -69,7 +69,13 @@ def _hinge(total: _Sum) -> tuple[mpq, bool]:
 
 class RowByRow:
     def __init__(
-        self, nodes: Nodes, signals: Signals, last: int, float32: bool, look: Callable[[], None]
+        self,
+        nodes: Nodes,
+        signals: Signals,
+        last: int,
+        float32: bool,
+        look: Callable[[], None],
+        rounds: Rounds,
     ) -> None:
         self.nodes, self.signals, self._last, self._look = nodes, signals, last, look
         #: For each layer, the rows that were rewritten, with their steps.
@@ -80,14 +86,11 @@ class RowByRow:
         self.kept_elsewhere: Callable[[Form], Form | None] = lambda _: None
         #: How many of this layer's new neurons read each long sum.
         self._uses = Counter[Any]()
-        self._totals = Totals(nodes, [])
+        self._totals, self._rounds = Totals(nodes, []), rounds
         #: Whether rows may take the step `drop`. Their copies must then be given to `tell_again`.
         self.may_drop = False
         #: By layer and row, the steps that begin with it.
         self._drops: dict[tuple[int, int], list[Step]] = {}
-        #: The keys of a loop's values, and the variables of its states in this layer.
-        self.values_to_name: frozenset[object] = frozenset()
-        self._states: set[Sequence[int]] = set()
         #: The lines of this layer's short rows.
         self._lines: dict[Signal, _Line] = {}
         self._values = signals.table.values
@@ -142,11 +145,7 @@ class RowByRow:
         some = short[:: max(len(short) // (4 * LEAST_VALUES), 1)].tolist()
         sums = [self._sum(layer, rows.item(k), keys[:, k].tolist(), signals) for k in some]
         self._lines.clear()
-        return bool(self._states_in(line for _, line, _ in sums))
-
-    def _states_in(self, lines: Iterable[_Line]) -> set[Sequence[int]]:
-        may_start_again = self._rounding is None and not self.values_to_name
-        return states_in(self.nodes, (line.terms for line in lines), may_start_again)
+        return self._rounds.start_layer(line.terms for _, line, _ in sums)
 
     def tell_again(self, depth: int, copies: Iterable[tuple[int, int]]) -> None:
         """Given rows with the first that is like each. Nothing is kept after a `drop`."""
@@ -208,15 +207,12 @@ class RowByRow:
         mixing_rows = dead + sum(len(key[1]) >= 2 * SHORT_FORM for key in mixing)
         short = {line.terms.variables for line in self._lines.values()}
         self.rewriter.start_layer(mixing_rows, short)
-        self._states = self._states_in(self._lines.values())
+        self._rounds.start_layer(line.terms for line in self._lines.values())
         self._lines.clear()
 
     def _may_have_a_name(self, terms: Form) -> bool:
         """Twins may carry one."""
-        variables = terms.variables
-        if len(variables) == 2:
-            return self.nodes.twins.get(variables[0]) == variables[1]
-        return len(variables) > SHORT_FORM
+        return len(terms.weights) > SHORT_FORM or self.nodes.are_twins(terms.variables)
 
     def _sum(self, layer: Layer, row: int, key: list[int], signals: Codes) -> _Sum:
         """Short rows that are multiples of each other, but for the bias, share their line."""
@@ -288,8 +284,7 @@ class RowByRow:
         (depth, row), terms = self.nodes.neuron, line.terms
         is_shared = depth == self._last or self._uses.get(terms.key, 0) > 1
         compares = partial(self._totals.compare, terms, line.neurons)
-        state = self._state_terms(terms.variables) if self._states else 0
-        is_a_value = bool(self.values_to_name) and terms.key in self.values_to_name
+        state, is_a_value = self._rounds.state_terms(terms), self._rounds.is_a_value(terms)
         parts = [] if state else self._parts(layer, row, signals, line)
         known = Row(parts, is_shared, is_on, compares, may_drop, state, is_a_value)
         form, steps, kept_sum = self.rewriter.rewrite(terms, known)
@@ -302,12 +297,6 @@ class RowByRow:
         if steps:
             self.rewrites[depth].append((row, steps))
         return form, kept_sum
-
-    def _state_terms(self, variables: Sequence[int]) -> int:
-        """A row may have a value beside the state, or only carry the state."""
-        if len(variables) > SHORT_FORM:
-            return 0
-        return max(len(own) * (own in self._states) for own in (variables, variables[1:]))
 
     def _parts(self, layer: Layer, row: int, signals: Codes, line: _Line) -> list[Signal]:
         """The groups of a row's neurons that the layer only ever reads together."""

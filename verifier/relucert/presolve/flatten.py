@@ -21,7 +21,7 @@ from relucert.presolve.bases.unmixing import unmixed
 from relucert.presolve.by_rows import RowByRow
 from relucert.presolve.graph import Graph
 from relucert.presolve.nodes import Nodes
-from relucert.presolve.rounds import UnnamedValuesError
+from relucert.presolve.rounds import Rounds, UnnamedValuesError
 from relucert.presolve.rows import UNKNOWN, RowMemory, as_bytes
 from relucert.presolve.scales import Scales
 from relucert.presolve.signals import Signals
@@ -77,7 +77,7 @@ class _Lessons(NamedTuple):
     """What an earlier try has shown."""
 
     unscales_sums: bool = True
-    values_to_name: frozenset[object] = frozenset()
+    values_to_name: frozenset[object] | None = None
 
 
 class _Flattener:
@@ -89,8 +89,10 @@ class _Flattener:
         self._is_bounded, self._nodes = hull.is_bounded, Nodes(hull)
         self._signals = Signals([ONE if value == ONE else value for value in network.values])
         self._memory, self._rows = MemoryWatch("flattening this network"), RowMemory()
-        self._by_rows = RowByRow(self._nodes, self._signals, self._last, float32, self._look)
-        self._by_rows.values_to_name = lessons.values_to_name
+        rounds = Rounds(self._nodes, lessons.values_to_name)
+        self._by_rows = RowByRow(
+            self._nodes, self._signals, self._last, float32, self._look, rounds
+        )
         self._scales = Scales(self._signals)
 
     def graph(self, pivots: Pivots, tick: Callable[[int], object]) -> Graph:

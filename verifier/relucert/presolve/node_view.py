@@ -98,6 +98,13 @@ class NodeView(ABC):
         last = max(layers.values(), default=0)
         return [v for v, layer in layers.items() if layer == last]
 
+    def is_plain_maximum(self, variable: int) -> bool:
+        """Whether it is a node that is no sum, no ReLU and no other kink of one form."""
+        return self.is_node(variable) and variable not in self.sums and variable not in self.kinked
+
+    def are_twins(self, variables: Sequence[int]) -> bool:
+        return len(variables) == 2 and self.twins.get(variables[0]) == variables[1]
+
     def is_bend(self, node: int) -> bool:
         """Whether its gap has one term."""
         return len(self[node][2].weights) == 1

@@ -25,21 +25,44 @@ class UnnamedValuesError(Exception):
         self.keys = keys
 
 
-def states_in(nodes: Nodes, sums: Iterable[Form], may_start_again: bool) -> set[Sequence[int]]:
-    """The variables of each state. A value is older than all of them."""
-    rows, states = defaultdict[Sequence[int], list[Form]](list), set[Sequence[int]]()
-    for terms in sums:
-        if 1 < len(terms.weights) < 2 * SHORT_FORM:
-            rows[terms.variables[_value_terms(nodes, terms) :]].append(terms)
-    for state, own in rows.items():
-        is_shared = len(own) >= LEAST_VALUES and 0 < len(state) < SHORT_FORM
-        if is_shared and (earlier := _earlier_round(nodes, state[-1])):
-            values = {_value(nodes, terms).key for terms in own}
-            if len(values) >= LEAST_VALUES and _value(nodes, earlier).key in values:
-                if may_start_again and any(_value_terms(nodes, terms) > 1 for terms in own):
-                    raise UnnamedValuesError(frozenset(values))
-                states.add(state)
-    return states
+class Rounds:
+    def __init__(self, nodes: Nodes, values: frozenset[object] | None) -> None:
+        """Given the keys of the values to name, or None if flattening may still ask for them."""
+        self._nodes, self._values = nodes, values
+        #: The variables of each state in this layer. A value is older than all of them.
+        self._states: set[Sequence[int]] = set()
+
+    def start_layer(self, sums: Iterable[Form]) -> bool:
+        """Whether these sums show a round."""
+        nodes, rows = self._nodes, defaultdict[Sequence[int], list[Form]](list)
+        for terms in sums:
+            if 1 < len(terms.weights) < 2 * SHORT_FORM:
+                rows[terms.variables[_value_terms(nodes, terms) :]].append(terms)
+        self._states = {state for state, own in rows.items() if self._is_a_state(state, own)}
+        return bool(self._states)
+
+    def state_terms(self, terms: Form) -> int:
+        """A row may have a value beside the state, or only carry the state."""
+        if not self._states or len(terms.weights) > SHORT_FORM:
+            return 0
+        both = terms.variables, terms.variables[1:]
+        return max(len(own) * (own in self._states) for own in both)
+
+    def is_a_value(self, terms: Form) -> bool:
+        return terms.key in self._values if self._values else False
+
+    def _is_a_state(self, variables: Sequence[int], sums: list[Form]) -> bool:
+        nodes = self._nodes
+        if len(sums) < LEAST_VALUES or not 0 < len(variables) < SHORT_FORM:
+            return False
+        if not (earlier := _earlier_round(nodes, variables[-1])):
+            return False
+        values = frozenset[object](_value(nodes, terms).key for terms in sums)
+        if len(values) < LEAST_VALUES or _value(nodes, earlier).key not in values:
+            return False
+        if self._values is None and any(_value_terms(nodes, terms) > 1 for terms in sums):
+            raise UnnamedValuesError(values)
+        return True
 
 
 def _value_terms(nodes: Nodes, form: Form) -> int:

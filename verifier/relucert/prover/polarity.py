@@ -219,7 +219,7 @@ class Polarity:
         return widest if wanted.isdisjoint(walked[1:]) else newest
 
     def _is_wide(self, node: int, lowering: list[tuple[int, mpq]]) -> bool:
-        """Whether forks will multiply. Curves that wait beside a maximum are bounded all at once."""
+        """Whether forks will multiply. Curves that wait beside a maximum are bounded at once."""
         if self._ranges.graph.tilts.weight(node):
             return True
         if len(lowering) <= _FEW_MAXIMA:

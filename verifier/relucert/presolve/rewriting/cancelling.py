@@ -86,7 +86,7 @@ def rival(
 
 def shared_side(nodes: NodeView, node: int, rest: Form) -> Form | None:
     """In node + rest, minus a side of the maximum, if that is one term and the rest cancels it."""
-    if not nodes.is_node(node) or node in nodes.kinked or node in nodes.sums:
+    if not nodes.is_plain_maximum(node):
         return None
     for side in nodes[node][:2]:
         if len(side.weights) == 1 and rest.weight(side.variables[0]) == -side.weights[0]:

@@ -122,7 +122,7 @@ class Lifts:
     def _is_beside(self, node: int, older: list[int], terms: dict[int, mpq]) -> bool:
         """Whether only a shuffle has made this maximum newer than the ReLU of a short form."""
         nodes = self._nodes
-        if len(terms) > FEW_TERMS or not older or node in nodes.kinked or node in nodes.sums:
+        if len(terms) > FEW_TERMS or not older or not nodes.is_plain_maximum(node):
             return False
         return older[0] in nodes.relus and nodes.layer(node) < nodes.layer(older[0])
 

@@ -65,7 +65,7 @@ class Maxima:
     def _has_a_score(self, node: int) -> bool:
         """Whether it is a maximum of an affine form and something else, as a lifted link is."""
         nodes = self._nodes
-        if node in nodes.kinked:
+        if not nodes.is_plain_maximum(node):
             return False
         return any(f.weights and all(map(nodes.is_affine, f.variables)) for f in nodes[node][:2])
 
@@ -94,9 +94,9 @@ class Maxima:
     def _is_link(self, side: Form, scores: Collection[int]) -> bool:
         """Whether it adds just one maximum to these variables, which are affine."""
         nodes, rest = self._nodes, [(v, w) for v, w in side.terms() if v not in scores]
-        if len(rest) != 1 or rest[0][0] in nodes.kinked or rest[0][0] in nodes.sums:
+        if len(rest) != 1 or not nodes.is_plain_maximum(rest[0][0]):
             return False
-        return nodes.is_node(rest[0][0]) and rest[0][1] > ZERO and all(map(nodes.is_affine, scores))
+        return rest[0][1] > ZERO and all(map(nodes.is_affine, scores))
 
     def lift_capped(self, draft: Draft) -> None:
         """max(a, s) − relu(s − b) is min(max(a, s), b + relu(a − s)), a clip of s if a ≤ b.

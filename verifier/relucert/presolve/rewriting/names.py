@@ -202,9 +202,8 @@ class Names:
 
     def _is_maximum(self, variable: int) -> bool:
         """Whether it is a maximum of two different things, and so no piece of a curve."""
-        if variable in self._nodes.sums or variable in self._nodes.kinked:
-            return False
-        return all(side.weights for side in self._nodes[variable][:2])
+        nodes = self._nodes
+        return nodes.is_plain_maximum(variable) and all(f.weights for f in nodes[variable][:2])
 
     def with_a_name(self, state: Form, rest: Form, steps: list[Step]) -> Form:
         """Their sum, with a name for the rest, which has no constant."""

@@ -51,9 +51,7 @@ class Twins:
 
     def only_carry(self, form: Form) -> bool:
         """Whether it is a multiple of relu(Q) − relu(−Q)."""
-        if len(form.weights) != 2 or self._nodes.twins.get(form.variables[0]) != form.variables[1]:
-            return False
-        return bool(form.weights[0] == -form.weights[1])
+        return self._nodes.are_twins(form.variables) and bool(form.weights[0] == -form.weights[1])
 
     def _rescaled(self, node: int) -> Change:
         """At one scale, equal ReLUs are one node and opposite ones are twins."""
