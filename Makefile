@@ -2,8 +2,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
+LOWEST := $(VENV)/lowest/.installed
 
-.PHONY: setup bytecode demo test test-lowest lint gate bench
+.PHONY: setup setup-lowest bytecode demo test test-lowest lint gate bench
 
 setup: $(READY)
 
@@ -24,12 +25,17 @@ demo: $(READY)
 test: bytecode
 	$(BIN)/pytest --numprocesses auto --quiet
 
-# The same tests, on the lowest version of each library that pyproject.toml allows.
-test-lowest: bytecode
+setup-lowest: $(LOWEST)
+
+$(LOWEST): $(READY)
 	$(BIN)/pip install --quiet uv
 	$(BIN)/uv venv --quiet --clear --seed --python $(BIN)/python $(VENV)/lowest
 	$(BIN)/uv pip install --quiet --python $(VENV)/lowest --resolution lowest-direct \
 		--compile-bytecode --editable ".[dev]"
+	touch $@
+
+# The same tests, on the lowest version of each library that pyproject.toml allows.
+test-lowest: bytecode $(LOWEST)
 	$(VENV)/lowest/bin/pytest --numprocesses auto --quiet $(TESTS)
 
 lint: $(READY)

@@ -11,7 +11,7 @@ from benchmarks.zoo.member import Member, by_class, offsets
 from relucert import Builder, absolute, maximum
 
 DIGITS = relucert.load_data("digits")
-pytestmark = pytest.mark.usefixtures("no_pages")
+pytestmark = pytest.mark.usefixtures("no_pages", "in_process")
 
 
 def lack(net, excess):

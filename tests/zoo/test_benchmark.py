@@ -45,7 +45,8 @@ def test_the_suite_has_every_member_and_rewrite():
     cases = read_suite(Path(__file__).parents[2] / "reports/gate-zoo.toml")
     studied = {"clamped_register", "shared_hinge_manhattan", "slew_limited_scan", "veto_by_tents"}
     studied |= {"knockout_with_labels", "nudged_regrets", "product_codebooks", "top_two_neighbour"}
-    studied |= {"condensed_voronoi", "hamming_maxnet", "sawtooth_spheres"}
+    studied |= {"condensed_voronoi", "hamming_maxnet", "sawtooth_spheres", "sparsemax"}
+    studied |= {"finite_elements"}
     unstudied = {*UNSEEN, *UNSTUDIED, *TEXTBOOK, *ASSORTED, *EVERYDAY} - studied
     sound = {name for name in NAMES if not name.endswith("+needle")} - unstudied
     assert {case.title.rpartition(":")[2] for case in cases} == sound

@@ -8,7 +8,7 @@ import pytest
 import relucert
 from benchmarks.zoo import construction
 
-pytestmark = pytest.mark.usefixtures("no_pages")
+pytestmark = pytest.mark.usefixtures("no_pages", "in_process")
 INTERVALS = {"interval"}
 POLARITY = INTERVALS | {"case", "pick", "each", "settle", "close", "curves"}
 
