@@ -16,7 +16,7 @@ from support.certificates import constraint, network, query, verdict, write
 
 pytestmark = pytest.mark.usefixtures("eager")
 DROP, HULL = ["drop", 1, 0, "1"], [["-4"], ["4"]]
-MISPLACED, POSITIVE, SIGN = "a hidden neuron's first step", "may be positive", "the sign of"
+MISPLACED, POSITIVE, SIGN = "a hidden neuron's own steps", "may be positive", "the sign of"
 
 
 def ramp(folder, steps, weight=2, bias=-2, hidden=True, hull=HULL, **header):
@@ -50,15 +50,17 @@ def ramp(folder, steps, weight=2, bias=-2, hidden=True, hull=HULL, **header):
         ([["drop", 1, 2, "1"]], {}, "the side 2"),
         ([["drop", 1, False, "1"]], {}, "the side False"),
         ([["drop", 1, 0, 1]], {}, "is no number"),
-        ([["drop", 1, 0]], {}, "must have 4 items"),
-        ([[*DROP, "1"]], {}, "must have 4 items"),
+        ([["drop", 1, 0]], {}, "takes 3 arguments"),
+        ([[*DROP, "1"]], {}, "takes 3 arguments"),
         (["drop"], {}, "is not one of the steps"),
         ([DROP], {"hidden": False}, MISPLACED),
         ([DROP], {"float32": True}, MISPLACED),
         ([], {"float32": True}, None),
         ([DROP, ["keep"]], {}, MISPLACED),
-        ([DROP, DROP], {}, f"step 1: .*{MISPLACED}"),
-        ([["recall", ["0"], "1"], DROP], {}, MISPLACED),
+        ([DROP, DROP], {}, f"step 1: the sum {POSITIVE}"),
+        ([["recall", ["0"], "1"], DROP], {}, None),
+        # The condition is about the form so far, in which z has a name.
+        ([["name", []], DROP], {}, POSITIVE),
         ([["lift", 1, ["0"], "1", [DROP], []]], {}, MISPLACED),
         ([DROP], {"weight": 0}, "a constant takes no rewrite"),
         ([DROP], {"bias": 0}, "takes no rewrite"),

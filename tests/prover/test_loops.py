@@ -78,7 +78,7 @@ def test_a_threshold_that_ends_too_high_is_refuted(fault, tmp_path):
     steps_of(Bisected(lack, **fault), 24, tmp_path, "refuted")
 
 
-@pytest.mark.parametrize("rewrite", ["", "+shuffle+rescale", "+duplicate"])
+@pytest.mark.parametrize("rewrite", ["+shuffle+rescale", "+duplicate", "+insert_identities+split"])
 def test_values_that_drain_each_other_need_only_intervals(rewrite, tmp_path):
     rewrites, steps = steps_of(construction(f"artmap{rewrite}"), 60, tmp_path)
     assert "drop" in rewrites

@@ -21,6 +21,8 @@ POLARITY = INTERVALS | {"case", "pick", "each", "settle", "close", "curves"}
         ("envelope_midpoint", 9, 12, 4, INTERVALS),
         ("finite_elements", 5, 40, 2, INTERVALS),
         ("four_line_tents", 8, 100, 3, INTERVALS),
+        ("butterfly_cones+change_basis", 10, 7, 7, INTERVALS),
+        ("hamming_maxnet+insert_identities", 10, 7, 7, POLARITY),
         ("artmap", 18, 6, 3, INTERVALS),
         ("centred_euclid_duels", 12, 2, 3, POLARITY),
         ("histogram_overlap", 33, 1000, 2, POLARITY),

@@ -1,6 +1,7 @@
 """The graph of nodes z = max(A, B), and how the layers become forms over it."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -180,21 +181,10 @@ class Graph:
         elif steps[-1:] == [["keep"]]:
             new = self.kept[t] = self.rewritten(t, steps[:-1])
             self._kept_variables.add(t.variables)
-        elif may_drop and steps and isinstance(steps[0], list) and steps[0][:1] == ["drop"]:
-            with within("step 0"):
-                t = t.plus(self.dropped(total, *items(steps[0], "a drop", 4)[1:]))
-            new = self.rewritten(t, steps[1:], first=1)
         else:
-            new = self.rewritten(t, steps)
+            more = {"drop": (partial(_drop, total.constant, s), 3)} if may_drop else {}
+            new = self.rewritten(t, steps, rules=REWRITES | more)
         return new.times(s).shifted(total.constant)
-
-    def dropped(self, total: Form, z: Any, side: Any, k: Any) -> Form:
-        """What T gains. The sum is the larger of those with X and with Y, and one is at most 0."""
-        node, side, k, s = self.node(z), index(side, 2, "the side"), number(k), total.weights[-1]
-        require(k * s > 0, "the factor must have the sign of the sum's lead")
-        x, y = (node[i].plus(variable(z), -ONE).times(k) for i in (side, 1 - side))
-        require(self.hi(total.plus(x, s)) <= 0, "the sum may be positive with that side")
-        return y
 
     def may_be_kept(self, total: Form) -> bool:
         return total.variables in self._kept_variables
@@ -211,11 +201,11 @@ class Graph:
         scaled = p.times(1 / t)
         return variable(self.maximum(NOTHING, scaled, scaled), t)
 
-    def rewritten(self, f: Form, steps: Any, nesting: int = 1, first: int = 0) -> Form:
-        for n, step in enumerate(items(steps, "the steps"), first):
+    def rewritten(self, f: Form, steps: Any, nesting: int = 1, rules: Any = None) -> Form:
+        for n, step in enumerate(items(steps, "the steps")):
             with within(f"step {n}"):
                 require(nesting <= MAX_NESTING, "is nested too deep")
-                f = rule_of(step, REWRITES)(self, f, nesting, *step[1:])
+                f = rule_of(step, rules or REWRITES)(self, f, nesting, *step[1:])
         return f
 
     def read_form(self, value: Any) -> Form:
@@ -264,9 +254,18 @@ def _recall(graph: Graph, f: Form, nesting: int, told: Any, c: Any) -> Form:
     return f.plus(graph.kept_for(t).plus(t, -ONE), number(c))
 
 
+def _drop(c: Q, s: Q, graph: Graph, f: Form, nesting: int, z: Any, side: Any, k: Any) -> Form:
+    """The neuron's sum c + s·f is the larger of those with X and with Y, and one is at most 0."""
+    node, side, k = graph.node(z), index(side, 2, "the side"), number(k)
+    require(k * s > 0, "the factor must have the sign of the sum's lead")
+    x, y = (f.plus(node[i].plus(variable(z), -ONE), k) for i in (side, 1 - side))
+    require(graph.hi(x.times(s).shifted(c)) <= 0, "the sum may be positive with that side")
+    return y
+
+
 def _misplaced_drop(*_: Any) -> Form:
     """It changes the form's value, so only a ReLU may see the result."""
-    raise CheckError("drop must be a hidden neuron's first step, without keep or float32")
+    raise CheckError("drop must be one of a hidden neuron's own steps, without keep or float32")
 
 
 # Each rule, with its number of arguments.

@@ -5,7 +5,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from itertools import islice
 from operator import itemgetter, mul
 from typing import Any, NamedTuple, TypeVar
@@ -23,7 +23,8 @@ from relucert.presolve.drafts import SHORT_FORM
 from relucert.presolve.node_view import KeptSum
 from relucert.presolve.nodes import Nodes
 from relucert.presolve.rewriting.groups import Signal
-from relucert.presolve.rewriting.rewriter import Rewriter, Row
+from relucert.presolve.rewriting.rewriter import Rewriter
+from relucert.presolve.rewriting.row import Row
 from relucert.presolve.rewriting.siblings import drops
 from relucert.presolve.rounding import Rounding
 from relucert.presolve.rounds import LEAST_VALUES, Rounds
@@ -86,6 +87,8 @@ class RowByRow:
         self.kept_elsewhere: Callable[[Form], Form | None] = lambda _: None
         #: How many of this layer's new neurons read each long sum.
         self._uses = Counter[Any]()
+        #: The key of each sum's terms, with whether the sum rises with them.
+        self._directions: Callable[[], set[tuple[object, bool]]] = set
         self._totals, self._rounds = Totals(nodes, []), rounds
         #: Whether rows may take the step `drop`. Their copies must then be given to `tell_again`.
         self.may_drop = False
@@ -200,6 +203,7 @@ class RowByRow:
         long = [each for each in sums if self._may_have_a_name(each[1].terms)]
         keys = [line.terms.key for _, line, _ in long]
         self._totals = Totals(self.nodes, [line.terms for _, line, _ in sums])
+        self._directions = cache(lambda: {(each[1].terms.key, _hinge(each)[1]) for each in sums})
         self._uses = Counter(keys) if len(long) > 1 else Counter()
         if 0 < len(self._uses) < len(keys):
             self._uses = Counter(key for key, _ in set(zip(keys, map(_hinge, long))))
@@ -276,6 +280,9 @@ class RowByRow:
             ends = self.nodes.interval(form)
             return depth < self._last and all(scale * end + shift >= ZERO for end in ends)
 
+        def is_mirrored() -> bool:
+            return (terms.key, scale < ZERO) in self._directions()
+
         def may_drop(weight: mpq, form: Form) -> bool:
             if not (self.may_drop and depth < self._last and weight * scale > ZERO):
                 return False
@@ -286,7 +293,7 @@ class RowByRow:
         compares = partial(self._totals.compare, terms, line.neurons)
         state, is_a_value = self._rounds.state_terms(terms), self._rounds.is_a_value(terms)
         parts = [] if state else self._parts(layer, row, signals, line)
-        known = Row(parts, is_shared, is_on, compares, may_drop, state, is_a_value)
+        known = Row(parts, is_shared, is_on, compares, is_mirrored, may_drop, state, is_a_value)
         form, steps, kept_sum = self.rewriter.rewrite(terms, known)
         if drops(steps):
             self._drops[depth, row] = steps

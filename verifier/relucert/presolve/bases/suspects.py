@@ -9,6 +9,7 @@ from relucert.model.network import Layer, Matrix, Network
 from relucert.model.rationals import ZERO, doubles
 
 _MATRICES_HELD = 256
+_CANCELLED = 1e-9
 
 
 class Suspects:
@@ -19,7 +20,7 @@ class Suspects:
         self._has_any = lru_cache(_MATRICES_HELD)(self._find_any)
 
     def are_in(self, layer: Layer, reader: Matrix) -> bool:
-        """Whether a linear row has no column of its own, other than for being repeated."""
+        """Whether a linear row has no column of its own, other than for being a plain repeat."""
         # Layers share matrices but not biases, and a negative bias only leaves fewer linear rows.
         if not self._has_any(layer.matrix, b"\0", reader):
             return False
@@ -41,9 +42,21 @@ class Suspects:
         linear = np.flatnonzero(is_linear)
         with np.errstate(all="ignore"):
             directions = (first / second)[linear].astype(np.float32)
-        is_linear[:] = False
-        is_linear[linear[np.unique(directions, return_index=True)[1]]] = True
-        return bool(_lack_a_column(matrix, rows, is_linear).any())
+        _, firsts, alike = np.unique(directions, return_index=True, return_inverse=True)
+        is_linear[:], classes = False, np.full(matrix.rows, -1)
+        is_linear[linear[firsts]], classes[linear] = True, alike
+        is_mixed = _lack_a_column(matrix, rows, is_linear).any()
+        return bool(is_mixed or self._cancels(reader, classes, first))
+
+    @np.errstate(all="ignore")
+    def _cancels(self, reader: Matrix, classes: Any, sizes: Any) -> bool:
+        """Whether a row takes one repeat from another. A mix with a constant is read so."""
+        chosen = np.flatnonzero(classes[reader.indices] >= 0)
+        columns = reader.indices[chosen]
+        effects = self._doubles[reader.entries[chosen]] * sizes[columns]
+        _, sums = np.unique(_rows(reader)[chosen] << 32 | classes[columns], return_inverse=True)
+        totals, sizes = np.bincount(sums, effects), np.bincount(sums, abs(effects))
+        return bool((abs(totals) < _CANCELLED * sizes).any())
 
     @np.errstate(all="ignore")
     def _pairs(self, matrix: Matrix, reader: Matrix) -> tuple[Any, Any]:

@@ -23,7 +23,8 @@ from relucert.presolve.bulk.telling import Telling
 from relucert.presolve.bulk.varying import DivergedError, Varying, agreed, number
 from relucert.presolve.nodes import LONG_LEAD, NEAR_LONG, length_of
 from relucert.presolve.rewriting.groups import Signal
-from relucert.presolve.rewriting.rewriter import Rewriter, Row
+from relucert.presolve.rewriting.rewriter import Rewriter
+from relucert.presolve.rewriting.row import Row
 from relucert.presolve.rows import Pattern, pickers
 
 _MOST_PASSES = 3

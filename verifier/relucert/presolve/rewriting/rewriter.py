@@ -3,7 +3,7 @@
 # A keyword doubles the cost of a short zip.
 
 import weakref
-from collections.abc import Callable, Collection, Container, Sequence
+from collections.abc import Collection, Container, Sequence
 from typing import NamedTuple
 
 from relucert.model.form import NOTHING, Form
@@ -13,37 +13,19 @@ from relucert.presolve.drafts import MANY_TERMS, SHORT_FORM, Draft, opening
 from relucert.presolve.node_view import KeptSum, NodeView
 from relucert.presolve.rewriting.cancelling import FEW_TERMS
 from relucert.presolve.rewriting.clips import Clips
-from relucert.presolve.rewriting.groups import Groups, Signal
+from relucert.presolve.rewriting.groups import Groups
 from relucert.presolve.rewriting.hinges import Turns
 from relucert.presolve.rewriting.lifts import Lifts
 from relucert.presolve.rewriting.maxima import Maxima
 from relucert.presolve.rewriting.names import Names
 from relucert.presolve.rewriting.opposed import Opposed
-from relucert.presolve.rewriting.siblings import MayDrop, drops, lift_siblings
+from relucert.presolve.rewriting.row import Row
+from relucert.presolve.rewriting.siblings import drops, lift_siblings
 from relucert.presolve.rewriting.states import States
 from relucert.presolve.rewriting.surfaces import LEAST_HINGES, surfaces
 from relucert.presolve.rewriting.twins import Twins
 
 _STEPS_FOR_A_CLIP = 2
-
-
-class Row(NamedTuple):
-    """What is known of the row whose sum is rewritten."""
-
-    #: Groups of a few of its neurons, which the layer only ever reads together.
-    signals: list[Signal]
-    #: Whether its sum is an output, or also that of other rows.
-    is_shared: bool
-    #: Whether its ReLU would pass this spelling of the sum on.
-    is_on: Callable[[Form], bool]
-    #: Whether it is a − b or a + b, in a layer that compares the sums a and b. The hinges of the
-    #: two are then no steps of one curve, and must stay as they are to cancel later.
-    compares: Callable[[], bool] = bool
-    may_drop: MayDrop = lambda _weight, _form: False
-    #: If it is in a round of a loop, the number of its last terms that are the state.
-    state_terms: int = 0
-    #: Whether it is one of a loop's values, which needs a name however short it is.
-    is_a_value: bool = False
 
 
 class Rewritten(NamedTuple):
@@ -121,14 +103,15 @@ class Rewriter:
             (name,) = draft.terms
             if nodes.layer(name) == layer and not (nodes.spelling(name) or row.is_on(draft.form)):
                 draft.apply(opening(nodes, name))
+        lift_siblings(nodes, self._lifts, self._names, draft, row)
         return Rewritten(draft.form, draft.steps)
 
     def _rewrite_sum(self, draft: Draft, row: Row) -> int:
         """Gives the number of steps that turned hinges or made clips."""
         count = 0
-        if lift_siblings(self._nodes, self._lifts, self._names, draft, row.may_drop):
-            return 0
         self._twins.join(draft)
+        if lift_siblings(self._nodes, self._lifts, self._names, draft, row):
+            return 0
         self._lifts.join_kin(draft)
         if len(self._nodes.planar.intersection(draft.start.variables)) > FEW_TERMS:
             self._maxima.lift_crossing(draft)

@@ -3,7 +3,7 @@
 Intervals take that sum anew in every ReLU. With relu(a − c) = max(a, c) − c it cancels instead.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from gmpy2 import mpq
@@ -15,11 +15,10 @@ from relucert.presolve.drafts import SHORT_FORM, Draft, opening
 from relucert.presolve.node_view import NodeView
 from relucert.presolve.rewriting.lifts import Lifts
 from relucert.presolve.rewriting.names import Names
+from relucert.presolve.rewriting.row import Row
 
 #: With fewer, two sides have no term that is common.
 _LEAST_SIBLINGS = 3
-#: Whether a weight raises the row's sum, and the row's ReLU would clip all of a form.
-MayDrop = Callable[[mpq, Form], bool]
 
 
 class _Family(NamedTuple):
@@ -30,10 +29,8 @@ class _Family(NamedTuple):
     values: set[int]
 
 
-def lift_siblings(
-    nodes: NodeView, lifts: Lifts, names: Names, draft: Draft, may_drop: MayDrop
-) -> bool:
-    """Whether the draft was a sum of such ReLUs."""
+def lift_siblings(nodes: NodeView, lifts: Lifts, names: Names, draft: Draft, row: Row) -> bool:
+    """Whether the draft was a sum of such ReLUs. One that is only carried waits for its reader."""
     terms = draft.terms
     if len(terms) < _LEAST_SIBLINGS or not nodes.relus.issuperset(terms):
         return False
@@ -47,8 +44,9 @@ def lift_siblings(
     parts = [terms[relu] * share for relu, share in zip(relus, shares, strict=True)]
     if 2 * abs(sum(parts)) > sum(map(abs, parts)):
         return False
-    if not draft.changes:
-        _drop_own(nodes, draft, dict(zip(relus, parts, strict=True)), may_drop)
+    if row.is_mirrored():
+        return True
+    _drop_own(nodes, draft, dict(zip(relus, parts, strict=True)), row)
     own_names = nodes.sums.intersection(terms).difference(common.variables)
     draft.apply(*(opening(nodes, name) for name in own_names))
     for relu, share in zip(relus, shares, strict=True):
@@ -62,16 +60,16 @@ def lift_siblings(
 
 def drops(steps: Sequence[Step]) -> bool:
     """Whether they keep only the neuron's value, and not its sum."""
-    return bool(steps) and steps[0][0] == "drop"
+    return any(step[0] == "drop" for step in steps)
 
 
-def _drop_own(nodes: NodeView, draft: Draft, parts: dict[int, mpq], may_drop: MayDrop) -> None:
+def _drop_own(nodes: NodeView, draft: Draft, parts: dict[int, mpq], row: Row) -> None:
     """relu(relu(a) − d) is relu(a − d) if d ≥ 0. So a value that is drained needs just one ReLU."""
     usual = _usual(list(parts.values()))
     if len(odd := [relu for relu, part in parts.items() if part != usual]) != 1:
         return
     (relu,), share = odd, ONE - usual / parts[odd[0]]
-    if may_drop(weight := share * draft.terms[relu], draft.form - Form.of(relu, weight)):
+    if row.may_drop(weight := share * draft.terms[relu], draft.form - Form.of(relu, weight)):
         step = "drop", relu, int(not nodes[relu][0].is_zero), str(weight)
         new = nodes.side(relu).scaled(share) + Form.of(relu, ONE - share)
         draft.apply((step, relu, new.constant, list(new.terms())))
