@@ -88,7 +88,7 @@ class RowByRow:
         #: How many of this layer's new neurons read each long sum.
         self._uses = Counter[Any]()
         #: The key of each sum's terms, with whether the sum rises with them.
-        self._directions: Callable[[], set[tuple[object, bool]]] = set
+        self._directions: Callable[[], Collection[object]] = set
         self._totals, self._rounds = Totals(nodes, []), rounds
         #: Whether rows may take the step `drop`. Their copies must then be given to `tell_again`.
         self.may_drop = False
