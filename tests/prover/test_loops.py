@@ -9,6 +9,7 @@ import relucert
 from benchmarks.zoo import construction
 from benchmarks.zoo.member import Member, by_class, offsets
 from relucert import Builder, absolute, maximum
+from relucert.presolve.flatten import flatten
 
 DIGITS = relucert.load_data("digits")
 pytestmark = pytest.mark.usefixtures("no_pages", "in_process")
@@ -67,6 +68,20 @@ def test_a_bisection_follows_the_largest_score(rewrite, tmp_path):
 @pytest.mark.parametrize("direction", [lack, two_relus, late_step])
 def test_so_does_one_on_distances_however_its_step_is_spelled(direction, tmp_path):
     assert steps_of(Bisected(direction, slack=3), 24, tmp_path)[1] == {"leader"}
+
+
+def test_a_round_may_share_its_layer_with_a_long_sum():
+    net = Builder(40)
+    net.layer(score=net.inputs[:4], other=net.inputs)
+    threshold = net.constant(8)
+    for k in range(1, 5):
+        with net.carry("score", "other"):
+            long = net["other"][k:].sum() - 1
+            net.layer(threshold=threshold, weight=net["score"] - threshold, long=long)
+            turn = lack(net, net["weight"].sum())
+        threshold = net["threshold"] + mpq(8, 2**k) * turn
+    network = net.output(threshold, "sign", "ab")
+    assert flatten(network, relucert.Box.ball([mpq(0)] * 40, mpq(16))).loop
 
 
 def test_a_needle_beside_the_loop_is_found(tmp_path):

@@ -92,7 +92,7 @@ class RowByRow:
         self._totals, self._rounds = Totals(nodes, []), rounds
         #: Whether rows may take the step `drop`. Their copies must then be given to `tell_again`.
         self.may_drop = False
-        #: By layer and row, the steps that begin with it.
+        #: By layer and row, the steps that have it.
         self._drops: dict[tuple[int, int], list[Step]] = {}
         #: The lines of this layer's short rows.
         self._lines: dict[Signal, _Line] = {}
