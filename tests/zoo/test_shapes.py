@@ -27,6 +27,7 @@ POLARITY = INTERVALS | {"case", "pick", "each", "settle", "close", "curves"}
         ("centred_euclid_duels", 12, 2, 3, POLARITY),
         ("histogram_overlap", 33, 1000, 2, POLARITY),
         ("sparsemax", 5, 40, 3, {"leader"}),
+        ("sparsemax+duplicate", 3, 9, 2, {"leader"}),
     ],
 )
 def test_no_ball_needs_a_search(member, features, values, classes, allowed, tmp_path):

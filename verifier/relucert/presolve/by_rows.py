@@ -90,10 +90,10 @@ class RowByRow:
         #: The key of each sum's terms, with whether the sum rises with them.
         self._directions: Callable[[], Collection[object]] = set
         self._totals, self._rounds = Totals(nodes, []), rounds
-        #: Whether rows may take the step `drop`. Their copies must then be given to `tell_again`.
-        self.may_drop = False
-        #: By layer and row, the steps that have it.
-        self._drops: dict[tuple[int, int], list[Step]] = {}
+        #: Whether a row's steps may depend on its bias. Its copies must then go to `tell_again`.
+        self.may_tell_again = False
+        #: By layer and row, such steps.
+        self._unkept: dict[tuple[int, int], list[Step]] = {}
         #: The lines of this layer's short rows.
         self._lines: dict[Signal, _Line] = {}
         self._values = signals.table.values
@@ -143,17 +143,18 @@ class RowByRow:
         return found
 
     def is_a_round(self, layer: Layer, signals: Codes, rows: Indices, keys: Codes) -> bool:
-        """Of a loop, as a few of these rows show."""
+        """Or makes a loop's values, as a few of these rows show."""
         short = np.flatnonzero(keys[-1] >= 0)
         some = short[:: max(len(short) // (4 * LEAST_VALUES), 1)].tolist()
         sums = [self._sum(layer, rows.item(k), keys[:, k].tolist(), signals) for k in some]
         self._lines.clear()
-        return self._rounds.start_layer(line.terms for _, line, _ in sums)
+        terms = [line.terms for _, line, _ in sums]
+        return self._rounds.start_layer(terms) or any(map(self._rounds.is_a_value, terms))
 
     def tell_again(self, depth: int, copies: Iterable[tuple[int, int]]) -> None:
-        """Given rows with the first that is like each. Nothing is kept after a `drop`."""
-        found = ((row, self._drops.get((depth, first))) for row, first in copies)
-        if self._drops and (items := [(row, steps) for row, steps in found if steps]):
+        """Given rows with the first that is like each. Steps that depend on a bias are not kept."""
+        found = ((row, self._unkept.get((depth, first))) for row, first in copies)
+        if self._unkept and (items := [(row, steps) for row, steps in found if steps]):
             self.rewrites[depth] = sorted([*self.rewrites[depth], *items], key=itemgetter(0))
 
     def _is_plain(self, depth: int, key: list[int]) -> bool:
@@ -262,7 +263,7 @@ class RowByRow:
                 terms = kept
             else:
                 terms, kept_sum = self._rewritten(layer, signals, line, scale, shift)
-        is_hidden, repeats = depth < self._last, (depth, row) not in self._drops
+        is_hidden, repeats = depth < self._last, (depth, row) not in self._unkept
         if self._rounding is not None:
             products = self._products(*_read(layer, row, signals))
             total = terms.scaled(scale, shift)
@@ -284,19 +285,20 @@ class RowByRow:
             return (terms.key, scale < ZERO) in self._directions()
 
         def may_drop(weight: mpq, form: Form) -> bool:
-            if not (self.may_drop and depth < self._last and weight * scale > ZERO):
+            if not (self.may_tell_again and depth < self._last and weight * scale > ZERO):
                 return False
             return all(scale * end + shift <= ZERO for end in self.nodes.interval(form))
 
         (depth, row), terms = self.nodes.neuron, line.terms
         is_shared = depth == self._last or self._uses.get(terms.key, 0) > 1
         compares = partial(self._totals.compare, terms, line.neurons)
-        state, is_a_value = self._rounds.state_terms(terms), self._rounds.is_a_value(terms)
+        state = self._rounds.state_terms(terms)
+        own = shift / scale if self.may_tell_again and self._rounds.is_a_value(terms) else None
         parts = [] if state else self._parts(layer, row, signals, line)
-        known = Row(parts, is_shared, is_on, compares, is_mirrored, may_drop, state, is_a_value)
+        known = Row(parts, is_shared, is_on, compares, is_mirrored, may_drop, state, own)
         form, steps, kept_sum = self.rewriter.rewrite(terms, known)
-        if drops(steps):
-            self._drops[depth, row] = steps
+        if drops(steps) or own is not None:
+            self._unkept[depth, row] = steps
         elif line.neurons or len(terms.weights) <= _LONGEST_KEPT or kept_sum:
             # A short row may repeat with no steps of its own, so the checker must keep these.
             self.kept[line.terms.key] = form

@@ -160,7 +160,7 @@ class _Flattener:
                 known.update(zip(own[run], found, strict=True))
             else:
                 # Steps that arrays have told are one text, with no place for a copy's own.
-                self._by_rows.may_drop = lines is None
+                self._by_rows.may_tell_again = lines is None
                 given = chosen[run], keys[:, run], own[run], known
                 found = self._by_rows.signals_of(depth, layer, signals, *given)
             made += found

@@ -6,7 +6,7 @@ import weakref
 from collections.abc import Collection, Container, Sequence
 from typing import NamedTuple
 
-from relucert.model.form import NOTHING, Form
+from relucert.model.form import Form
 from relucert.model.outcome import Step
 from relucert.model.rationals import ratios
 from relucert.presolve.drafts import MANY_TERMS, SHORT_FORM, Draft, opening
@@ -59,8 +59,8 @@ class Rewriter:
         self._states = States(self._nodes, self._names, self._groups)
 
     def rewrite(self, form: Form, row: Row) -> Rewritten:
-        if row.is_a_value:
-            return Rewritten(self._names.with_a_name(NOTHING, form, steps := list[Step]()), steps)
+        if row.value_shift is not None:
+            return Rewritten(*self._states.named_value(form, row.value_shift))
         if row.state_terms:
             return Rewritten(*self._states.rewritten(form, row.state_terms))
         if len(form.weights) <= SHORT_FORM and not self._may_change(form.variables):

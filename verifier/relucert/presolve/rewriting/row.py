@@ -25,5 +25,5 @@ class Row(NamedTuple):
     may_drop: Callable[[mpq, Form], bool] = lambda _weight, _form: False
     #: If it is in a round of a loop, the number of its last terms that are the state.
     state_terms: int = 0
-    #: Whether it is one of a loop's values, which needs a name however short it is.
-    is_a_value: bool = False
+    #: If it is one of a loop's values, the constant that goes with its terms.
+    value_shift: mpq | None = None

@@ -1,5 +1,7 @@
 """In a round of a loop, all rows take the state's own steps, and so read one variable for it."""
 
+from gmpy2 import mpq
+
 from relucert.model.form import NOTHING, Form
 from relucert.model.outcome import Step
 from relucert.model.rationals import ONE
@@ -32,6 +34,12 @@ class States:
             self._named[key] = self._with_a_name(draft.form)
         named, scaling = self._named[key]
         return value + named, [*draft.steps, ("name", list(value.variables)), *scaling]
+
+    def named_value(self, form: Form, shift: mpq) -> tuple[Form, list[Step]]:
+        """However short it is. The name holds the constant, since two values may be multiples."""
+        draft = Draft(self._names.with_a_name(NOTHING, form, steps := list[Step]()))
+        draft.apply(renaming(self._nodes, draft.start.variables[0], Form(shift)))
+        return draft.form, steps + draft.steps
 
     def _with_a_name(self, state: Form) -> tuple[Form, list[Step]]:
         """It takes the earlier state's scale, or scales would multiply from round to round."""
