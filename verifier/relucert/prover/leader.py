@@ -13,7 +13,7 @@ from relucert.formats.proof import Loop
 from relucert.model.form import Conjunction, Form
 from relucert.model.outcome import Step
 from relucert.model.rationals import ZERO, doubles, from_double, nearest_float
-from relucert.model.values import Floats
+from relucert.model.values import Codes, Floats, Indices
 from relucert.presolve.enclosure_constants import LANES
 from relucert.presolve.enclosures import Encloser, trusted
 from relucert.presolve.ranges import Ranges, opened_sums
@@ -44,32 +44,21 @@ class Leader:
         last_readers[self._slots] = len(forms)
 
         moving = np.setdiff1d(np.flatnonzero(self._moves), self._slots)
-        stages = np.searchsorted(states, moving)
-        starts = np.searchsorted(stages, np.arange(len(states) + 2))
-        is_brief = last_readers[moving] <= np.append(states, len(forms) - 1)[stages]
-        # A lag that only its own stage reads takes a row that the next stage uses again.
-        rows, brief = np.zeros(len(forms), np.int32), np.diff(starts).max()
-        lasting = np.setdiff1d(np.flatnonzero(last_readers), moving[is_brief])
-        rows[moving] = np.arange(len(moving)) - starts[stages]
-        rows[lasting] = brief + np.arange(len(lasting))
+        starts, rows, lasting = _layout(moving, states, last_readers)
         nodes = np.zeros(len(moving), NODE)
         nodes["first"], nodes["second"], _ = forms[moving].T
         nodes["drift"], nodes["row"] = drifts[moving], rows[moving]
-        nodes["needs_joining"] = ~is_brief & (stages < len(states))
+        nodes["needs_joining"] = np.isin(moving, lasting) & (moving <= states[-1])
+        by_row = np.zeros(rows.max() + 1)
+        by_row[rows[lasting]] = drifts[lasting]
 
-        self._still = lasting[~self._moves[lasting]], rows[lasting[~self._moves[lasting]]]
+        still = lasting[~self._moves[lasting]]
+        self._still, self._rows = (still, rows[still]), rows.take(graph.slots)
         self._scores = rows[self._slots], weights, _floats([s.constant for s in loop.scores])
-        self._rows = rows.take(graph.slots)
         #: Both ends of each row's lag, and last those of the leader's range.
-        self._lags = np.zeros((2, brief + len(lasting) + 1, LANES))
-        by_row = np.append(np.zeros(brief), drifts[lasting])
-        sides = *table[:2], self._rows, *table[3:6]
-        self._graph = (
-            sides,
-            by_row,
-            nodes,
-            (starts, np.append(len(by_row), rows[states]), _cuts(loop)),
-        )
+        self._lags = np.zeros((2, len(by_row) + 1, LANES))
+        stages = starts, np.append(len(by_row), rows[states]), _cuts(loop)
+        self._graph = (*table[:2], self._rows, *table[3:6]), by_row, nodes, stages
 
     @np.errstate(all="ignore")
     def close(self, ranges: Ranges, cases: Sequence[Conjunction]) -> tuple[mpq, Step] | None:
@@ -113,6 +102,23 @@ class Leader:
         variables = np.array([v for form in forms for v in form.variables], np.int32)
         weights = _floats([weight for form in forms for weight in form.weights])
         return starts, variables, self._rows, starts, weights, _floats([f.constant for f in forms])
+
+
+def _layout(
+    moving: Indices, states: Codes, last_readers: Indices
+) -> tuple[Indices, Codes, Indices]:
+    """Where each stage starts among the moving slots, each slot's row, and the slots that keep one.
+
+    A lag that only its own stage reads takes a row that the next stage uses again.
+    """
+    stages = np.searchsorted(states, moving)
+    starts = np.searchsorted(stages, np.arange(len(states) + 2))
+    is_brief = last_readers[moving] <= np.append(states, len(last_readers) - 1)[stages]
+    lasting = np.setdiff1d(np.flatnonzero(last_readers), moving[is_brief])
+    rows = np.zeros(len(last_readers), np.int32)
+    rows[moving] = np.arange(len(moving)) - starts[stages]
+    rows[lasting] = np.diff(starts).max() + np.arange(len(lasting))
+    return starts, rows, lasting
 
 
 def _cuts(loop: Loop) -> Floats:
