@@ -9,7 +9,9 @@ import relucert
 from benchmarks.zoo import construction
 from benchmarks.zoo.member import Member, by_class, offsets
 from relucert import Builder, absolute, maximum
+from relucert.model.form import Inequality
 from relucert.presolve.flatten import flatten
+from support.boxes import prover_for
 
 DIGITS = relucert.load_data("digits")
 pytestmark = pytest.mark.usefixtures("no_pages", "in_process")
@@ -82,6 +84,27 @@ def test_a_round_may_share_its_layer_with_a_long_sum():
         threshold = net["threshold"] + mpq(8, 2**k) * turn
     network = net.output(threshold, "sign", "ab")
     assert flatten(network, relucert.Box.ball([mpq(0)] * 40, mpq(16))).loop
+
+
+@pytest.mark.parametrize(("rival", "holds"), [(1, True), (8, False)])
+def test_every_score_that_may_lead_is_followed(rival, holds):
+    """The threshold ends near the largest input. At the centre, that is always the first."""
+    net, mass = Builder(4), mpq(1, 8)
+    net.layer(score=net.inputs)
+    threshold = net.constant(8)
+    for k in range(1, 7):
+        with net.carry("score"):
+            net.layer(threshold=threshold, weight=net["score"] - threshold)
+            turn = lack(net, net["weight"].sum() / mass)
+        threshold = net["threshold"] + mpq(8, 2**k) * turn
+    network = net.output(net["score"][0] + 1 - threshold, "sign", "ab")
+    box = relucert.Box(tuple(map(mpq, (5, 0, 0, 0))), tuple(map(mpq, (9, rival, 1, 1))))
+    (least,) = network.evaluate(tuple(map(mpq, (5, rival, 0, 0))))
+    prover = prover_for(network, [relucert.Box.ball([mpq(8)] * 4, mpq(8))])
+    (ranges,) = prover.ranges([box], "queries")
+    found = prover.leader.close(ranges, [(Inequality(prover.graph.outputs[0]),)])
+    assert (least > 0) == holds == (found is not None)
+    assert not holds or 0 < found[0] <= least
 
 
 def test_a_needle_beside_the_loop_is_found(tmp_path):
