@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from gmpy2 import mpq
 
 from relucert.model.query import Box
 from relucert.model.rationals import doubles
@@ -101,6 +102,10 @@ def outward(near: Floats, is_zero: Any, top: int) -> Floats:
 def trusted(near: Floats, is_zero: Any) -> Floats:
     """NaN for each weight whose products could underflow or overflow."""
     return np.where(is_zero | ((abs(near) > TINY) & (abs(near) < 1 / TINY)), near, np.nan)
+
+
+def trusted_doubles(numbers: Sequence[mpq]) -> Floats:
+    return trusted(doubles(numbers), np.array([not number for number in numbers], np.bool_))
 
 
 def _aligned(shape: tuple[int, ...], kind: type) -> Any:

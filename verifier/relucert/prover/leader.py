@@ -15,7 +15,7 @@ from relucert.model.outcome import Step
 from relucert.model.rationals import ZERO, doubles, from_double, nearest_float
 from relucert.model.values import Codes, Floats, Indices
 from relucert.presolve.enclosure_constants import LANES
-from relucert.presolve.enclosures import Encloser, trusted
+from relucert.presolve.enclosures import Encloser, trusted_doubles
 from relucert.presolve.ranges import Ranges, opened_sums
 from relucert.prover.leaves import FloatForms, Rows
 
@@ -33,10 +33,13 @@ class Leader:
         self._opened = [floats.row(score, opened=True) for score in loop.scores]
         self._opened_rows = Rows(self._opened)
         self._slots = graph.slots.take([score.variables[0] for score in loop.scores])
-        weights = _floats([score.weights[0] for score in loop.scores])
+        weights = trusted_doubles([score.weights[0] for score in loop.scores])
         states = graph.slots.take([state.node for state in loop.states])
         drifts, self._moves = np.zeros(len(forms)), np.zeros(len(forms), np.bool_)
-        drifts[self._slots], drifts[states] = 1 / weights, _floats([s.drift for s in loop.states])
+        drifts[self._slots], drifts[states] = (
+            1 / weights,
+            trusted_doubles([s.drift for s in loop.states]),
+        )
         self._moves[self._slots] = self._moves[states] = True
         last_readers = find_drifts(forms, table, drifts, self._moves)
         goal_slots = graph.slots.take([v for form in graph.outputs for v in form.variables])
@@ -54,7 +57,11 @@ class Leader:
 
         still = lasting[~self._moves[lasting]]
         self._still, self._rows = (still, rows[still]), rows.take(graph.slots)
-        self._scores = rows[self._slots], weights, _floats([s.constant for s in loop.scores])
+        self._scores = (
+            rows[self._slots],
+            weights,
+            trusted_doubles([s.constant for s in loop.scores]),
+        )
         #: Both ends of each row's lag, and last those of the leader's range.
         self._lags = np.zeros((2, len(by_row) + 1, LANES))
         stages = starts, np.append(len(by_row), rows[states]), _cuts(loop)
@@ -100,8 +107,15 @@ class Leader:
         """As the encloser holds the sides."""
         starts = np.cumsum([0, *(len(form.weights) for form in forms)])
         variables = np.array([v for form in forms for v in form.variables], np.int32)
-        weights = _floats([weight for form in forms for weight in form.weights])
-        return starts, variables, self._rows, starts, weights, _floats([f.constant for f in forms])
+        weights = trusted_doubles([weight for form in forms for weight in form.weights])
+        return (
+            starts,
+            variables,
+            self._rows,
+            starts,
+            weights,
+            trusted_doubles([f.constant for f in forms]),
+        )
 
 
 def _layout(
@@ -130,7 +144,3 @@ def _cuts(loop: Loop) -> Floats:
     for row, own in zip(cuts, (loop.cuts, *(state.cuts for state in loop.states)), strict=True):
         row[1 : len(own) + 1] = doubles(own)
     return cuts
-
-
-def _floats(numbers: Sequence[mpq]) -> Floats:
-    return trusted(doubles(numbers), np.array([not number for number in numbers], np.bool_))

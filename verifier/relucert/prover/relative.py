@@ -13,7 +13,7 @@ from relucert.model.form import NOTHING, Form
 from relucert.model.outcome import Step
 from relucert.model.rationals import ONE, ZERO, doubles, from_double
 from relucert.model.values import Floats
-from relucert.presolve.enclosures import trusted
+from relucert.presolve.enclosures import trusted, trusted_doubles
 from relucert.presolve.ranges import Ranges
 from relucert.prover.costs import CLAIMED_SHARE
 from relucert.prover.leaves import FloatForms, Rows
@@ -44,7 +44,7 @@ class Relative:
             np.cumsum([0, *(len(terms) for _, terms in sides)]),
             np.array([place for _, terms in sides for place in terms]),
             trusted(doubles([w for _, terms in sides for w in terms.values()]), False),
-            trusted(doubles(constants), np.array([not constant for constant in constants])),
+            trusted_doubles(constants),
         )
         self._lines = Rows([floats.row(Form(ZERO, v, w), opened=True) for _, v, w in lines])
         self._is_tilted = np.array([is_tilted for is_tilted, _, _ in lines])

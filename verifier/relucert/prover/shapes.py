@@ -8,10 +8,10 @@ import numpy as np
 
 from relucert.model.deadline import watched
 from relucert.model.form import Form
-from relucert.model.rationals import ONE, ZERO, doubles, float_above, float_below
+from relucert.model.rationals import ONE, ZERO, float_above, float_below
 from relucert.model.values import Floats, Indices
 from relucert.presolve.curves import Curves, NoPolylineError, Polyline
-from relucert.presolve.enclosures import trusted
+from relucert.presolve.enclosures import trusted_doubles
 from relucert.presolve.ranges import opened_sums
 
 _SHAPES_KEPT, _NODES_KEPT = 512, 8192
@@ -154,8 +154,7 @@ class Shapes:
         bent = Form.from_terms(ZERO, {v: w for v, w in form.terms() if not self._is_affine(v)})
         line, factor = opened_sums(self.graph, form - bent), (ONE, *bent.weights)[-1]
         numbers, row = (*line.weights, line.constant, factor), np.zeros(self.graph.inputs + 2)
-        is_zero = np.array([not number for number in numbers])
-        row[[*line.variables, -2, -1]] = trusted(doubles(numbers), is_zero)
+        row[[*line.variables, -2, -1]] = trusted_doubles(numbers)
         shape, carrier = self.of(bent.scaled(ONE / factor)), None
         if len(bent.weights) == 1 and shape.rest.variables == bent.variables:
             inside = (self.graph.node(bent.variables[0]) or ())[:2]

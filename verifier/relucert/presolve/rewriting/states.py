@@ -31,18 +31,18 @@ class States:
             (own := Draft(form)).apply(*draft.changes)
             return own.form, own.steps
         if key not in self._named:
-            self._named[key] = self._with_a_name(draft.form)
+            # It takes the earlier state's scale, or scales would multiply from round to round.
+            self._named[key] = self._with_a_name(draft.form, NOTHING, unit=0)
         named, scaling = self._named[key]
         return value + named, [*draft.steps, ("name", list(value.variables)), *scaling]
 
     def named_value(self, form: Form, shift: mpq) -> tuple[Form, list[Step]]:
         """However short it is. The name holds the constant, since two values may be multiples."""
-        draft = Draft(self._names.with_a_name(NOTHING, form, steps := list[Step]()))
-        draft.apply(renaming(self._nodes, draft.start.variables[0], Form(shift)))
-        return draft.form, steps + draft.steps
+        named, steps = self._with_a_name(form, Form(shift), unit=-1)
+        return named, [("name", []), *steps]
 
-    def _with_a_name(self, state: Form) -> tuple[Form, list[Step]]:
-        """It takes the earlier state's scale, or scales would multiply from round to round."""
-        draft = Draft(self._names.with_a_name(*state.parted([]), []))
-        draft.apply(renaming(self._nodes, draft.start.variables[0], NOTHING, unit=0))
+    def _with_a_name(self, form: Form, moved: Form, unit: int) -> tuple[Form, list[Step]]:
+        """With the steps that follow `name`, which differs from row to row."""
+        draft = Draft(self._names.with_a_name(*form.parted([]), []))
+        draft.apply(renaming(self._nodes, draft.start.variables[0], moved, unit))
         return draft.form, draft.steps
