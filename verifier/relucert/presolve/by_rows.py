@@ -20,6 +20,7 @@ from relucert.model.outcome import Step
 from relucert.model.rationals import ONE, ZERO, nearest_float, ratios
 from relucert.model.values import Codes, Indices
 from relucert.presolve.drafts import SHORT_FORM
+from relucert.presolve.lookups import tabled_variables
 from relucert.presolve.node_view import KeptSum
 from relucert.presolve.nodes import Nodes
 from relucert.presolve.rewriting.groups import Signal
@@ -94,6 +95,8 @@ class RowByRow:
         self.may_tell_again = False
         #: By layer and row, such steps.
         self._unkept: dict[tuple[int, int], list[Step]] = {}
+        #: The variables that belong in the outputs' lookup sums.
+        self._tabled: Indices = np.zeros(0, np.int64)
         #: The lines of this layer's short rows.
         self._lines: dict[Signal, _Line] = {}
         self._values = signals.table.values
@@ -123,6 +126,8 @@ class RowByRow:
             if row not in dead and not self._is_plain(depth, key)
         }
         self._start_layer(sums.values(), len(dead))
+        if depth == self._last:
+            self._tabled = tabled_variables(self.nodes, [each[1].terms for each in sums.values()])
         found = []
         for text, row, key in self._watched(each):
             if is_exact or (signal := known.get(text)) is None:
@@ -241,7 +246,7 @@ class RowByRow:
         weights, rest = self._objects.take(entries.take(first)), sources != 0
         scaled = np.flatnonzero(~np.frombuffer(self.signals.is_bare, bool).take(sources[first]))
         leads = map(self.signals.leads.__getitem__, sources[first[scaled]].tolist())
-        weights[scaled] = list(map(mul, weights[scaled].tolist(), leads))
+        weights[scaled] = _shared_products(weights[scaled].tolist(), list(leads))
         rest[first] = False
         others = Form.combine(self._products(entries[rest], sources[rest]))
         return Form.packed(ZERO, variables.take(first), tuple(weights.tolist())) + others
@@ -294,8 +299,9 @@ class RowByRow:
         compares = partial(self._totals.compare, terms, line.neurons)
         state = self._rounds.state_terms(terms)
         own = shift / scale if self.may_tell_again and self._rounds.is_a_value(terms) else None
-        parts = [] if state else self._parts(layer, row, signals, line)
-        known = Row(parts, is_shared, is_on, compares, is_mirrored, may_drop, state, own)
+        beside = self._beside_tables(terms) if len(self._tabled) else None
+        parts = [] if state or beside is not None else self._parts(layer, row, signals, line)
+        known = Row(parts, is_shared, is_on, compares, is_mirrored, may_drop, state, own, beside)
         form, steps, kept_sum = self.rewriter.rewrite(terms, known)
         if drops(steps) or own is not None:
             self._unkept[depth, row] = steps
@@ -306,6 +312,10 @@ class RowByRow:
         if steps:
             self.rewrites[depth].append((row, steps))
         return form, kept_sum
+
+    def _beside_tables(self, terms: Form) -> list[int] | None:
+        others = np.flatnonzero(~np.isin(terms.variables, self._tabled))
+        return others.tolist() if len(others) + 1 < len(terms.weights) else None
 
     def _parts(self, layer: Layer, row: int, signals: Codes, line: _Line) -> list[Signal]:
         """The groups of a row's neurons that the layer only ever reads together."""
@@ -329,6 +339,13 @@ class RowByRow:
         variables = np.frombuffer(self.signals.variables, np.int32).take(sources)
         groups = self.pattern(layer.matrix).groups_of(row, np.isin(variables, relus))
         return [tuple(zip(*self._products(entries[own], sources[own]))) for own in groups]
+
+
+def _shared_products(factors: list[mpq], others: list[mpq]) -> list[mpq]:
+    """The same two objects give the same object, which keeps its hash."""
+    keys = list(zip(map(id, factors), map(id, others)))
+    products = {key: a * b for key, (a, b) in dict(zip(keys, zip(factors, others))).items()}
+    return list(map(products.__getitem__, keys))
 
 
 def _read(layer: Layer, row: int, signals: Codes | Indices) -> tuple[Codes, Any]:

@@ -1,7 +1,8 @@
 """Outward-rounded ranges of all nodes, for a batch of boxes at once."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from gmpy2 import mpq
 
 from relucert.model.query import Box
 from relucert.model.rationals import doubles
-from relucert.model.values import Floats
+from relucert.model.values import Floats, Indices
 from relucert.presolve.bulk.arrays import spans
 from relucert.presolve.enclosure_constants import ERROR, LANES, OPEN, TINY
 from relucert.presolve.graph import Graph
@@ -29,6 +30,8 @@ class Enclosure:
     high: Floats
     states: Any
     aliases: Any
+    #: Must be called before a slot is read that the pass has put off.
+    finish: Callable[[], None]
 
 
 class Buffers(NamedTuple):
@@ -41,7 +44,8 @@ class Buffers(NamedTuple):
 
 
 class Encloser:
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, late: Indices | None = None) -> None:
+        """A pass may put off the `late` slots. No other slot reads them."""
         from relucert.presolve.enclosure_loop import rarest_terms
 
         self.graph = graph
@@ -64,7 +68,10 @@ class Encloser:
         #: Each slot's forms, and their terms in floats.
         self.sides = nodes[0], forms
         readers = np.flatnonzero((graph.forms[:, 1] >= 0) & (hinges["input"] < 0)).astype(np.uint32)
-        self._arrays = *nodes, readers, forms, hinges, rarest_terms(*nodes, forms, hinges, reads)
+        rest = forms, hinges, rarest_terms(*nodes, forms, hinges, reads)
+        self._arrays = self._early_arrays = *nodes, readers, *rest
+        if late is not None:
+            self._early_arrays = *nodes, readers[~np.isin(readers, late[enough[late] == 0])], *rest
 
     def buffers(self) -> Buffers:
         shape = len(self.hull), LANES
@@ -73,22 +80,28 @@ class Encloser:
         ends[:] = self.hull.T[:, :, None]
         return Buffers(ends, states, aliases, np.zeros(shape[0], np.bool_))
 
-    def run(self, boxes: Sequence[Box], into: Buffers) -> list[Enclosure]:
+    def run(self, boxes: Sequence[Box], into: Buffers, puts_off: bool = False) -> list[Enclosure]:
         """At most LANES boxes. Spare lanes repeat the last one."""
         exact, near = map(np.array, zip(*(box.arrays for box in boxes), strict=True))
         is_zero, lanes = near == 0, np.minimum(np.arange(LANES), len(boxes) - 1)
         is_zero[is_zero] = exact[is_zero] == 0
         ends = [outward(near[:, top], is_zero[:, top], top)[lanes].T for top in (0, 1)]
-        self.run_on(np.stack(ends), into)
-        parts = *into.ends, into.states, into.aliases
-        return [Enclosure(*(part[:, lane] for part in parts)) for lane in range(len(boxes))]
+        finish = cache(partial(self.run_on, inputs := np.stack(ends), into))
+        if puts_off and self._early_arrays is not self._arrays:
+            self.run_on(inputs, into, puts_off)
+        else:
+            finish()
+        (low, high), states, aliases, _ = into
+        each = (low.T, high.T, states.T, aliases.T, [finish] * len(boxes))
+        return list(map(Enclosure, *each))
 
-    def run_on(self, ends: Floats, into: Buffers) -> None:
+    def run_on(self, ends: Floats, into: Buffers, puts_off: bool = False) -> None:
         """The inputs' ends are 2 × inputs × LANES."""
         from relucert.presolve.enclosure_loop import enclose
 
         into.ends[:, : self.graph.inputs] = ends
-        enclose(self._arrays, into.ends.reshape(-1, LANES), *into[1:])
+        arrays = self._early_arrays if puts_off else self._arrays
+        enclose(arrays, into.ends.reshape(-1, LANES), *into[1:])
 
 
 @np.errstate(all="ignore")

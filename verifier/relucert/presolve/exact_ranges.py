@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from math import lcm
+from operator import mul
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from gmpy2 import mpq
@@ -11,12 +13,26 @@ from relucert.model.form import Form, Interval
 from relucert.model.rationals import ZERO, from_double
 from relucert.model.values import Codes, Indices
 from relucert.presolve.enclosure_constants import FIRST, OPEN, SECOND
+from relucert.presolve.graph import Graph
 
 if TYPE_CHECKING:
     from relucert.presolve.ranges import Ranges
 
 _TERMS_IN_A_UNIT = 20
 Terms = Iterable[tuple[int, mpq]]
+
+
+class _Sides(NamedTuple):
+    """The slots of a form's terms, and the place of each one's first side. The second follows."""
+
+    slots: Codes
+    places: Indices
+    #: For each side: its length, the slot of its only variable, and its constant times the weight.
+    lengths: Indices
+    read: Codes
+    products: Any
+    #: The products are integers over this. Those add far sooner than rationals.
+    scale: int
 
 
 class ExactRanges:
@@ -50,27 +66,17 @@ class ExactRanges:
 
     def _without_constants(self, form: Form) -> tuple[mpq, Terms]:
         """Most steps of a staircase are passed: their winners are constants, or read only a 0."""
-        graph, weights = self._ranges.graph, form.weights
-        winners = self._winners(slots := graph.slots.take(form.variables))
-        starts = graph.starts[winners]
-        lengths = np.where(winners >= 0, graph.starts[winners + 1] - starts, -1)
-        read = graph.slots[graph.variables[starts[lengths == 1]]]
-        lengths[lengths == 1] = self._winners(read) != 0
-        # Equal products are counted, not added.
-        constants = np.where(lengths == 0, graph.constants[winners], 0)
-        keys = (_first_equals(form) << 32 | constants)[constants != 0]
-        keys, counts = (part.tolist() for part in np.unique(keys, return_counts=True))
-        total, rest = form.constant, np.flatnonzero(lengths)
-        rest = rest[self._ranges.is_live(slots[rest])].tolist()
-        self._ranges.work.spend(len(weights) / _TERMS_IN_A_UNIT + len(keys) + len(rest))
-        for key, count in zip(keys, counts, strict=True):
-            total += weights[key >> 32] * graph.numbers[key & 0xFFFFFFFF] * count
-        return total, [(form.variables[k], weights[k]) for k in rest]
-
-    def _winners(self, slots: Codes) -> Codes:
-        """The forms that floats show to win, or −1. Form 0 is zero."""
-        states = self._ranges.floats.states[slots]
-        return np.where(states < OPEN, self._ranges.graph.forms[slots, states & 1], -1)
+        ranges, floats = self._ranges, self._ranges.floats
+        slots, places, lengths, read, products, scale = _sides_in(ranges.graph, form)
+        states = floats.states[slots]
+        length, inner = lengths[winners := places + (states & 1)], read[winners]
+        reads_zero = (length == 1) & (floats.low[inner] == 0) & (floats.high[inner] == 0)
+        is_constant = (states < OPEN) & ((length == 0) | reads_zero)
+        rest = np.flatnonzero(~is_constant)
+        rest = rest[ranges.is_live(slots[rest])].tolist() if len(rest) else []
+        ranges.work.spend(len(slots) / _TERMS_IN_A_UNIT + len(rest))
+        total = form.constant + mpq(sum(products[winners[is_constant]].tolist()), scale)
+        return total, [(form.variables[k], form.weights[k]) for k in rest]
 
     def compared(
         self, first: Form, second: Form, gap: Form | None
@@ -102,9 +108,18 @@ class ExactRanges:
         return found
 
 
-@lru_cache(256)
-def _first_equals(form: Form) -> Indices:
-    """For each term, the first whose weight is the same object."""
-    identities = np.fromiter(map(id, form.weights), np.uint64)
-    _, firsts, places = np.unique(identities, return_index=True, return_inverse=True)
-    return firsts[places]
+@lru_cache(1024)
+def _sides_in(graph: Graph, form: Form) -> _Sides:
+    slots = graph.slots.take(form.variables)
+    sides = graph.forms[slots, :2].ravel()
+    starts = graph.starts[sides]
+    lengths = np.where(sides >= 0, graph.starts[sides + 1] - starts, -1)
+    read, products = np.zeros(len(sides), np.int32), np.zeros(len(sides), object)
+    read[lengths == 1] = graph.slots[graph.variables[starts[lengths == 1]]]
+    own = np.flatnonzero((lengths >= 0) & (lengths <= 1) & (graph.constants[sides] != 0))
+    weights = map(form.weights.__getitem__, (own // 2).tolist())
+    constants = map(graph.numbers.__getitem__, graph.constants[sides[own]].tolist())
+    exact = list(map(mul, weights, constants))
+    scale = lcm(*{int(product.denominator) for product in exact})
+    products[own] = np.fromiter((int(product * scale) for product in exact), object)
+    return _Sides(slots, 2 * np.arange(len(slots)), lengths, read, products, scale)

@@ -54,8 +54,11 @@ def _pools(nodes: Nodes, outputs: Sequence[Form]) -> list[int]:
     found, has_mean, waiting, bends = set[int](), False, list(outputs), 0
     while waiting:
         form = waiting.pop()
+        count = len(form.weights) - bisect_left(form.variables, nodes.inputs)
+        if count > _MOST_TERMS + _MOST_BENDS:
+            return []
         terms = [(v, w) for v, w in form.terms() if v >= nodes.inputs and not _is_bend(nodes, v)]
-        bends += len(form.weights) - len(terms) - bisect_left(form.variables, nodes.inputs)
+        bends += count - len(terms)
         if len(terms) > _MOST_TERMS or bends > _MOST_BENDS:
             return []
         if len(found) > _MOST_BEFORE_A_MEAN and not has_mean:

@@ -12,7 +12,7 @@ from gmpy2 import mpq
 
 from relucert.model.deadline import Deadline
 from relucert.model.errors import InternalError
-from relucert.model.form import Assignment
+from relucert.model.form import Assignment, Form
 from relucert.model.outcome import Answer, Closed, Met, Outcome
 from relucert.model.query import Box, Point, Query
 from relucert.model.rationals import nearest_float
@@ -61,7 +61,7 @@ def box_provers(
             for at in prover.ranges(points, "points")
         ]
 
-    for position, ranges in enumerate(prover.ranges(boxes, "queries")):
+    for position, ranges in enumerate(prover.ranges(boxes, "queries", puts_off=True)):
         on_start(position)
         yield BoxProver(prover, ranges, habit, partial(lambda k: centres()[k], position))
 
@@ -98,14 +98,24 @@ class BoxProver:
     def __init__(
         self, prover: Prover, ranges: Ranges, habit: Habit, at_centre: Callable[[], Centre]
     ) -> None:
-        self.prover, self.ranges, self.box, self._habit = prover, ranges, ranges.box, habit
+        self.prover, self._ranges, self.box, self._habit = prover, ranges, ranges.box, habit
         self.level = prover.settings.presolve
         self.at_centre = at_centre
         self.outputs_at = lru_cache(2)(prover.network.evaluate)
 
+    @cached_property
+    def ranges(self) -> Ranges:
+        self._ranges.floats.finish()
+        return self._ranges
+
     @property
     def deadline(self) -> Deadline:
-        return self.ranges.work.deadline
+        return self._ranges.work.deadline
+
+    def looked_up(self, form: Form, wanted: mpq) -> mpq:
+        """A lower bound by lookups, which need no finished ranges."""
+        lookups = self.prover.lookups
+        return lookups.floor(self._ranges, form, wanted) if lookups else -inf
 
     @property
     def is_swamped(self) -> bool:

@@ -10,7 +10,7 @@ from gmpy2 import mpq
 
 from relucert.model.float_weights import holds_a_float32_point
 from relucert.model.form import Assignment
-from relucert.model.outcome import Closed, Met, Outcome
+from relucert.model.outcome import Closed, Met, Outcome, Step
 from relucert.model.query import Query
 from relucert.model.rationals import ZERO, from_double, nearest_float
 from relucert.model.results import Verdict
@@ -19,6 +19,7 @@ from relucert.model.work import OutOfWorkError
 from relucert.presolve.slice import Slice
 from relucert.prover.box_prover import BoxProver
 from relucert.prover.descent import probes, region_minimum
+from relucert.prover.lookups import LOOKUP
 from relucert.prover.routes import FEW_UNITS, FILTER, PRESOLVE
 
 # Proving that a point is the worst is harder than proving half its margin, so only try briefly.
@@ -38,6 +39,10 @@ class Goal:
     zero_is_enough: bool
     target: mpq | None = None
     exact: bool = False
+
+    @property
+    def wanted(self) -> mpq:
+        return max(self.target or ZERO, ZERO)
 
     def is_enough(self, margin: mpq) -> bool:
         return bool(margin > 0 or (self.zero_is_enough and margin == 0))
@@ -61,21 +66,34 @@ def prove_ball(box: BoxProver, query: Query, goal: Goal) -> Outcome:
     if refuter and not holds_a_float32_point(query.box):
         # "Proved" would be true of no input at all, while the rounded sample may be mislabelled.
         return Outcome(Verdict.UNKNOWN, reason="no float32 input lies in this ball; widen it")
-    floor, credit = interval_margin(box, query, goal)
+    floor, answer = _lookup_margin(box, query, goal)
+    if not goal.is_reached(floor):
+        floor, answer = _interval_margin(box, query, goal)
     if not goal.is_reached(floor) and box.is_swamped:
         box.ranges.sharpen()
-        floor, credit = interval_margin(box, query, goal)
+        floor, answer = _interval_margin(box, query, goal)
     if goal.is_reached(floor):
-        answer = Closed((("interval",),), ZERO, *credit)
         if box.level in (Presolve.NONE, Presolve.SLICE):
             return replace(box.outcome(query, box.decide(query.below(floor))), margin=floor)
         return replace(box.outcome(query, answer), margin=floor)
     return (refuter and refuter.refute(query)) or _descend(box, query, goal)
 
 
-def interval_margin(box: BoxProver, query: Query, goal: Goal) -> tuple[mpq, tuple[str, str]]:
+def _lookup_margin(box: BoxProver, query: Query, goal: Goal) -> tuple[mpq, Closed]:
+    if not (box.prover.lookups and query.cases):
+        return -math.inf, Closed()
+    wanted, least, steps = goal.wanted, math.inf, list[Step]()
+    for number, case in enumerate(query.cases):
+        least = min(least, box.looked_up(box.prover.graph.conjunction(case)[0].form, wanted))
+        if least < wanted:
+            return least, Closed()
+        steps += ("case", number), LOOKUP
+    return _rounded(least, wanted), Closed(tuple(steps), ZERO, *PRESOLVE)
+
+
+def _interval_margin(box: BoxProver, query: Query, goal: Goal) -> tuple[mpq, Closed]:
     ranges, graph = box.ranges, box.prover.graph
-    wanted, is_small = max(goal.target or ZERO, ZERO), graph.terms <= _SMALL_GRAPH
+    wanted, is_small = goal.wanted, graph.terms <= _SMALL_GRAPH
     pieces = [graph.conjunction(case)[0].form for case in query.cases]
     least, credit = math.inf, FILTER
     for bound, piece in sorted(((ranges.float_end(p), p) for p in pieces), key=itemgetter(0)):
@@ -90,7 +108,7 @@ def interval_margin(box: BoxProver, query: Query, goal: Goal) -> tuple[mpq, tupl
         least = min(least, bound)
         if least < wanted:
             break
-    return least, credit
+    return least, Closed((("interval",),), ZERO, *credit)
 
 
 def _descend(box: BoxProver, query: Query, goal: Goal) -> Outcome:

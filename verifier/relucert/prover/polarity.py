@@ -20,6 +20,7 @@ from relucert.model.values import Floats
 from relucert.presolve.drafts import SHORT_FORM
 from relucert.presolve.ranges import Ranges, opened_sums
 from relucert.prover.leaves import replaced
+from relucert.prover.lookups import LOOKUP
 from relucert.prover.prover import Prover
 from relucert.prover.separable import Separable
 from relucert.prover.tables import by_tables
@@ -61,6 +62,8 @@ class Polarity:
         """The least floor among the ends of the subtree."""
         ranges = self._ranges
         if ranges.graph.tilts.weights and (room := self._by_tilts(form)) is not None:
+            return room
+        if (room := self._by_lookups(form)) is not None:
             return room
         if not self.steps and (found := self._prover.expansion.close(ranges, form)):
             self.steps.append(found[1])
@@ -115,6 +118,8 @@ class Polarity:
         """The same after it ran out of work on this form, perhaps before any fork."""
         if self._waiting is None:
             graph, winner = self._ranges.graph, self._ranges.winner
+            if lookups := self._prover.lookups:
+                form = lookups.without_sums(self._ranges, form)
             form = opened_sums(graph, form)
             # The steps of a table are steep too.
             is_tabled = self._prover.shapes.curves.is_tabled[graph.slots[list(form.variables)]]
@@ -131,7 +136,7 @@ class Polarity:
             least = max(spreads, default=0) / _STEEPER
             steep, rest = goal.parted([k for k, spread in enumerate(spreads) if spread > least])
             floor = self._ranges.float_end(rest)
-            if steep.weights and rest.weights and floor > -math.inf:
+            if steep.weights and (rest.weights or goal not in self._suspects) and floor > -math.inf:
                 pits.append(steep + Form(floor))
         return pits
 
@@ -151,6 +156,14 @@ class Polarity:
             return max(spreads, default=0) * -nearest_float(form.weight(choice[0]))
 
         return [replaced(form, *max(sides, key=steepness))]
+
+    def _by_lookups(self, form: Form) -> mpq | None:
+        lookups = self._prover.lookups
+        least = lookups.floor(self._ranges, form) if lookups else -math.inf
+        if Inequality(form, self._strict).admits(least):
+            return None
+        self.steps.append(LOOKUP)
+        return least
 
     def _by_tilts(self, form: Form) -> mpq | None:
         """One fork may set a needle apart from the pools. A pick would upset their balance."""

@@ -20,6 +20,7 @@ from relucert.presolve.curves import Curves
 from relucert.presolve.enclosure_constants import LANES
 from relucert.presolve.enclosures import Buffers, Encloser
 from relucert.presolve.graph import Graph
+from relucert.presolve.lookups import LookupTerms, lookup_terms
 from relucert.presolve.ranges import Ranges
 from relucert.prover.expansion import Expansion
 from relucert.prover.graph_lanes import GraphLanes
@@ -27,6 +28,7 @@ from relucert.prover.graph_matrices import GraphMatrices
 from relucert.prover.kinks import Kinks
 from relucert.prover.leader import Leader
 from relucert.prover.leaves import FloatForms, Leaves
+from relucert.prover.lookups import Lookups
 from relucert.prover.protocols import FloatSolver
 from relucert.prover.relative import Relative
 from relucert.prover.shapes import Shapes
@@ -87,6 +89,14 @@ class Prover:
         return Leader(self._encloser, self._float_forms, loop) if loop else None
 
     @cached_property
+    def lookups(self) -> Lookups | None:
+        return Lookups(self.graph, self._lookup_terms) if self._lookup_terms else None
+
+    @cached_property
+    def _lookup_terms(self) -> LookupTerms | None:
+        return lookup_terms(self.graph)
+
+    @cached_property
     def _float_forms(self) -> FloatForms:
         return FloatForms(self.graph)
 
@@ -111,12 +121,17 @@ class Prover:
 
         return Shapes(Curves(self.graph, self.graph.reached[base_slots(*self._encloser.sides)]))
 
-    def ranges(self, boxes: Sequence[Box], purpose: str) -> Iterator[Ranges]:
-        """Each must be done with before the next call for the same purpose, which reuses memory."""
+    def ranges(
+        self, boxes: Sequence[Box], purpose: str, puts_off: bool = False
+    ) -> Iterator[Ranges]:
+        """Each must be done with before the next call for the same purpose, which reuses memory.
+
+        If it `puts_off` the tables' hinges, only `lookups` may use one that is not finished.
+        """
         encloser, buffers = self._encloser, self._buffers_for(purpose)
         for start in range(0, len(boxes), LANES):
             some = boxes[start : start + LANES]
-            for box, floats in zip(some, encloser.run(some, buffers), strict=True):
+            for box, floats in zip(some, encloser.run(some, buffers, puts_off), strict=True):
                 yield Ranges(encloser, box, floats, Work(Deadline(self.settings.timeout)))
 
     def lanes(self, ranges: Ranges, forms: Iterable[Form]) -> GraphLanes:
@@ -126,7 +141,7 @@ class Prover:
         """Do what no query should be charged for."""
         if "_buffers" not in vars(self):
             centre = self.graph.hull.centre
-            next(self.ranges([Box(centre, centre)], "queries"))
+            next(self.ranges([Box(centre, centre)], "queries", puts_off=bool(self.lookups)))
 
     @cached_property
     def _hull(self) -> Ranges:
@@ -139,7 +154,7 @@ class Prover:
     def _encloser(self) -> Encloser:
         frames = 1000 + _FRAMES_FOR_EACH_NODE * self.graph.depth
         sys.setrecursionlimit(max(sys.getrecursionlimit(), frames))
-        encloser = Encloser(self.graph)
+        encloser = Encloser(self.graph, self._lookup_terms.private if self._lookup_terms else None)
         release_free_memory()
         return encloser
 

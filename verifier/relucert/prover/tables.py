@@ -17,7 +17,7 @@ from relucert.presolve.curves import LEAST_IN_A_TABLE, Curves, NoPolylineError
 from relucert.presolve.enclosure_constants import FLAT
 from relucert.presolve.ranges import Ranges
 
-_WORK_FOR_A_CURVE, _WORK_FOR_A_PART, _TERMS_IN_A_UNIT = 50, 20, 20
+_WORK_FOR_A_CURVE, _WORK_FOR_A_PART, _WORK_FOR_A_TERM, _TERMS_IN_A_UNIT = 50, 20, 4, 20
 
 
 def by_tables(ranges: Ranges, curves: Curves, goal: Inequality) -> tuple[mpq, Step] | None:
@@ -61,9 +61,10 @@ def _tables(ranges: Ranges, curves: Curves, parts: list[tuple[mpq, Form]]) -> di
         is_sum = graph.forms[slots, 0] == graph.forms[slots, 1]
         with np.errstate(all="ignore"):
             varies = (high - low > FLAT * (abs(low) + abs(high))) & ~is_sum
-        for k in np.flatnonzero(varies & curves.is_tabled[slots]).tolist():
+        ranges.work.spend(
+            _WORK_FOR_A_TERM * len(own := np.flatnonzero(varies & curves.is_tabled[slots]))
+        )
+        for k in own.tolist():
             terms[bases.item(k)].append((weight * part.weights[k], Form.of(part.variables[k])))
-    tables = {
-        base: Form.combine(own) for base, own in terms.items() if len(own) >= LEAST_IN_A_TABLE
-    }
+    tables = {v: Form.combine(each) for v, each in terms.items() if len(each) >= LEAST_IN_A_TABLE}
     return {base: table for base, table in tables.items() if table.weights}

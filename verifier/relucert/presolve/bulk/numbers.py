@@ -60,6 +60,10 @@ class Numbers:
         return table.codes(self.values)[self.index]
 
     @property
+    def items(self) -> NDArray[np.object_]:
+        return self.values[self.index]
+
+    @property
     def signs(self) -> NDArray[np.int8]:
         signs: NDArray[np.int8] = (self.values > ZERO).astype(np.int8) - (self.values < ZERO)
         return signs[self.index]

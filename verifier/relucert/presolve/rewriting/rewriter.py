@@ -63,6 +63,8 @@ class Rewriter:
             return Rewritten(*self._states.named_value(form, row.value_shift))
         if row.state_terms:
             return Rewritten(*self._states.rewritten(form, row.state_terms))
+        if row.beside_tables is not None:
+            return self._with_a_lookup_sum(*form.parted(row.beside_tables), row)
         if len(form.weights) <= SHORT_FORM and not self._may_change(form.variables):
             return Rewritten(form, [])
         draft, signals = Draft(form), row.signals
@@ -91,6 +93,19 @@ class Rewriter:
             return Rewritten(new, steps)
         name = max(set(new.variables).difference(draft.terms), default=None)
         return Rewritten(new, steps, KeptSum(form, new, name))
+
+    def _with_a_lookup_sum(self, others: Form, tables: Form, row: Row) -> Rewritten:
+        """The tables get a name as they are, and it stays in sight."""
+        steps: list[Step] = []
+        draft = Draft(self._names.with_a_name(others, tables, steps))
+        name = draft.terms.keys() - others.variables
+        if others.weights:
+            self._rewrite_sum(draft, row)
+        form, steps = draft.form, steps + draft.steps
+        if len(form.weights) > SHORT_FORM:
+            places = [k for k, variable in enumerate(form.variables) if variable in name]
+            form = self._names.with_a_name(*form.parted(places), steps)
+        return Rewritten(form, steps)
 
     def _carried(self, draft: Draft, row: Row) -> Rewritten:
         """The twins' side has had its rewrites, in a layer that knew what it is compared with.

@@ -27,3 +27,5 @@ class Row(NamedTuple):
     state_terms: int = 0
     #: If it is one of a loop's values, the constant that goes with its terms.
     value_shift: mpq | None = None
+    #: If it is an output with a lookup sum, the places of its other terms.
+    beside_tables: list[int] | None = None

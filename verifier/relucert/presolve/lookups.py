@@ -1,0 +1,94 @@
+"""Finds the outputs' *lookup sums*, which add up large tables of hinges on few variables.
+
+Such a table is not worth a clip for each step, nor a pass over its hinges for each box.
+prover/lookups.py bounds it by a search among its kinks.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from relucert.model.form import Form
+from relucert.model.values import Codes, Indices
+from relucert.presolve.bulk.arrays import spans
+from relucert.presolve.nodes import Nodes
+
+if TYPE_CHECKING:
+    from relucert.presolve.graph import Graph
+
+#: Fewer cost little as clips, which serve every route.
+LEAST_HINGES = 4096
+_LEAST_FOR_A_BASE = 32
+
+
+class LookupTerms(NamedTuple):
+    """The terms of all lookup sums, one sum after the other."""
+
+    #: The sums' variables, and for each term its sum's place among them.
+    sums: Codes
+    owners: Indices
+    weights: Codes
+    #: The form Q of a term relu(Q), and Q's variable. Any other term has −1, and is its own base.
+    sides: Codes
+    bases: Codes
+    #: The slots that nothing reads but lookups.
+    private: Indices
+
+
+def _bases(sources: Codes) -> Codes:
+    """Given each hinge's variable, those that have tables."""
+    variables, counts = np.unique(sources, return_counts=True)
+    has_many = counts >= _LEAST_FOR_A_BASE
+    return variables[has_many & (counts[has_many].sum() >= LEAST_HINGES)]
+
+
+def tabled_variables(nodes: Nodes, outputs: Sequence[Form]) -> Indices:
+    """Before the outputs are rewritten, the hinges and the bases that belong in lookup sums."""
+    if sum(len(form.weights) for form in outputs) < LEAST_HINGES:
+        return np.zeros(0, np.int64)
+    relus = nodes.relus.intersection(set().union(*(form.variables for form in outputs)))
+    hinges, sources = (np.array(part, np.int32) for part in nodes.hinges_among(relus))
+    bases = [v for v in _bases(sources).tolist() if nodes.upper[v] - nodes.lower[v] < math.inf]
+    return np.append(hinges[np.isin(sources, bases)], np.array(bases, np.int64))
+
+
+def lookup_terms(graph: "Graph") -> LookupTerms | None:
+    (first, second, _), lengths = graph.forms.T, np.diff(graph.starts)
+    read = np.unique(graph.slots[[v for form in graph.outputs for v in form.variables]])
+    sums = read[(first[read] == second[read]) & (first[read] > 0)]
+    if lengths[first[sums]].sum() < LEAST_HINGES:
+        return None
+    hinge_sides, sources = _hinges(graph)
+
+    def terms_of(chosen: Codes) -> tuple[Indices, Codes]:
+        forms = first[chosen]
+        variables = graph.variables[spans(graph.starts[forms], lengths[forms])]
+        return np.repeat(np.arange(len(chosen)), lengths[forms]), graph.slots[variables]
+
+    owners, slots = terms_of(sums)
+    bases = _bases(sources[np.unique(slots[hinge_sides[slots] >= 0])])
+    if not len(sums := np.delete(sums, owners[~np.isin(sources[slots], bases)])):
+        return None
+    owners, slots = terms_of(sums)
+    weights = graph.weights[spans(graph.weight_starts[first[sums]], lengths[first[sums]])]
+    reads = np.bincount(graph.slots[graph.variables], minlength=len(first))
+    is_last = reads[sums] == 0
+    reads -= np.bincount(slots[is_last[owners]], minlength=len(first))
+    reads[read] += 1
+    private = np.append(sums[is_last], np.flatnonzero((reads == 0) & (hinge_sides >= 0)))
+    found = owners, weights, hinge_sides[slots], sources[slots], private
+    return LookupTerms(graph.reached[sums], *found)
+
+
+def _hinges(graph: "Graph") -> tuple[Codes, Codes]:
+    """By slot, as `sides` and `bases`. A hinge that is bent again is a base to a checker."""
+    pairs, lengths = graph.forms[:, :2], np.diff(graph.starts)
+    sides = pairs.max(axis=1)
+    is_hinge = (pairs.min(axis=1) == 0) & (lengths[sides] == 1)
+    maxima = pairs[pairs[:, 0] != pairs[:, 1]].ravel()
+    is_hinge[graph.slots[graph.variables[graph.starts[maxima[lengths[maxima] == 1]]]]] = False
+    sources = graph.reached.copy()
+    sources[is_hinge] = graph.variables[graph.starts[sides[is_hinge]]]
+    return np.where(is_hinge, sides, -1), sources
