@@ -1,6 +1,5 @@
 """Networks on which intervals are loose because two terms depend on one value."""
 
-import json
 from collections import Counter
 from itertools import product
 
@@ -15,16 +14,8 @@ from relucert.model.form import Inequality
 from relucert.prover.polarity import Polarity
 from relucert.prover.routes import Routes
 from relucert.prover.tables import by_tables
-from support.boxes import prover_for
+from support.boxes import checked_steps, prover_for
 from support.certificates import constraint, network, query, write
-
-
-def checked_steps(folder, data, **options):
-    """Of a run that is proved and checked."""
-    run = relucert.certify(data, jobs=1, out=folder, **options)
-    assert run.verdict == relucert.check(folder).verdict == "proved"
-    lines = map(json.loads, (folder / "proof.jsonl").read_text().splitlines())
-    return [step for line in lines for step in line.get("steps", ())]
 
 
 def names_of(data, name, folder):

@@ -1,8 +1,8 @@
 """Writes proof.jsonl, as docs/certificate.md specifies it."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import chain, groupby
+from collections.abc import Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -76,12 +76,18 @@ def write_proof(
             stream.write(line.encode() + b"\n")
 
 
-def spelled_rewrites(rows: Iterable[Rewritten]) -> str:
-    runs = groupby(rows, lambda item: isinstance(item, str))
-    parts = (
-        ",".join(map(str, run)) if is_text else _spelled([*run])[1:-1] for is_text, run in runs
-    )
-    return f"[{','.join(parts)}]"
+def spelled_rewrites(rows: Sequence[Rewritten]) -> str:
+    """Rows share most of their steps, and each is spelled once."""
+    texts: dict[int, str] = {}
+
+    def spelled(row: int, steps: Sequence[Step]) -> str:
+        keys = list(map(id, steps))
+        texts.update(
+            (key, _spelled(step)) for key, step in zip(keys, steps, strict=True) if key not in texts
+        )
+        return f"[{row},[{','.join(map(texts.__getitem__, keys))}]]"
+
+    return f"[{','.join(item if isinstance(item, str) else spelled(*item) for item in rows)}]"
 
 
 def _line(fields: Fields) -> str:

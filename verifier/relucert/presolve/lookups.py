@@ -68,7 +68,7 @@ def lookup_terms(graph: "Graph") -> LookupTerms | None:
         return np.repeat(np.arange(len(chosen)), lengths[forms]), graph.slots[variables]
 
     owners, slots = terms_of(sums)
-    bases = _bases(sources[np.unique(slots[hinge_sides[slots] >= 0])])
+    bases = _bases(sources[(np.bincount(slots, minlength=len(first)) > 0) & (hinge_sides >= 0)])
     if not len(sums := np.delete(sums, owners[~np.isin(sources[slots], bases)])):
         return None
     owners, slots = terms_of(sums)

@@ -6,6 +6,7 @@ from operator import neg
 from typing import Any, NamedTuple
 
 import numpy as np
+from gmpy2 import mpq
 
 from relucert.model.rationals import ONE, ZERO, doubles
 from relucert.model.values import Floats, Indices, ValueTable
@@ -15,10 +16,10 @@ from relucert.presolve.lookups import LookupTerms
 
 
 class _Bends(NamedTuple):
-    """Each term is slope·(v − kink) + change·relu(v − kink). A kink is known by its place."""
+    """Each term is 0 at its kink, and has a slope on either side. A kink is known by its place."""
 
-    slopes: Numbers
-    changes: Numbers
+    lefts: Numbers
+    rights: Numbers
     places: Indices
 
 
@@ -35,7 +36,7 @@ class Tables:
         self.base_of, counts = bases[firsts], np.bincount(owners[firsts])
         self.of_sums = list(starmap(slice, pairwise([0, *np.cumsum(counts).tolist()])))
         starts = np.append(firsts, len(order))
-        values = self._add_up(starts, self.kinks[places], bends.slopes[order], bends.changes[order])
+        values = self._add_up(starts, self.kinks[places], bends.lefts[order], bends.rights[order])
         codes = (distinct := ValueTable(())).codes(values)
         order = np.argsort(levels := np.fromiter(distinct.values, object), kind="stable")
         self._levels, ranks = levels[order], np.argsort(order).astype(np.int32)[codes]
@@ -55,26 +56,27 @@ class Tables:
             order[start:end] = order[start:end][np.argsort(kinks[order[start:end]], kind="stable")]
         self.kinks = kinks[order]
         self._near = _by_base(of_kinks[order], doubles(self.kinks))
-        # With r < 0, relu(r·z) is r·z + |r|·relu(z).
         weights = Numbers.among(graph.numbers, terms.weights)
-        slopes = weights * rates.replaced(~is_line & (rates.signs > 0), ZERO)[own]
-        changes = weights * rates.mapped(abs).replaced(is_line, ZERO)[own]
-        return _Bends(slopes, changes, np.argsort(order)[own])
+        left, right = (rates.replaced(~is_line & (rates.signs == s), ZERO) for s in (1, -1))
+        return _Bends(weights * left[own], weights * right[own], np.argsort(order)[own])
 
-    def _add_up(self, starts: Indices, kinks: Any, slopes: Numbers, changes: Numbers) -> Any:
+    def _add_up(self, starts: Indices, kinks: Any, lefts: Numbers, rights: Numbers) -> Any:
         """Gives the corners' values. Corner c of table t lies after the piece c + t."""
         self._slopes, values = np.empty(len(kinks) + len(starts) - 1, object), np.empty_like(kinks)
-        own_slopes, is_sloped, steps = slopes.items, slopes.signs != 0, changes.items
+        changes = rights.combined(np.subtract, lefts).items
+        slopes, are_on = (lefts.items, rights.items), (lefts.signs != 0, rights.signs != 0)
         for table, (start, end) in enumerate(pairwise(starts.tolist())):
-            own, lines = kinks[start:end], start + np.flatnonzero(is_sloped[start:end])
-            pieces = self._slopes[start + table : end + table + 1]
-            pieces[:] = np.cumsum([sum(own_slopes[lines], ZERO), *steps[start:end]])
+            # At the end where fewer terms are on, both the slope and the value are short sums.
+            on = [start + np.flatnonzero(is_on[start:end]) for is_on in are_on]
+            at = -1 if len(on[1]) < len(on[0]) else 0
+            own, rates = kinks[start:end], slopes[at][on[at]]
+            pieces = _running(changes[start:end], at, sum(rates, ZERO))
             pieces[~(is_steep := pieces.astype(bool))] = ZERO
-            # Flat pieces take no arithmetic.
             steep = np.flatnonzero(is_steep[1:-1])
-            first = sum(own_slopes[lines] * (own[0] - kinks[lines]), ZERO)
-            levels = np.cumsum([first, *(pieces[steep + 1] * (own[steep + 1] - own[steep]))])
+            rises = pieces[steep + 1] * (own[steep + 1] - own[steep])
+            levels = _running(rises, at, sum(rates * (own[at] - kinks[on[at]]), ZERO))
             values[start:end] = levels[np.cumsum(is_steep[:-1]) - is_steep[0]]
+            self._slopes[start + table : end + table + 1] = pieces
         self._is_steep = self._slopes.astype(bool)
         return values
 
@@ -104,6 +106,12 @@ class Tables:
                 extremes[0, own] = np.minimum(extremes[0, own], values)
                 extremes[1, own] = np.maximum(extremes[1, own], values)
         return extremes
+
+
+def _running(steps: Any, at: int, value: mpq) -> Any:
+    """The numbers that differ by these steps, given the first (at 0) or the last (at −1)."""
+    order = slice(None, None, -1 if at else 1)
+    return (np.subtract if at else np.add).accumulate(np.append([value], steps[order]))[order]
 
 
 def _by_base(bases: Indices, values: Floats) -> Any:

@@ -74,9 +74,9 @@ class Separable:
             ends, places = np.where(rises, lows, highs), np.flatnonzero(is_narrowed)
             moved = places[ends[places] != 0].tolist()
             total += sum(form.weights[k] * from_double(ends[k]) for k in moved)
-            nodes = self._ranges.graph.reached[slots[places]].tolist()
-            items = zip(nodes, *known[2:, places].astype(int).tolist(), strict=True)
-            listed = [item if item[1] else item[0] for item in items]
+            listed = self._ranges.graph.reached[slots[places]].tolist()
+            for k in np.flatnonzero(known[2, places]).tolist():
+                listed[k] = listed[k], *known[2:, places[k]].astype(int).tolist()
         left = np.flatnonzero(~is_narrowed & (old != 0)).tolist()
         return Form.from_terms(total, {form.variables[k]: form.weights[k] for k in left}), listed
 
@@ -84,26 +84,26 @@ class Separable:
         ranges, (constants, groups) = self._ranges, goal.inside
         found = np.vstack([constants, np.zeros((2, len(is_wanted)))])
         for shape, carrier, places, rows in groups:
-            if len(own := places[chosen := is_wanted[places]]):
+            if len(own := places[chosen := np.flatnonzero(is_wanted[places])]):
                 if carrier and (side := ranges.side(carrier)) is not None:
                     found[2, own], found[3, own] = carrier, side is ranges.graph.sides(carrier)[1]
                     shape = self._shapes.of(side)
                 ranges.work.spend(len(own) + 2 * shape.size * (shape not in self._tables))
-                for ends, new in zip(found, self._enclosed(shape, rows[chosen]), strict=False):
+                for ends, new in zip(found, self._enclosed(shape, rows, chosen), strict=False):
                     np.maximum.at(ends, own, new)
         self._known[:, goal.slots[is_wanted]] = found[:, is_wanted]
 
     @np.errstate(all="ignore")
-    def _enclosed(self, shape: Shape, rows: Floats) -> tuple[Floats, Floats]:
-        """Both ends of each row's side, in outward-rounded floats."""
+    def _enclosed(self, shape: Shape, rows: Floats, chosen: Indices) -> tuple[Floats, Floats]:
+        """Both ends of each chosen row's side, in outward-rounded floats."""
         from relucert.prover.separable_loop import summed_extremes
 
         if shape not in self._tables:
             self._tables[shape] = self._table(shape)
         places, points, sizes = self._tables[shape]
-        lows, highs = summed_extremes(places, points, rows.T.copy())
+        lows, highs = summed_extremes(places, points, rows, chosen)
         # NaN or an overflow in any product shows in the size too.
-        error = (rows.shape[1] + 8) * ERROR * (abs(rows) @ sizes) + TINY
+        error = (rows.shape[1] + 8) * ERROR * (abs(rows[chosen]) @ sizes) + TINY
         low, high = lows - error, highs + error
         is_sound = np.isfinite(low) & np.isfinite(high)
         return np.where(is_sound, low, -np.inf), np.where(is_sound, high, np.inf)

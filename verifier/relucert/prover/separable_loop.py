@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from relucert.model.compiled import compiled, lesser
+from relucert.model.compiled import compiled
 from relucert.model.values import Codes, Floats, Indices
+from relucert.presolve.enclosure_constants import LANES
+from relucert.presolve.lanes import greatest, in_all, least, load, store
 
 
 @compiled
@@ -52,20 +54,30 @@ def cut_to(lines: Any, ends: Floats, rest: Floats) -> tuple[Indices, Floats]:
 
 
 @compiled
-def summed_extremes(places: Indices, points: Floats, columns: Floats) -> Floats:
-    """For each column, Σⱼ of the least and of the greatest slopeⱼ·x + factor·y over j's points.
+def summed_extremes(
+    places: Indices, points: Floats, rows: Floats, chosen: Indices
+) -> tuple[Floats, Floats]:
+    """For each chosen row, Σⱼ of the least and the greatest slopeⱼ·x + factor·y over j's points.
 
-    A column is the slopes and then the factor. The caller must allow for rounding, and for NaN.
+    A row is the slopes and then the factor. The caller must allow for rounding, and for NaN.
     """
-    factors, count = columns[-1], columns.shape[1]
-    totals, least, most = np.zeros((2, count)), np.empty(count), np.empty(count)
-    for j in range(len(places) - 1):
-        least[:], most[:], slopes = np.inf, -np.inf, columns[j]
-        for p in range(places[j], places[j + 1]):
-            x, y = points[0, p], points[1, p]
-            for r in range(count):
-                value = x * slopes[r] + y * factors[r]
-                least[r], most[r] = lesser(least[r], value), -lesser(-most[r], -value)
-        for r in range(count):
-            totals[0, r], totals[1, r] = totals[0, r] + least[r], totals[1, r] + most[r]
-    return totals
+    blocks, width = -(-len(chosen) // LANES), rows.shape[1]
+    lows, highs, columns = (
+        np.empty((blocks, LANES)),
+        np.empty((blocks, LANES)),
+        np.zeros((width, LANES)),
+    )
+    for block in range(blocks):
+        for lane, row in enumerate(chosen[block * LANES : (block + 1) * LANES]):
+            for j in range(width):
+                columns[j, lane] = rows[row, j]
+        factors, low, high = load(columns, width - 1), in_all(0), in_all(0)
+        for j in range(len(places) - 1):
+            bottom, top, slopes = in_all(np.inf), in_all(-np.inf), load(columns, j)
+            for p in range(places[j], places[j + 1]):
+                value = points[0, p] * slopes + points[1, p] * factors
+                bottom, top = least(bottom, value), greatest(top, value)
+            low, high = low + bottom, high + top
+        store(lows, block, low)
+        store(highs, block, high)
+    return lows.ravel()[: len(chosen)], highs.ravel()[: len(chosen)]

@@ -7,12 +7,13 @@ import numpy as np
 from gmpy2 import mpq
 from numpy.typing import NDArray
 
-from relucert.model.rationals import ZERO
+from relucert.model.rationals import ONE, ZERO
 from relucert.model.values import Codes, Indices, ValueTable
 from relucert.presolve.bulk.arrays import distinct
 
 # A hash takes as long as ten products, so equal results are only looked for among few.
 _ITEMS_FOR_A_HASH = 64
+_NEUTRAL: dict[object, mpq] = {np.add: ZERO, np.subtract: ZERO, np.multiply: ONE, np.divide: ONE}
 
 
 def _objects(values: Any, count: int) -> NDArray[np.object_]:
@@ -88,6 +89,8 @@ class Numbers:
         return self.values[pairs // size], other.values[pairs % size], index
 
     def combined(self, operation: Callable[[Any, Any], Any], other: "Numbers | mpq") -> "Numbers":
+        if other is _NEUTRAL.get(operation):
+            return self
         left, right, index = self.paired(other)
         return self._tidy(operation(left, right), index)
 

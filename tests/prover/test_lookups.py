@@ -1,0 +1,123 @@
+"""Large tables in the outputs, and the step `tables` with no list."""
+
+import math
+import random
+from itertools import product
+
+import numpy as np
+import pytest
+from gmpy2 import mpq
+
+import relucert
+from benchmarks.zoo import construction
+from relucert import Box, Network
+from relucert.model.form import Form
+from relucert.presolve import lookups
+from support.boxes import checked_steps, prover_for
+from support.graphs import assert_the_checker_builds_the_same
+
+pytestmark = pytest.mark.usefixtures("no_pages")
+BASES, HINGES, HULL = 3, 12, Box.ball([mpq(0)] * 3, mpq(5))
+
+
+@pytest.fixture(autouse=True)
+def _small_tables_count(monkeypatch):
+    monkeypatch.setattr(lookups, "LEAST_HINGES", 12)
+    monkeypatch.setattr(lookups, "_LEAST_FOR_A_BASE", 4)
+
+
+def random_tables(chance, nudge):
+    """Two outputs. Some hinges never bend on the hull, and some are a nudge from another."""
+    hinges = []
+    for base, _ in product(range(BASES), range(HINGES // 2)):
+        kink, sign = mpq(chance.randint(-16, 16), 3), chance.choice([1, -1])
+        heights = [chance.randint(-3, 3) for _ in range(2)]
+        if chance.random() < 0.6:
+            steps = [(kink, 1 / nudge), (kink + nudge, -1 / nudge)]
+            hinges += [(base, sign, t, [h * slope for h in heights]) for t, slope in steps]
+        else:
+            hinges += [(base, s * mpq(2, 7), kink + s, heights) for s in (sign, -sign)]
+    rows = [[rate * (j == base) for j in range(BASES)] for base, rate, _, _ in hinges]
+    shifts, weights = [-rate * t for _, rate, t, _ in hinges], [each[3] for each in hinges]
+    return hinges, Network.from_dense([(rows, shifts), (np.transpose(weights), [1, mpq(2, 3)])])
+
+
+def least(hinges, box, output, sign):
+    """The least value of a signed output, from each input's ends and kinks."""
+    total = sign * [1, mpq(2, 3)][output]
+    for base, (low, high) in enumerate(zip(box.lower, box.upper, strict=True)):
+        own = [(rate, t, w[output]) for j, rate, t, w in hinges if j == base]
+        points = [low, high, *(t for _, t, _ in own if low < t < high)]
+        total += min(sign * sum(w * max(r * (x - t), 0) for r, t, w in own) for x in points)
+    return total
+
+
+@pytest.mark.parametrize("nudge", [mpq(1, 5), mpq(1, 10**30)])
+@pytest.mark.parametrize("seed", range(6))
+def test_a_sum_has_its_exact_range(seed, nudge):
+    chance = random.Random(seed)
+    hinges, network = random_tables(chance, nudge)
+    prover = prover_for(network, [HULL])
+    near = [t + k * nudge / 2 for _, _, t, _ in hinges for k in range(-1, 4) if abs(t) < 4.5]
+    sides = [[sorted(chance.choices(near, k=2)) for _ in range(BASES)] for _ in range(24)]
+    # Some ranges are points.
+    boxes = [Box(*zip(*((a, chance.choice([a, b])) for a, b in own), strict=True)) for own in sides]
+    for box, ranges in zip(boxes, prover.ranges(boxes, "queries", puts_off=True), strict=True):
+        first, second = prover.graph.outputs
+        exact = least(hinges, box, 0, 1) + 2 * least(hinges, box, 1, -1)
+        goal = first - second.scaled(mpq(2))
+        assert prover.lookups.floor(ranges, goal, -math.inf) <= exact
+        assert prover.lookups.floor(ranges, goal, exact) == exact
+        assert prover.lookups.floor(ranges, -first, top := least(hinges, box, 0, -1)) == top
+
+
+def test_a_base_with_no_finite_range_has_clips():
+    _, network = random_tables(random.Random(0), mpq(1, 5))
+    assert prover_for(network, [Box((-math.inf,) * 3, (math.inf,) * 3)]).lookups is None
+
+
+def test_hinges_are_bounded_on_their_own_box_once_it_is_finished():
+    _, network = random_tables(random.Random(1), mpq(1, 5))
+    prover = prover_for(network, [HULL])
+    for centre in (-3, 3):
+        box = Box.ball([mpq(centre)] * BASES, mpq(1, 10))
+        (whole,), (late,) = prover.ranges([box], "all"), prover.ranges([box], "late", puts_off=True)
+        assert (late.floats.high != whole.floats.high).any()
+        late.floats.finish()
+        assert (late.floats.high == whole.floats.high).all()
+        assert (late.floats.low == whole.floats.low).all()
+
+
+@pytest.mark.parametrize("others", [1, 3, 20])
+def test_other_terms_stay_beside_the_tables(others):
+    chance = random.Random(others)
+    hinges, _ = random_tables(chance, mpq(1, 5))
+    rows = [[rate * (j == base) for j in range(BASES)] for base, rate, _, _ in hinges]
+    rows += [[chance.randint(1, 9) for _ in range(BASES)] for _ in range(others)]
+    shifts = [-rate * t for _, rate, t, _ in hinges] + [0] * others
+    weights = [each[3][0] for each in hinges] + [mpq(chance.randint(-9, 9), 99)] * others
+    network = Network.from_dense([(rows, shifts), ([weights], [0])])
+    assert_the_checker_builds_the_same(network, HULL)
+    prover, point = prover_for(network, [HULL]), (mpq(1, 3), mpq(-2), mpq(7, 5))
+    (ranges,) = prover.ranges([Box(point, point)], "queries", puts_off=True)
+    (value,), (output,) = network.evaluate(point), prover.graph.outputs
+    assert prover.lookups.floor(ranges, output - Form(value)) == 0
+
+
+def test_keys_too_long_for_doubles_are_looked_up_exactly(tmp_path):
+    chance = np.random.default_rng(0)
+    # The first features are alike in many samples, and the last ones weigh most in a key.
+    rows = np.hstack([chance.integers(0, 40, (12, 2)), chance.integers(0, 40, (2, 60))[[0, 1] * 6]])
+    rows[:, :2] = 4 * np.column_stack([np.arange(12), np.arange(12) % 3])
+    data = (rows, np.arange(12) // 2 % 3)
+    steps = checked_steps(tmp_path, data, construction=construction("kolmogorov"))
+    assert {step[0] for step in steps} == {"case", "tables"}
+    assert all(len(step) == 1 for step in steps if step[0] == "tables")
+
+
+@pytest.mark.parametrize("name", ["kolmogorov", "line", "staircase", "grid_hash"])
+def test_a_needle_beside_tables_is_found(name, tmp_path):
+    data, twin = relucert.load_data("iris").subset(range(0, 150, 4)), construction(f"{name}+needle")
+    run = relucert.certify(data, construction=twin, jobs=1, out=tmp_path)
+    assert [ball.verdict for ball in run.balls].count("proved") == len(data) - 1
+    assert run.verdict == relucert.check(tmp_path, plain=True).verdict == "refuted"
