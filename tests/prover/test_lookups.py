@@ -23,7 +23,7 @@ BASES, HINGES, HULL = 3, 12, Box.ball([mpq(0)] * 3, mpq(5))
 @pytest.fixture(autouse=True)
 def _small_tables_count(monkeypatch):
     monkeypatch.setattr(lookups, "LEAST_HINGES", 12)
-    monkeypatch.setattr(lookups, "_LEAST_FOR_A_BASE", 4)
+    monkeypatch.setattr(lookups, "_LEAST_IN_A_TABLE", 4)
 
 
 def random_tables(chance, nudge):
@@ -71,9 +71,17 @@ def test_a_sum_has_its_exact_range(seed, nudge):
         assert prover.lookups.floor(ranges, -first, top := least(hinges, box, 0, -1)) == top
 
 
-def test_a_base_with_no_finite_range_has_clips():
+def test_an_unbounded_hull_has_clips():
     _, network = random_tables(random.Random(0), mpq(1, 5))
     assert prover_for(network, [Box((-math.inf,) * 3, (math.inf,) * 3)]).lookups is None
+
+
+def test_many_small_tables_are_no_lookups():
+    """Each class has one prototype, so an input has many hinges but a sum reads few of them."""
+    rows = [[sign, 0, 0] for _ in range(20) for sign in (1, -1)]
+    shifts = [sign * mpq(k, 7) for k in range(20) for sign in (1, -1)]
+    network = Network.from_dense([(rows, shifts), (-np.eye(20, dtype=int).repeat(2, 1), [0] * 20)])
+    assert prover_for(network, [HULL]).lookups is None
 
 
 def test_hinges_are_bounded_on_their_own_box_once_it_is_finished():

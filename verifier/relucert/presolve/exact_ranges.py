@@ -72,8 +72,8 @@ class ExactRanges:
         length, inner = lengths[winners := places + (states & 1)], read[winners]
         reads_zero = (length == 1) & (floats.low[inner] == 0) & (floats.high[inner] == 0)
         is_constant = (states < OPEN) & ((length == 0) | reads_zero)
-        rest = np.flatnonzero(~is_constant)
-        rest = rest[ranges.is_live(slots[rest])].tolist() if len(rest) else []
+        others = np.flatnonzero(~is_constant)
+        rest = others[ranges.is_live(slots[others])].tolist() if len(others) else []
         ranges.work.spend(len(slots) / _TERMS_IN_A_UNIT + len(rest))
         total = form.constant + mpq(sum(products[winners[is_constant]].tolist()), scale)
         return total, [(form.variables[k], form.weights[k]) for k in rest]

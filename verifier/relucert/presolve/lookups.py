@@ -19,8 +19,9 @@ if TYPE_CHECKING:
     from relucert.presolve.graph import Graph
 
 #: Fewer cost little as clips, which serve every route.
-LEAST_HINGES = 4096
-_LEAST_FOR_A_BASE = 32
+LEAST_HINGES = 1024
+# A lookup takes as long as a pass over many hinges.
+_LEAST_IN_A_TABLE = 32
 
 
 class LookupTerms(NamedTuple):
@@ -37,21 +38,26 @@ class LookupTerms(NamedTuple):
     private: Indices
 
 
-def _bases(sources: Codes) -> Codes:
-    """Given each hinge's variable, those that have tables."""
-    variables, counts = np.unique(sources, return_counts=True)
-    has_many = counts >= _LEAST_FOR_A_BASE
-    return variables[has_many & (counts[has_many].sum() >= LEAST_HINGES)]
+def _bases(sources: Sequence[Codes]) -> Indices:
+    """Given the variables of each sum's hinges, those whose tables are large on average."""
+    counts = np.bincount(np.concatenate(sources))
+    tables = np.bincount(np.concatenate(list(map(np.unique, sources))))
+    bases = np.flatnonzero(counts >= _LEAST_IN_A_TABLE * tables.clip(1))
+    return bases if counts[bases].sum() >= LEAST_HINGES else bases[:0]
 
 
 def tabled_variables(nodes: Nodes, outputs: Sequence[Form]) -> Indices:
-    """Before the outputs are rewritten, the hinges and the bases that belong in lookup sums."""
-    if sum(len(form.weights) for form in outputs) < LEAST_HINGES:
+    """Before the outputs are rewritten, the hinges and the bases that belong in lookup sums.
+
+    An unbounded hull is for radii and slopes. Their bounds must be tight, which clips do better.
+    """
+    is_bounded = all(nodes.upper[j] - nodes.lower[j] < math.inf for j in range(nodes.inputs))
+    if not is_bounded or sum(len(form.weights) for form in outputs) < LEAST_HINGES:
         return np.zeros(0, np.int64)
-    relus = nodes.relus.intersection(set().union(*(form.variables for form in outputs)))
-    hinges, sources = (np.array(part, np.int32) for part in nodes.hinges_among(relus))
-    bases = [v for v in _bases(sources).tolist() if nodes.upper[v] - nodes.lower[v] < math.inf]
-    return np.append(hinges[np.isin(sources, bases)], np.array(bases, np.int64))
+    relus = (list(filter(nodes.relus.__contains__, form.variables)) for form in outputs)
+    each = [np.array(nodes.hinges_among(own), np.int32) for own in relus]
+    (hinges, sources), bases = np.hstack(each), _bases([own[1] for own in each])
+    return np.append(hinges[np.isin(sources, bases)], bases)
 
 
 def lookup_terms(graph: "Graph") -> LookupTerms | None:
@@ -68,7 +74,8 @@ def lookup_terms(graph: "Graph") -> LookupTerms | None:
         return np.repeat(np.arange(len(chosen)), lengths[forms]), graph.slots[variables]
 
     owners, slots = terms_of(sums)
-    bases = _bases(sources[(np.bincount(slots, minlength=len(first)) > 0) & (hinge_sides >= 0)])
+    each = np.split(slots, np.cumsum(lengths[first[sums]])[:-1])
+    bases = _bases([sources[own[hinge_sides[own] >= 0]] for own in each])
     if not len(sums := np.delete(sums, owners[~np.isin(sources[slots], bases)])):
         return None
     owners, slots = terms_of(sums)

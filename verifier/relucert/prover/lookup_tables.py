@@ -55,7 +55,7 @@ class Tables:
         for start, end in pairwise(np.cumsum([0, *np.bincount(of_kinks)]).tolist()):
             order[start:end] = order[start:end][np.argsort(kinks[order[start:end]], kind="stable")]
         self.kinks = kinks[order]
-        self._near = _by_base(of_kinks[order], doubles(self.kinks))
+        self._near = _by_base(of_kinks[order], doubles(self.kinks.tolist()))
         weights = Numbers.among(graph.numbers, terms.weights)
         left, right = (rates.replaced(~is_line & (rates.signs == s), ZERO) for s in (1, -1))
         return _Bends(weights * left[own], weights * right[own], np.argsort(order)[own])
