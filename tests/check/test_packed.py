@@ -268,6 +268,15 @@ def test_an_overflow_midway_begins_again_in_words(tmp_path):
     assert compiled(*given) == plainly(*given, FastGraph) == plainly(*given) is not None
 
 
+@pytest.mark.parametrize(("factor", "in_words"), [("2.5", False), (str(3**90), True)])
+def test_a_long_number_in_the_rewrites_spares_the_try_in_integers(tmp_path, factor, in_words):
+    net, steps = read(tmp_path, ABSOLUTE), {0: [[*LIFT[:3], factor, [], []]]}
+    with patch.object(packed, "Packed", wraps=packed.Packed) as begun:
+        found = plainly(net, LINE, {1: packed.Coded.of(steps)}, FastGraph)
+    assert found == plainly(net, LINE, {1: steps}) is not None
+    assert [call.args[2] for call in begun.call_args_list] == [in_words]
+
+
 @pytest.mark.parametrize("bits", [words.MAX_BITS // 2 - 8, words.MAX_BITS // 2])
 def test_the_longest_numbers_are_left_to_the_plain_rules(tmp_path, bits):
     net = read(tmp_path, [([[1]], [0]), ([[1]], [-1])])

@@ -13,6 +13,7 @@ from relucert_check.graph import Graph, Node
 from relucert_check.leader import Loop
 from relucert_check.relative import relative_floor
 from relucert_check.relax import Closing, Relaxation
+from relucert_check.tables import tabled_floor
 
 
 def node_range(node: Node, lower: Ends, upper: Ends) -> Range:
@@ -135,6 +136,10 @@ class Region:
 
     def is_impossible_expanded(self, goal: Constraint) -> bool:
         floor = expanded_floor(self.ranges, goal.form)
+        return bool(floor >= 0 if goal.strict else floor > 0)
+
+    def is_impossible_by_tables(self, goal: Constraint, tables: Any) -> bool:
+        floor = tabled_floor(self.ranges, goal.form, tables)
         return bool(floor >= 0 if goal.strict else floor > 0)
 
     def known_gap(self, z: int) -> Range:

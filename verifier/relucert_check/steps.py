@@ -11,7 +11,7 @@ from relucert_check.leader import confirm_leaders
 from relucert_check.parsing import end, index, items, number, point, rule_of
 from relucert_check.region import Region, Unit, delta
 from relucert_check.relax import Closing
-from relucert_check.tables import tabled_floor
+from relucert_check.tables import UNLISTED
 
 MAX_DEPTH = 5_000
 
@@ -71,6 +71,8 @@ def follow(region: Region, steps: Any) -> None:
 def _apply(task: Task, step: Any) -> Tasks:
     if isinstance(step, list) and (step[:1], len(step)) in ((["each"], 3), (["settle"], 1)):
         step = [*step, []]  # The last list may be left out.
+    elif step == ["tables"]:
+        step = [*step, UNLISTED]
     left = rule_of(step, BOX_RULES if isinstance(task, Cases) else CASE_RULES)(task, *step[1:])
     return [task for task in left if isinstance(task, Goal) or task.open]
 
@@ -220,10 +222,9 @@ def _expand(task: Goal) -> Tasks:
 
 
 def _tables(task: Goal, tables: Any) -> Tasks:
-    f, strict = task.goal
-    require(min(f.variables, default=0) >= 0, "the goal has a δ")
-    floor = tabled_floor(task.region.ranges, f, tables)
-    require(floor >= 0 if strict else floor > 0, "the goal is not impossible by the tables")
+    require(min(task.goal.form.variables, default=0) >= 0, "the goal has a δ")
+    closed = task.region.is_impossible_by_tables(task.goal, tables)
+    require(closed, "the goal is not impossible by the tables")
     return []
 
 

@@ -34,6 +34,7 @@ from relucert_check.graph import MAX_NESTING
 from relucert_check.parsing import Array, number, parse_json
 
 MAX_DIGITS = 18
+LONG_TEXT = 40  # Characters. No fraction of two short words has more.
 # Up to 8 characters as an integer, the first one lowest.
 COMMA, QUOTE, PLUS, MINUS, SLASH, EXPONENT, LEFT, RIGHT, ZERO = b',"+-/e[]0'
 NEXT_LIST, STEP, LIFTS, RAISES, NAMES, OPENS, KEEPS, LATTICES, RECALLS = (
@@ -224,6 +225,11 @@ class Coded(Mapping[int, Any]):
             return cls(json.dumps([*rows.items()], separators=(",", ":")).encode())
         except (TypeError, ValueError, RecursionError):
             raise Unfit from None
+
+    def has_long_text(self) -> bool:
+        """Whether some number is so long that it is unlikely to fit in integers."""
+        places = np.flatnonzero(self.words >= LONG)
+        return bool((self.words[places + 1] - (self.words[places] - LONG) > LONG_TEXT).any())
 
     def completed(self, ratio: Callable[[Q], list[int]]) -> Array:
         """The words, with the numbers that were left as text."""

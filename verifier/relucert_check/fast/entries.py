@@ -9,6 +9,7 @@ from relucert_check.fast.lanes import WIDTH
 from relucert_check.fast.leaves import LeafTables
 from relucert_check.fast.ranges import Passes
 from relucert_check.fast.region import FastRegion, Shared
+from relucert_check.fast.shares import shares_of
 from relucert_check.fast.tables import Unfit
 from relucert_check.forms import Box
 
@@ -25,8 +26,13 @@ def _parts(job: Job) -> int:
     return cores() if _names(job).count("relax") >= MANY_RELAXATIONS else 1
 
 
-def _needs_ranges(job: Job) -> bool:
-    return any(name not in ("relax", "split", "case", "expand") for name in _names(job))
+def _unlisted_tables(job: Job) -> int:
+    return job.steps.count(["tables"]) if isinstance(job.steps, list) else 0
+
+
+def _needs_ranges(job: Job, has_shares: bool) -> bool:
+    needy = sum(name not in ("relax", "split", "case", "expand") for name in _names(job))
+    return needy > has_shares * _unlisted_tables(job)
 
 
 def confirm(flat: Flat, jobs: list[Job], parallel: bool) -> None:
@@ -36,13 +42,16 @@ def confirm(flat: Flat, jobs: list[Job], parallel: bool) -> None:
     for job, count in zip(jobs, parts, strict=True):
         batches += [([job], part, count) for part in range(count) if count > 1]
     leaves = LeafTables(flat.graph)
+    shares = shares_of(flat) if any(map(_unlisted_tables, jobs)) else None
     by_cases: dict[int, Shared] = {}
 
     def confirm_batch(i: int) -> None:
         batch, part, count = batches[i]
         boxes = [job.box() for job in batch]
         points = [Box(job.worst, job.worst) for job in batch if job.worst is not None]
-        ranged = boxes if count == 1 and any(map(_needs_ranges, batch)) else []
+        ranged = boxes if count == 1 and any(_needs_ranges(j, bool(shares)) for j in batch) else []
+        if shares and any(map(_unlisted_tables, batch)):
+            shares.prepare(boxes)
         made = passes.run(ranged, "boxes") + passes.run(points, "points")
         ready = {(id(ranges.box.lower), id(ranges.box.upper)): ranges for ranges in made}
         if len(by_cases) > 256:
@@ -51,7 +60,7 @@ def confirm(flat: Flat, jobs: list[Job], parallel: bool) -> None:
             if id(job.cases) not in by_cases:
                 by_cases[id(job.cases)] = Shared(passes, flat.cases(job.cases), leaves)
             shared = by_cases[id(job.cases)]
-            shared.ready, shared.part, shared.parts = ready, part, count
+            shared.ready, shared.shares, shared.part, shared.parts = ready, shares, part, count
             _confirm_job(flat, job, box, shared)
 
     # An empty batch comes first, so that a long one does not keep the workers from starting.

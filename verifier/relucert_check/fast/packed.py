@@ -77,7 +77,7 @@ def arrays_of(graph: Graph) -> tuple[Array, Array]:
     """The pool and the nodes, as `scaling` reads them."""
     pool = np.array([0] * builder.NOTHING + _record(NOTHING, [0, 1]))
     table = np.zeros((0, SLOT + 1), np.int64)
-    if isinstance(nodes := graph.nodes, _Nodes):
+    if isinstance(nodes := graph.nodes, PackedNodes):
         pool, table = nodes.pool, nodes.table
         if nodes.words:
             pool, table = pool.copy(), table.copy()
@@ -101,12 +101,12 @@ def arrays_of(graph: Graph) -> tuple[Array, Array]:
 def word_ranges(graph: Graph) -> WordRanges | None:
     """If all of the graph is in words."""
     nodes = graph.nodes
-    if isinstance(nodes, _Nodes) and nodes.words and len(nodes) == len(nodes.table):
+    if isinstance(nodes, PackedNodes) and nodes.words and len(nodes) == len(nodes.table):
         return WordRanges(nodes.pool, nodes.table, nodes.words)
     return None
 
 
-class _Nodes(dict[int, Node | None]):
+class PackedNodes(dict[int, Node | None]):
     """Stands for the list of nodes: those of the table, and then the later ones."""
 
     def __init__(self, pool: Array, table: Array, words: Words | None) -> None:
@@ -151,7 +151,7 @@ class _Nodes(dict[int, Node | None]):
 class _HullEnds:
     """Stands for a list of hull ends. An end becomes a rational when it is read."""
 
-    def __init__(self, nodes: _Nodes, column: int) -> None:
+    def __init__(self, nodes: PackedNodes, column: int) -> None:
         self._item, self._number, self._column = nodes.table.item, nodes.number, column
         self._ends: list[End | None] = [None] * len(nodes.table)
         self.append = self._ends.append
@@ -174,21 +174,24 @@ class _HullEnds:
 
 def pack(hull: Box, network: Network, rewrites: Rewrites) -> "Packed | None":
     """In integers if they all fit, and else in words."""
-    size = len(network.bias) + sum(len(r.words) for r in rewrites.values() if type(r) is Coded) // 2
+    coded = [rows for rows in rewrites.values() if type(rows) is Coded]
+    size = len(network.bias) + sum(len(rows.words) for rows in coded) // 2
     with suppress(Unfit):
         with suppress(TooLong):
-            return Packed(hull, size, False).run(network, rewrites)
-        return Packed(hull, size, True).run(network, rewrites)
+            if not any(rows.has_long_text() for rows in coded):
+                return Packed(hull, size, False).run(network, rewrites)
+        longest = max(np.diff(matrix.starts).max(initial=0) for matrix in set(network.matrices))
+        return Packed(hull, size, True, longest).run(network, rewrites)
     return None
 
 
 class Packed:
     """The compiled builder's part of a graph."""
 
-    def __init__(self, hull: Box, size: int, is_long: bool) -> None:
+    def __init__(self, hull: Box, size: int, is_long: bool, longest_row: int = 0) -> None:
         """`size` is about how many forms there will be."""
         inputs, chains = len(hull.lower), min(size | 1, 2**22 - 3)
-        numbers = self.words = Words() if is_long else None
+        numbers = self.words = Words(longest_row) if is_long else None
         self._items: list[Any] = numbers.items if numbers else [None] * words.OPERATIONS
         # The reference is weak, since the collector of cycles is off.
         self._items[words.CONFIRM] = partial(Packed._confirm_cells, weakref.proxy(self))
@@ -196,7 +199,7 @@ class Packed:
         ranges = zip(*hull[:2], strict=True)
         self.nodes[:inputs, LOW:SLOT] = [_integers(ends, numbers) for ends in ranges]
         first = np.array([_record(variable(j), [0, 1, 1]) for j in range(inputs)], np.int64)
-        recent, passing = min(chains, 2**15 - 19), words.PASSING if numbers else 0
+        recent, passing = min(chains, 2**15 - 19), numbers.passing if numbers else 0
         heads = RESULTS + 4 * passing
         start = heads + chains + 2 * builder.KEY * recent
         self.sources: Array = start + first.shape[1] * np.arange(inputs)
@@ -212,7 +215,7 @@ class Packed:
         self.nodes.resize((self.pool[builder.COUNT], SLOT + 1), refcheck=False)
         self.pool.resize(self.pool[TOP], refcheck=False)
         self.terms = int(self.pool[self.nodes[graph.inputs :, : builder.GAP] + SIZE].sum())
-        self._read, self.memo = _Nodes(self.pool, self.nodes, self.words), self.memo[:0].copy()
+        self._read, self.memo = PackedNodes(self.pool, self.nodes, self.words), self.memo[:0].copy()
         ends: list[Any] = [_HullEnds(self._read, column) for column in (LOW, HIGH)]
         graph.lower, graph.upper = ends if len(self.nodes) > MANY_NODES else [e[:] for e in ends]
         graph.nodes = self._read  # type: ignore[assignment]

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from itertools import compress
-from typing import Self
+from typing import Any, Self
 
 from relucert_check.exact import End, Range
 from relucert_check.fast import kernels
@@ -14,11 +14,13 @@ from relucert_check.fast.leader import Goals
 from relucert_check.fast.leaves import LeafTables
 from relucert_check.fast.ranges import Passes, PassRanges
 from relucert_check.fast.relax import FloatRelaxation, NodesByDepth
+from relucert_check.fast.shares import Shares
 from relucert_check.fast.tables import Unfit
 from relucert_check.forms import Box, Case, Constraint, Form, variable
 from relucert_check.leader import Loop
 from relucert_check.region import Ranges, Region
 from relucert_check.relax import Closing
+from relucert_check.tables import UNLISTED
 
 MANY_LEAVES = MANY_TERMS = 16
 
@@ -32,6 +34,7 @@ class Shared:
         self.part, self.parts, self.relaxations = 0, 1, 0
         self.float_gaps, self.used_float_gaps = True, False
         self.goals: Goals | None = None  # Of the step `leader`.
+        self.shares: Shares | None = None  # Of the step `tables`.
 
     @cached_property
     def by_depth(self) -> NodesByDepth | None:
@@ -115,6 +118,14 @@ class FastRegion(Region):
         if isinstance(ranges, PassRanges) and tables.floor(self.box, goal.form, ranges) > 0:
             return True
         return super().is_impossible_expanded(goal)
+
+    def is_impossible_by_tables(self, goal: Constraint, tables: Any) -> bool:
+        if tables is UNLISTED and self.shared.shares:
+            with suppress(Unfit):
+                floor = self.shared.shares.floor(self.box, goal.form)
+                if floor >= 0 if goal.strict else floor > 0:
+                    return True
+        return super().is_impossible_by_tables(goal, tables)
 
     def known_gap(self, z: int) -> Range:
         self.shared.used_float_gaps |= isinstance(self.relaxation, FloatRelaxation)

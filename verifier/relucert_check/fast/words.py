@@ -21,15 +21,17 @@ from relucert_check.parsing import Array
 
 # From ABOVE on, an operation gives an integer and not a rational.
 PLUS, MINUS, TIMES, OVER, RATIO, ABOVE, IS_LONG, LAST, CONFIRM, OPERATIONS = range(10)
-PASSING = 2**16  # Where the lasting numbers begin. A power of two.
+PASSING = 2**16  # Where the lasting numbers begin, unless a row is long. A power of two.
 MAX_BITS = 2**17  # Longer numbers are left to the plain rules, which have the real limit.
 
 
 class Words:
-    def __init__(self) -> None:
+    def __init__(self, longest_row: int) -> None:
+        """A row's partial sums are passing results, and half of the slots may be in use."""
+        self.passing = PASSING * (4 if 4 * longest_row > PASSING else 1)
         self.items: list[Any] = [operator.add, operator.sub, operator.mul, operator.truediv, Q]
         self.items += operator.gt, lambda x, _: int(is_long(x)), lambda x, _: self.word(x)
-        self.items += [None] * (PASSING - CONFIRM)
+        self.items += [None] * (self.passing - CONFIRM)
         self._words: dict[tuple[int, int], int] = {}  # Integers hash far faster than rationals.
 
     def word(self, x: Q) -> int:
@@ -54,6 +56,6 @@ class Words:
         """By item: the numerator and the denominator, or two 0 if one is long, and the float."""
         ratios, floats = np.zeros((len(self.items), 2), np.int64), np.zeros(len(self.items))
         short = (key if key[0] < LONG > key[1] else (0, 0) for key in self._words)
-        ratios[PASSING:] = np.fromiter(chain.from_iterable(short), np.int64).reshape(-1, 2)
-        floats[PASSING:] = [*starmap(quotient, self._words)]
+        ratios[self.passing :] = np.fromiter(chain.from_iterable(short), np.int64).reshape(-1, 2)
+        floats[self.passing :] = [*starmap(quotient, self._words)]
         return ratios, floats
