@@ -315,6 +315,33 @@ def test_the_floats_stay_below(seed, monkeypatch):
             assert found == -inf or Q(found) <= BruteForce(graph, box).least_after(items, f)
 
 
+@pytest.mark.parametrize("limit", [7, 2**19])
+@pytest.mark.parametrize("seed", range(4))
+def test_sides_that_have_the_same_terms_on_an_input(seed, limit, monkeypatch):
+    """They are ±(a sum of curves) + a·x₀ + b·x₁ + c·curve, with few distinct weights."""
+    monkeypatch.setattr("relucert_check.fast.curves.MANY_READERS", 2)
+    monkeypatch.setattr("relucert_check.fast.curves.MAX_SLICES", limit)
+    random, hull = Random(seed), Box([Q(-2)] * 2, [Q(2)] * 2)
+    graph = Graph(hull)
+    graph.add(None, ZERO, ZERO)  # The rounding error that BruteForce expects.
+    ramps = [graph.relu(variable(j, Q(k), Q(1, 3))) for j in (0, 1) for k in (-1, 2)]
+    bowl = combine(Q(1, 7), zip(map(Q, (2, 1, 3, -1)), ramps, strict=True))
+    terms = [variable(graph.maximum(bowl, bowl, NOTHING)), variable(0), variable(1), ramps[0]]
+    listed = []
+    for k in range(12):
+        weights = [random.choice((ONE, -ONE, ZERO)), *random.choices((ONE, Q(-2, 3)), k=3)]
+        side = combine(Q(k, 5), zip(weights, terms, strict=True))
+        listed.append(graph.maximum(NOTHING, side, side))
+    shared = Shared(Passes(Flat(graph, hull, [*map(variable, listed)])), [], {})
+    for low in (Q(-2), Q(-1, 2), Q(1, 3)):
+        box = Box([low, -low - 1], [low + 1, -low])
+        for signs in ([ONE] * 12, [-ONE] * 12):
+            f = combine(ZERO, zip(signs, map(variable, listed), strict=True))
+            least = BruteForce(graph, box).least_after(listed, f)
+            found = FastRegion.curves.of(graph)._float_least(FastRegion(shared, box), f, listed)
+            assert least - Q(1, 10**8) < Q(found) <= least
+
+
 @pytest.mark.parametrize("reach", [Q(2), Q(10) ** 6, Q(10) ** 40, INF])
 def test_samples_that_are_cut_from_those_of_the_hull(reach):
     """The boxes end at bends, between them, and at the hull's ends."""

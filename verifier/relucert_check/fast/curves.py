@@ -14,7 +14,7 @@ import numpy as np
 from relucert_check.curves import REMEMBERED, Curves, EndOf, Span, winning_side
 from relucert_check.errors import CheckError
 from relucert_check.exact import ONE, ZERO, End, Q
-from relucert_check.fast.kernels import TINY, ULP, Forms, compiled
+from relucert_check.fast.kernels import TINY, ULP, Forms, inlined, uncounted
 from relucert_check.fast.program import Program
 from relucert_check.fast.ranges import PassRanges
 from relucert_check.fast.tables import Packer, Unfit, approximate
@@ -27,15 +27,19 @@ if TYPE_CHECKING:
 
 MANY_READERS = 16  # A sum of curves with so many is added up once for a box.
 MAX_VALUES = 2**22  # Of all curves on one box.
+MAX_SLICES = 2**19  # Of all sides.
 
 # All inputs' grids lie end to end. The variable v has its values at the grid's points from
 # `first[v]` on, in `values[starts[v]:starts[v + 1]]`. `sizes[v]` bounds the magnitudes that were
 # added up for them, and `cuts` says where each input's points begin.
 Samples = tuple[Array, Array, Array, Array, Array]  # values, starts, first, sizes, cuts
 Sampled = tuple[Array, Array, list[Q]]  # Of one input's curves: values, sizes and the grid.
+# A side's sampled terms on one input are a *slice*, which many sides may have. The side f has the
+# slices `ids[firsts[f]:firsts[f + 1]]`. Each is a form, with its input in place of a constant.
+Slices = tuple[Array, Array, Forms]  # firsts, ids, forms
 
 
-@compiled
+@uncounted
 def _add_up(forms: Forms, f: int, k: float, samples: Samples, total: Array) -> float:
     """Adds k times the sampled terms of a form to `total`, and returns their size."""
     (starts, rows, weights, _), (values, places, first, sizes, _) = forms, samples
@@ -50,16 +54,55 @@ def _add_up(forms: Forms, f: int, k: float, samples: Samples, total: Array) -> f
     return size
 
 
-@compiled
+@inlined
+def _take_extremes(total: Array, first: int, stop: int) -> tuple[float, float]:
+    """Of these places, which it leaves at 0."""
+    least = most = total[first]
+    for p in range(np.uint64(first), np.uint64(stop)):
+        least, most, total[p] = min(least, total[p]), max(most, total[p]), 0.0
+    return least, most
+
+
+@inlined
+def _by_slices(
+    slices: Slices, f: int, samples: Samples, extremes: Array, total: Array
+) -> tuple[float, float]:
+    """The extremes of a side's sampled terms, or NaN. `extremes` remembers those of each slice."""
+    (firsts, ids, (starts, rows, weights, inputs)), (values, places, first, _, cuts) = (
+        slices,
+        samples,
+    )
+    low = high = 0.0 if firsts[f] < firsts[f + 1] else np.nan
+    for i in range(np.uint64(firsts[f]), np.uint64(firsts[f + 1])):
+        s = np.uint64(ids[i])
+        if np.isnan(extremes[s, 0]):
+            begin, stop = cuts[inputs[s]], cuts[inputs[s] + 1]
+            for t in range(starts[ids[i]], starts[ids[i] + 1]):
+                source, w = np.uint64(places[rows[t]] + begin - first[rows[t]]), weights[t]
+                for p in range(np.uint64(stop - begin)):
+                    total[p] += w * values[source + p]
+            extremes[s, 0], extremes[s, 1] = _take_extremes(total, 0, stop - begin)
+        low, high = low + extremes[s, 0], high + extremes[s, 1]
+    return low, high
+
+
+@inlined
 def _bounds(
-    forms: Forms, f: int, winner: int, samples: Samples, ends: Array, total: Array
+    forms: Forms,
+    f: int,
+    winner: int,
+    samples: Samples,
+    ends: Array,
+    total: Array,
+    of_curves: tuple[float, float],
 ) -> tuple[float, float]:
     """At most least f, and at least most f, with the side `winner` in place of its node.
 
-    `total` is scratch space that is left at 0.
+    `total` is scratch space that is left at 0. `of_curves` is what `_by_slices` gave, or NaN.
     """
-    (starts, rows, weights, constants), cuts, sampled = forms, samples[4], len(samples[3])
-    low = high = size = 0.0
+    (starts, rows, weights, constants), (_, _, _, sizes, cuts) = forms, samples
+    is_known, sampled = not np.isnan(of_curves[0]), len(sizes)
+    (low, high), size = of_curves if is_known else (0.0, 0.0), 0.0
     k, has_curves = 1.0, False
     while k:
         low, high = low + k * constants[f], high + k * constants[f]
@@ -67,22 +110,20 @@ def _bounds(
         for t in range(starts[f], starts[f + 1]):
             v, w = np.int64(rows[t]) - sampled, k * weights[t]
             if v < 0:
-                count += 1
+                count, size = count + 1, size + abs(w) * sizes[rows[t]]
             elif v == winner // 2:
                 winners_weight = w
             else:
                 a, b = w * ends[v, 0], w * ends[v, 1]
                 low, high, size = low + min(a, b), high + max(a, b), size + max(abs(a), abs(b))
-        if count:
-            size, has_curves = size + _add_up(forms, f, k, samples, total), True
+        if count and not is_known:
+            _add_up(forms, f, k, samples, total)
+            has_curves = True
         f, k = winner, winners_weight  # No side reads its own node, so this happens once.
     if has_curves:
         for j in range(len(cuts) - 1):
-            least = most = total[cuts[j]]
-            for p in range(np.uint64(cuts[j] + 1), np.uint64(cuts[j + 1])):
-                least, most = min(least, total[p]), max(most, total[p])
+            least, most = _take_extremes(total, cuts[j], cuts[j + 1])
             low, high = low + least, high + most
-        total[:] = 0.0
     if not size < 2.0**600:
         return -np.inf, np.inf
     # No number passes more roundings: two sums over a grid, three forms, and the sum over inputs.
@@ -90,15 +131,23 @@ def _bounds(
     return low - error, high + error
 
 
-@compiled
+@uncounted
 def _least(
-    sides: Forms, listed: Array, places: Array, goal: Forms, samples: Samples, ends: Array
+    sides: Forms,
+    slices: Slices,
+    listed: Array,
+    places: Array,
+    goal: Forms,
+    samples: Samples,
+    extremes: Array,
+    ends: Array,
+    total: Array,
 ) -> float:
     """−∞ if an item is amiss. The node in row z of `ends` has the sides 2z and 2z + 1.
 
     `places` has each node's row or −1, and whether it reads another node through a sum.
     """
-    ends, total, last = ends.copy(), np.zeros(samples[4][-1]), -1
+    last, unknown = -1, (np.nan, np.nan)
     for i in range(0, len(listed), 3):
         if min(listed[i], listed[i + 1]) < 0 or max(listed[i], listed[i + 1]) >= len(places):
             return -np.inf
@@ -106,11 +155,33 @@ def _least(
         if z <= last or y < 0 or (y != z and places[listed[i], 1]):
             return -np.inf
         winner, last = 2 * y + listed[i + 2], z
-        low_a, high_a = _bounds(sides, 2 * z, winner, samples, ends, total)
-        low_b, high_b = _bounds(sides, 2 * z + 1, winner, samples, ends, total)
-        ends[z, 0] = max(ends[z, 0], max(low_a, low_b))
-        ends[z, 1] = min(ends[z, 1], max(high_a, high_b))
-    return _bounds(goal, 0, -1, samples, ends, total)[0]
+        low = high = -np.inf
+        for f in (2 * z, 2 * z + 1):
+            of_curves = _by_slices(slices, f, samples, extremes, total) if y == z else unknown
+            least, most = _bounds(sides, f, winner, samples, ends, total, of_curves)
+            low, high = max(low, least), max(high, most)
+        ends[z, 0], ends[z, 1] = max(ends[z, 0], low), min(ends[z, 1], high)
+    return _bounds(goal, 0, -1, samples, ends, total, unknown)[0]
+
+
+def _slices(sides: Forms, curves: list[list[int]], shared: int) -> Slices:
+    """A shared sum is in the slices of all inputs. Sides past a limit get none."""
+    inputs = [j for j, group in enumerate(curves) for _ in group]
+    terms = [*zip(sides[1].tolist(), sides[2].tolist(), strict=True)]
+    firsts, ids, known = [0], list[int](), dict[tuple[Any, ...], int]()
+    for first, stop in pairwise(sides[0].tolist()):
+        own = terms[first:stop] if len(ids) < MAX_SLICES else []
+        sums = [term for term in own if len(inputs) <= term[0] < len(inputs) + shared]
+        by_input: dict[int, list[Any]] = {j: [j, *sums] for j in range(len(curves) if sums else 0)}
+        for term in own:
+            if term[0] < len(inputs):
+                by_input.setdefault(j := inputs[term[0]], [j]).append(term)
+        ids += [known.setdefault(tuple(key), len(known)) for key in by_input.values()]
+        firsts.append(len(ids))
+    rows, weights = np.array([term for key in known for term in key[1:]]).reshape(-1, 2).T
+    starts, of_input = np.cumsum([0, *(len(key) - 1 for key in known)]), [key[0] for key in known]
+    forms = starts, rows.astype(int), weights.copy(), np.array(of_input, int)
+    return np.array(firsts), np.array(ids, int), forms
 
 
 def _sampled(span: Span, curves: list[int]) -> Sampled:
@@ -140,6 +211,21 @@ def _cut_to(span: Span, values: Array, sizes: Array, grid: list[Q]) -> Sampled:
         share = approximate((x - grid[i - 1]) / (grid[i] - grid[i - 1]))
         part[:, column] = values[:, i - 1] + share * (values[:, i] - values[:, i - 1])
     return part, sizes, [span.low, *grid[first:last], span.high]
+
+
+def _triples(region: "Region", listed: list[Any]) -> Array:
+    """z, y and the side of each item in turn. To replace z in its own sides changes nothing."""
+    if set(map(type, listed)) == {int}:
+        found = np.frombuffer(array("q", listed), np.int64).repeat(3)
+        found[2::3] = 0
+        return found
+    triples = [item if type(item) is list else (item, item, 0) for item in listed]
+    flat = list(chain.from_iterable(triples))
+    if set(map(len, triples)) != {3} or set(map(type, flat)) != {int}:
+        raise Unfit
+    for y, side in {(item[1], item[2]) for item in listed if type(item) is list}:
+        winning_side(region, y, side)
+    return np.array(flat, np.int64)
 
 
 class FloatTables:
@@ -173,6 +259,7 @@ class FloatTables:
         self.rows, self.others = {v: row for row, v in enumerate(order)}, np.array(others, int)
         self.shared = self._packed(map(self._opened, shared.values()))
         self.sides = self._packed(map(self._opened, sides))
+        self.slices = _slices(self.sides, self.curves, len(shared))
         self._goal_terms = lru_cache(maxsize=256)(self._terms)  # Most differ in the constant alone.
         self._sampled: dict[Span, Sampled] = {}
         self._on_hull, stored = {}, 0  # Cutting these is far quicker than sampling each box.
@@ -186,6 +273,8 @@ class FloatTables:
         self._box: Box | None = None
 
     def _opened(self, form: Form) -> Form:
+        if self._sums.keys().isdisjoint(form.variables):
+            return form
         return substituted(form, lambda z, _: self._sums.get(z))
 
     def _packed(self, forms: Iterable[Form]) -> Forms:
@@ -234,21 +323,16 @@ class FloatTables:
             sizes[counts.sum() + f] += _add_up(self.shared, f, 1.0, samples, total)
         return samples
 
-    def least(self, f: Form, listed: list[int], ranges: PassRanges, spans: list[Span]) -> float:
-        """At most the exact rule's least f. `listed` has z, y and the side of each item in turn."""
+    def least(self, f: Form, listed: Array, ranges: PassRanges, spans: list[Span]) -> float:
+        """At most the exact rule's least f. `listed` is from `_triples`."""
         if ranges.box is not self._box:
             self._on_box = self._samples(spans)
             self._box, self._ends = ranges.box, ranges.enclosures(self.others)
+            self._extremes = np.full((len(self.slices[2][3]), 2), np.nan)
         constant, terms = self._goal_terms(f.variables, f.weights)
         goal = *terms[:3], np.array([approximate(f.constant + constant)])
-        return _least(
-            self.sides,
-            np.frombuffer(array("q", listed), np.int64),
-            self._places,
-            goal,
-            self._on_box,
-            self._ends,
-        )
+        scratch = self._extremes, self._ends.copy(), np.zeros(self._on_box[4][-1])
+        return _least(self.sides, self.slices, listed, self._places, goal, self._on_box, *scratch)
 
 
 class FastCurves(Curves):
@@ -320,13 +404,7 @@ class FastCurves(Curves):
         return self._floats[0]
 
     def _float_least(self, region: "Region", f: Form, listed: list[Any]) -> float:
-        # To replace a node in its own sides changes nothing.
-        triples = [item if type(item) is list else (item, item, 0) for item in listed]
-        flat = list(chain.from_iterable(triples))
-        if set(map(len, triples)) != {3} or set(map(type, flat)) != {int}:
-            raise Unfit
-        for y, side in {(item[1], item[2]) for item in listed if type(item) is list}:
-            winning_side(region, y, side)
+        flat = _triples(region, listed)
         ranges, spans = region.ranges, self._spans_on(region.box)
         if not (
             spans and isinstance(ranges, PassRanges) and (floats := self._tables(ranges.program))

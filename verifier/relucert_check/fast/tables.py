@@ -42,6 +42,9 @@ def approximate(x: Q) -> float:
     return near
 
 
+_approximate_weight = lru_cache(maxsize=2**12)(approximate)
+
+
 def enclose(lower: Sequence[End], upper: Sequence[End]) -> Array:
     """A row of two floats around each range. An end that is very large becomes infinite."""
     lows, highs = (np.fromiter(map(_nearest_end, ends), float) for ends in (lower, upper))
@@ -76,7 +79,7 @@ class Packer:
         starts, rows, weights, constants = self._parts
         rows.extend(map(self._rows.__getitem__, form.variables))
         if form is not self._last[0]:  # A node's forms are often one object.
-            self._last = form, [*map(approximate, form.weights)]
+            self._last = form, [*map(_approximate_weight, form.weights)]
         weights.extend(self._last[1])
         starts.append(len(weights))
         constants.append(approximate(form.constant))
