@@ -1,7 +1,8 @@
 """A table of distinct rationals, so that arrays can hold small integers in their place."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import compress, count, repeat
+from itertools import compress, count
 from typing import Any
 
 import numpy as np
@@ -45,7 +46,7 @@ class ValueTable:
 
     def __init__(self, start: Iterable[mpq] = (ZERO,)) -> None:
         self.values: list[mpq] = list(start)
-        self._codes = dict(zip(_keys(self.values), count()))
+        self._codes = defaultdict[object, int](None, zip(_keys(self.values), count()))
 
     def __len__(self) -> int:
         """How many differ."""
@@ -62,13 +63,11 @@ class ValueTable:
         """Many take no step of Python each."""
         if len(listed := list(values)) < _MANY:
             return np.fromiter(map(self.code, listed), np.int32, len(listed))
-        keys, known = _keys(listed), self._codes
-        found = np.fromiter(map(known.get, keys, repeat(-1)), np.int32, len(keys))
-        is_new = (found < 0).tolist()
-        keys = list(compress(keys, is_new))
-        new = dict(zip(keys, compress(listed, is_new), strict=True))
-        known.update(zip(new, count(len(self.values))))
-        self.values += new.values()
-        codes = range(len(self.values) - len(new), len(self.values))
-        found[found < 0] = codes if len(new) == len(keys) else list(map(known.__getitem__, keys))
+        start = len(self.values)
+        self._codes.default_factory = count(start).__next__
+        found = np.fromiter(map(self._codes.__getitem__, _keys(listed)), np.int32, len(listed))
+        self._codes.default_factory = None
+        # Each new code is above all before it.
+        highest = np.maximum.accumulate(found.clip(start - 1))
+        self.values += compress(listed, np.diff(highest, prepend=start - 1).tolist())
         return found
