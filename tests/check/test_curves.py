@@ -342,6 +342,19 @@ def test_sides_that_have_the_same_terms_on_an_input(seed, limit, monkeypatch):
             assert least - Q(1, 10**8) < Q(found) <= least
 
 
+def test_a_winners_curves_are_added_to_those_of_the_side():
+    """z = relu(y − x₀ + 1), where y = max(3·x₀ + x₁, −5) has the winner A."""
+    graph = Graph(hull := Box([Q(-2)] * 2, [Q(2)] * 2))
+    a, b = variable(0, Q(3)).plus(variable(1)), NOTHING.shifted(Q(-5))
+    y = graph.maximum(a, b, b.plus(a, -ONE))
+    f = graph.relu(variable(y).plus(variable(0, -ONE, ONE)))
+    shared = Shared(Passes(Flat(graph, hull, [f])), [], {})
+    region, listed = FastRegion(shared, Box([ZERO] * 2, [ONE] * 2)), [[y + 1, y, 0]]
+    for sign, least in ((ONE, 1), (-ONE, -4)):
+        found = FastRegion.curves(graph)._float_least(region, f.times(sign), listed)
+        assert least - 1e-9 < found <= least
+
+
 @pytest.mark.parametrize("reach", [Q(2), Q(10) ** 6, Q(10) ** 40, INF])
 def test_samples_that_are_cut_from_those_of_the_hull(reach):
     """The boxes end at bends, between them, and at the hull's ends."""

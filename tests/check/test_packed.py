@@ -5,7 +5,7 @@ from contextlib import suppress
 from copy import deepcopy
 from dataclasses import replace
 from fractions import Fraction
-from itertools import pairwise, product
+from itertools import pairwise, permutations, product
 from math import inf
 from random import Random
 from unittest.mock import patch
@@ -413,6 +413,21 @@ def test_a_pass_gives_the_plain_ranges(tmp_path, seed, exact):
     boxes += [Box(x, x) for x in corners[:2]] + [hull]
     awkward = Box(corners[0], [x + Q(1, 3**40) for x in corners[0]])
     assert_plain_ranges(passes, [*boxes, awkward] if exact is None else boxes)
+
+
+@pytest.mark.parametrize("hair", [Q(1, 4), Q(1, 3**50)])
+def test_constant_sides_and_gaps_that_are_tighter_than_the_sides(hair):
+    """`loose` is 0, but its range is wide. The gaps lack it."""
+    graph, x = Graph(LINE), from_terms(Q(0), {0: Q(1)})
+    loose = graph.relu(x).plus(graph.relu(x.times(Q(-1))), Q(-1)).plus(x, Q(-1))
+    constants = [from_terms(c, {}) for c in (Q(0), hair, 1 - hair, 1 + hair, -1 - hair)]
+    outputs = [
+        from_terms(Q(0), {graph.maximum(a.plus(loose, i), b.plus(loose, j), b.plus(a, -1)): Q(1)})
+        for a, b in permutations([*constants, x, x.shifted(hair)], 2)
+        for i, j in ((0, 0), (3, 0), (0, 3))
+    ]
+    boxes = [Box([Q(low)], [Q(high)]) for low in range(-2, 3) for high in range(low, 3)]
+    assert_plain_ranges(Passes(Flat(graph, LINE, outputs)), boxes)
 
 
 @pytest.mark.parametrize("far", [Q(4), INF])
