@@ -5,6 +5,7 @@ and is left to the plain reader and the plain rules.
 """
 
 import json
+import re
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache, cached_property
 from typing import Any
@@ -34,7 +35,7 @@ from relucert_check.graph import MAX_NESTING
 from relucert_check.parsing import Array, number, parse_json
 
 MAX_DIGITS = 18
-LONG_TEXT = 40  # Characters. No fraction of two short words has more.
+FEW, _LONG_DIGITS = 16, re.compile(rb"[1-9][0-9]{19}")
 # Up to 8 characters as an integer, the first one lowest.
 COMMA, QUOTE, PLUS, MINUS, SLASH, EXPONENT, LEFT, RIGHT, ZERO = b',"+-/e[]0'
 NEXT_LIST, STEP, LIFTS, RAISES, NAMES, OPENS, KEEPS, LATTICES, RECALLS = (
@@ -227,9 +228,11 @@ class Coded(Mapping[int, Any]):
             raise Unfit from None
 
     def has_long_text(self) -> bool:
-        """Whether some number is so long that it is unlikely to fit in integers."""
+        """Whether one of the longest numbers is unlikely to fit in integers."""
         places = np.flatnonzero(self.words >= LONG)
-        return bool((self.words[places + 1] - (self.words[places] - LONG) > LONG_TEXT).any())
+        firsts, stops = self.words[places] - LONG, self.words[places + 1]
+        longest = np.argsort(firsts - stops)[:FEW]
+        return any(_LONG_DIGITS.search(self.text, firsts[i], stops[i]) for i in longest)
 
     def completed(self, ratio: Callable[[Q], list[int]]) -> Array:
         """The words, with the numbers that were left as text."""
