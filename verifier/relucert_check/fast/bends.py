@@ -110,6 +110,7 @@ class Table:
         firsts, values = self._at(self._offsets + ranges.low_places, ranges.lows)
         lasts, ends = self._at(self._offsets[wide] + ranges.high_places, ranges.highs)
         spans = zip(wide.tolist(), firsts[wide].tolist(), lasts.tolist(), ends, strict=True)
-        for i, first, last, end in spans:
-            values[i] = best([values[i], end, *self._at_kinks[first + 1 : last + 1]])
-        return Q(values.sum()) / self._unit
+        # What may be no integer comes last, since an integer is slow to meet a rational.
+        found = [best([*self._at_kinks[j + 1 : k + 1], values[i], end]) for i, j, k, end in spans]
+        values[wide] = 0
+        return Q(sum(found, values.sum())) / self._unit
