@@ -13,6 +13,7 @@ from benchmarks.zoo import construction
 from relucert import Box, Network
 from relucert.model.form import Form
 from relucert.presolve import lookups
+from relucert.prover.box_prover import box_provers
 from support.boxes import checked_steps, prover_for
 from support.graphs import assert_the_checker_builds_the_same
 
@@ -84,16 +85,29 @@ def test_many_small_tables_are_no_lookups():
     assert prover_for(network, [HULL]).lookups is None
 
 
-def test_hinges_are_bounded_on_their_own_box_once_it_is_finished():
+def test_routes_get_the_hinges_of_their_own_box():
     _, network = random_tables(random.Random(1), mpq(1, 5))
     prover = prover_for(network, [HULL])
     for centre in (-3, 3):
         box = Box.ball([mpq(centre)] * BASES, mpq(1, 10))
-        (whole,), (late,) = prover.ranges([box], "all"), prover.ranges([box], "late", puts_off=True)
-        assert (late.floats.high != whole.floats.high).any()
-        late.floats.finish()
-        assert (late.floats.high == whole.floats.high).all()
-        assert (late.floats.low == whole.floats.low).all()
+        (whole,), (early,) = prover.ranges([box], "all"), prover.ranges([box], "few", puts_off=True)
+        assert (early.floats.high != whole.floats.high).any()
+        (own,) = box_provers(prover, [box])
+        assert (own.ranges.floats.high == whole.floats.high).all()
+        assert (own.ranges.floats.low == whole.floats.low).all()
+
+
+def test_a_hinge_or_a_sum_that_others_read_is_not_put_off():
+    count = 16
+    hinges = ([[1, 0, 0]] * count, [mpq(k, 3) - 2 for k in range(count)])
+    bowl, alone = [1] * count, [0] * (count - 1) + [1]
+    deep = [hinges, ([bowl, bowl], [0, -20]), (np.eye(2, dtype=int), [0, 0])]
+    box = Box.ball([mpq(1)] * BASES, mpq(1, 10))
+    for network in map(Network.from_dense, (deep, [hinges, ([bowl, alone], [0, 0])])):
+        prover = prover_for(network, [HULL])
+        (whole,), (early,) = prover.ranges([box], "all"), prover.ranges([box], "few", puts_off=True)
+        assert prover.lookups
+        assert early.float_end(other := prover.graph.outputs[1]) == whole.float_end(other) > 0
 
 
 @pytest.mark.parametrize("others", [1, 3, 20])
