@@ -8,6 +8,7 @@ import numpy as np
 from gmpy2 import mpq
 
 from relucert.model.form import Form, Interval
+from relucert.model.rationals import ONE
 
 #: A node's two sides, and a form that equals their difference. A sum has one form on both sides.
 Node = tuple[Form, Form, Form]
@@ -84,6 +85,10 @@ class NodeView(ABC):
 
     @abstractmethod
     def spelling(self, name: int) -> KeptSum | None: ...
+
+    def lead_size(self, form: Form) -> mpq:
+        """1 for a constant."""
+        return abs(form.weights[-1]) if form.weights else ONE
 
     def spelled_as(self, terms: Form) -> KeptSum | None:
         return None

@@ -191,16 +191,19 @@ class Cohort(NodeView):
         return np.flatnonzero(agreed(is_deeper(bends))).tolist()
 
     def maximum(self, first: Form, second: Form, gap: Form) -> int:
-        # A side is scaled by its lead, and equal nodes are only found if all rows agree on that.
-        for side in (first, second):
-            weights = side.weights if first is second else map(abs, side.weights)
-            if len(set(weights)) > 1:
-                self.require_lead(side.variables)
         if (turn := self.turn) + 1 == TURNS_FOR_A_ROW:
             raise UnsuitedError
         self.turn += 1
         forms = np.column_stack(list(map(self.numbers, (first, second, gap))))
         return self._variable(self._pending.maximum(forms, self.places, turn))
 
+    def lead_size(self, form: Form) -> mpq:
+        """Equal nodes are only found if all rows scale a side by the same term."""
+        if len(set(map(abs, form.weights))) > 1:
+            self.require_lead(form.variables)
+        return super().lead_size(form)
+
     def sum(self, form: Form) -> int:
+        if len(set(form.weights)) > 1:
+            self.require_lead(form.variables)
         return self.maximum(form, form, NOTHING)

@@ -34,7 +34,7 @@ class Lifts:
         if (change := self._made.get(key)) is None:
             first, second, gap = self._nodes[node]
             first, second = first + moved, second + moved
-            lead = abs((first.weights or second.weights or (ONE,))[-1])
+            lead = self._nodes.lead_size(first if first.weights else second)
             lead, scale = (ONE, ONE) if lead == ONE else (lead, ONE / lead)
             if (shift := -(first if second.weights else second).constant) or lead is not ONE:
                 moved, gap, shift = moved.scaled(ONE, shift), gap.scaled(scale), scale * shift
@@ -66,10 +66,15 @@ class Lifts:
         if own_gap.key != gap.scaled(ratio).key:
             return None
         # A side that was rewritten still has its old gap.
-        if len((other - own).weights) != len((second - first).weights):
+        own_gap, gap = other - own, second - first
+        if len(own_gap.weights) != len(gap.weights):
             return None
-        side = first if ratio > ZERO else second
-        return self.lift(node, side.scaled(abs(ratio)) - own, inner=False)
+        moved = (first if ratio > ZERO else second).scaled(size := abs(ratio)) - own
+        if own_gap.key != gap.scaled(ratio).key:
+            return self.lift(node, moved, inner=False)
+        self._nodes.inherit(like, node)
+        step = "lift", node, moved.spelled(), str(ONE / size), (), ()
+        return substitution(step, node, like, size, moved)
 
     def join_kin(self, draft: Draft) -> None:
         """Rows may have moved different terms into one node. Spelled alike, the two cancel."""
