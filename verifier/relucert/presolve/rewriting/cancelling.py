@@ -59,7 +59,7 @@ def is_choice(nodes: NodeView, node: int, terms: dict[int, mpq]) -> bool:
     """Whether the form has exactly one of two sides that the node chooses between."""
     if node not in terms or not _may_cancel(nodes, node, terms):
         return False
-    if len(nodes[node][2].weights) > SHORT_FORM:
+    if not 1 < len(nodes[node][2].weights) <= SHORT_FORM:
         return False
     inside, factor = list(_kinked_terms(nodes, node)), terms[node]
     if not (ended := {v for v, w in inside if v in terms and terms[v] == -factor * w}):
