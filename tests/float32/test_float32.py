@@ -102,6 +102,16 @@ def test_iris_near_the_limit_is_refuted_in_onnxruntime():
     assert again.verdict is Verdict.PROVED
 
 
+def test_a_witness_is_reported_as_the_checker_replays_it(tmp_path, monkeypatch):
+    """Another order of addition may turn a tie into a wrong label."""
+    monkeypatch.setattr(Runtime, "run", lambda *_: (mpq(1, 2**30),))
+    network = Network.from_dense([([[0]], [0]), ([[1]], [0])], "sign", "01")
+    options = {"radius": 1, "float32": True, "jobs": 1, "out": tmp_path}
+    run = relucert.certify(([[0]], [0]), network=network, **options)
+    assert [ball.found_label for ball in run.balls] == [None]
+    assert run.verdict == relucert.check(tmp_path).verdict == "refuted"
+
+
 def test_a_possible_overflow_is_unknown():
     network = Network.from_dense([([[2**100]], [0]), ([[2**100]], [-1])], "sign", "01")
     run = relucert.certify(([[-1], [1]], [0, 1]), network=network, float32=True)

@@ -41,13 +41,15 @@ class Float32Refuter:
         points = _candidates(query.box, suspects)
         for point, outputs in zip(points.T, execute(self._network, points).T, strict=True):
             witness = tuple(map(mpq, point.tolist()))
-            if np.isfinite(outputs).all() and query.is_met(witness, [*map(mpq, outputs.tolist())]):
+            replayed = tuple(map(mpq, outputs.tolist())) if np.isfinite(outputs).all() else None
+            if replayed and query.is_met(witness, replayed):
                 real = self._runtime.run(witness)
                 if real is not None and query.is_met(witness, real):
                     return Outcome(
                         Verdict.REFUTED,
                         witness=witness,
-                        outputs=real,
+                        # The two may differ in the last bit, and only these can be checked.
+                        outputs=replayed,
                         closed_by="search",
                         confirmed_by="onnxruntime, and replay in float32",
                     )
