@@ -15,6 +15,7 @@ from relucert.model.form import NOTHING, Form, Interval, maximum_interval
 from relucert.model.query import Box
 from relucert.model.rationals import ONE, ZERO
 from relucert.model.values import Codes, ValueTable
+from relucert.presolve.bulk.arrays import groups
 from relucert.presolve.node_view import KeptSum, Node, NodeView, bent_variable, is_deeper
 
 if TYPE_CHECKING:
@@ -63,6 +64,17 @@ def _bend_of_one(constant: mpq, weight: mpq, scale: mpq, shift: mpq, *ends: mpq)
     """Images have the same few hinges on every pixel. A rational that is kept keeps its hash."""
     form = Form(constant, (0,), (weight,))
     return _bend(form, scale, shift, form.interval(ends[:1], ends[1:]))
+
+
+def _by_weight(form: Form) -> list[tuple[mpq, Any]]:
+    """The variables of each weight, if all weights are a few objects."""
+    if len(set(map(id, form.weights[:_MANY_TERMS]))) > _FEW_TERMS:
+        return []
+    identities = np.fromiter(map(id, form.weights), np.uint64)
+    kinds = groups(np.unique(identities, return_inverse=True)[1])
+    if len(kinds) * _MANY_TERMS > len(identities):
+        return []
+    return [(form.weights[own[0]], np.asarray(form.variables)[own]) for own in kinds]
 
 
 class Nodes(NodeView):
@@ -116,11 +128,11 @@ class Nodes(NodeView):
         origins[own] = min(origins[own], origins[2 * other : 2 * other + 2])
 
     def kin(self, variables: Sequence[int]) -> list[tuple[int, int]]:
-        groups = defaultdict[Sequence[int], list[int]](list)
+        alike = defaultdict[Sequence[int], list[int]](list)
         for variable in variables:
             if self.depths[variable] and not self._is_sum[variable]:
-                groups[self[variable][2].variables].append(variable)
-        few = (own for own in groups.values() if 1 < len(own) <= _FEW_TERMS)
+                alike[self[variable][2].variables].append(variable)
+        few = (own for own in alike.values() if 1 < len(own) <= _FEW_TERMS)
         return [pair for own in few for pair in combinations(own, 2)]
 
     def of_ranges(self, function: Callable[..., T], *variables: int) -> T:
@@ -136,7 +148,7 @@ class Nodes(NodeView):
 
     def _long_interval(self, form: Form) -> Interval:
         """In a long form with few weights, terms with equal ends are counted, not added."""
-        if len(form.weights) <= _MANY_TERMS or not (runs := form.few_runs()):
+        if len(form.weights) <= _MANY_TERMS or not (runs := form.few_runs() or _by_weight(form)):
             return form.interval(self.lower, self.upper)
         low = high = form.constant
         for weight, part in runs:
@@ -154,7 +166,7 @@ class Nodes(NodeView):
             places = np.flatnonzero(tally := np.bincount(codes))
             distinct, counts = places.tolist(), tally[places].tolist()
         values = map(self.table.values.__getitem__, distinct)
-        return sum(map(mul, values, counts), ZERO)
+        return sum(values if len(distinct) == len(codes) else map(mul, values, counts), ZERO)
 
     def spelling(self, name: int) -> KeptSum | None:
         return self.spellings.get(name)

@@ -97,12 +97,18 @@ class Table:
         left = by_piece(none, weights * bends.intercepts[rows]) * bends.stretch
         self._intercepts = running(left, -(jumps * kinks))
         self._slopes = running(by_piece(own * bends.scale, weights * bends.slopes[rows]), jumps)
-        self._at_kinks = (self._intercepts + self._slopes * kinks).tolist()
+        self._is_steep = self._slopes.astype(bool)
+        self._at_kinks = self._values(np.arange(len(kinks)), kinks).tolist()
+
+    def _values(self, pieces: Array, xs: Array) -> Array:
+        values, steep = self._intercepts[pieces], self._is_steep[pieces].nonzero()
+        values[steep] += self._slopes[pieces[steep]] * xs[steep]
+        return values
 
     def _at(self, keys: Array, xs: Array) -> tuple[Array, Array]:
         """The pieces that hold these points, and the values."""
         pieces = self._keys.searchsorted(keys, "right") - 1
-        return pieces, self._intercepts[pieces] + self._slopes[pieces] * xs
+        return pieces, self._values(pieces, xs)
 
     def extreme(self, ranges: Located, upper: bool) -> Q:
         """The sum of the functions' exact minima, or maxima."""

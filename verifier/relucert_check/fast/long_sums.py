@@ -31,7 +31,7 @@ def _add_limbs(
             row, side = terms[t, 0], terms[t, 1]
             low, high = ends[row, side], ends[row, 1 - side]
             size += abs(low) + abs(high) if exact[row] and states[row] != LOOSE else np.inf
-            if size < ROOM:
+            if size < ROOM and (low or high):
                 for k in range(limbs.shape[1]):
                     totals[f, 0, k] += limbs[t, k] * int(low)
                     totals[f, 1, k] += limbs[t, k] * int(high)
