@@ -137,6 +137,18 @@ def test_keys_too_long_for_doubles_are_looked_up_exactly(tmp_path):
     assert all(len(step) == 1 for step in steps if step[0] == "tables")
 
 
+def test_the_checker_is_quick_with_tables_of_fine_weights(tmp_path, monkeypatch):
+    """Such a network is not compiled for its own sake, and the plain rule reads every hinge."""
+    data = relucert.load_data("digits").subset(range(40))
+    relucert.certify(data, construction=construction("line+needle"), jobs=1, out=tmp_path)
+    monkeypatch.setattr("relucert_check.fast.engine.WORTHWHILE", 1000)
+    monkeypatch.setattr("relucert_check.fast.graph.SHORT", 1)
+    monkeypatch.setattr("relucert_check.fast.graph.MAX_DENOMINATOR", 2)
+    monkeypatch.setattr("relucert_check.region.tabled_floor", None)
+    assert '["tables"]' in (tmp_path / "proof.jsonl").read_text()
+    assert relucert.check(tmp_path).verdict == "refuted"
+
+
 @pytest.mark.parametrize("name", ["kolmogorov", "line", "staircase", "grid_hash"])
 def test_a_needle_beside_tables_is_found(name, tmp_path):
     data, twin = relucert.load_data("iris").subset(range(0, 150, 4)), construction(f"{name}+needle")

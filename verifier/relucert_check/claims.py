@@ -102,7 +102,7 @@ class Run:
             is_rounded = header.get("float32", False)
             require(not (is_rounded and "pivots" in header), "pivots would change the rounding")
         if jobs or self.proof.rewrites or header.keys() & {"tilts", "pivots", *leader.KEYS}:
-            graph = float32.Float32Graph(hull) if is_float32 else self.engine.graph(hull)
+            graph = float32.Float32Graph(hull) if is_float32 else self.engine.graph(hull, jobs)
             self.engine.confirm(self.flat(graph, hull), jobs)
 
     def established(self, total: int, proved: int, refuted: int, **more: Any) -> Established:

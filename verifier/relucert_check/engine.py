@@ -50,7 +50,7 @@ class Engine:
     def find_pair(self, codes: Array, targets: Array, least: Array, most: Array) -> Pair | None:
         return find_pair(codes, targets, least, most)
 
-    def graph(self, hull: Box) -> Graph:
+    def graph(self, hull: Box, jobs: Sequence[Job] = ()) -> Graph:
         return Graph(hull)
 
     def confirm(self, flat: Flat, jobs: list[Job]) -> None:

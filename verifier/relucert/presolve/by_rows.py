@@ -126,7 +126,8 @@ class RowByRow:
             if row not in dead and not self._is_plain(depth, key)
         }
         self._start_layer(sums.values(), len(dead))
-        if depth == self._last:
+        # After a `drop`, the checker has no quick way with tables.
+        if depth == self._last and not any(map(drops, self._unkept.values())):
             self._tabled = tabled_variables(self.nodes, [each[1].terms for each in sums.values()])
         found = []
         for text, row, key in self._watched(each):

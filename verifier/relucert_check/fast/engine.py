@@ -52,6 +52,10 @@ def _terms(graph: Graph) -> int:
     return terms + sum(len(node.a.variables) + len(node.b.variables) for node in nodes)
 
 
+def unlisted_tables(job: Job) -> int:
+    return job.steps.count(["tables"]) if isinstance(job.steps, list) else 0
+
+
 def _worthwhile() -> int:
     """One more compiled loop loads far sooner than numba itself."""
     return WORTHWHILE // 8 if "relucert_check.fast.kernels" in sys.modules else WORTHWHILE
@@ -60,8 +64,8 @@ def _worthwhile() -> int:
 class FastEngine(Engine):
     _replayed = 0
 
-    def graph(self, hull: Box) -> Graph:
-        return FastGraph(hull, WORTHWHILE)
+    def graph(self, hull: Box, jobs: Sequence[Job] = ()) -> Graph:
+        return FastGraph(hull, WORTHWHILE, has_tables=any(map(unlisted_tables, jobs)))
 
     def find_pair(self, codes: Array, targets: Array, least: Array, most: Array) -> Pair | None:
         if codes.size * len(codes) < 1000 * _worthwhile():

@@ -5,6 +5,7 @@ from typing import Any
 from relucert_check.engine import Flat, Job, confirm_job
 from relucert_check.errors import CheckError
 from relucert_check.fast.cores import cores, spread
+from relucert_check.fast.engine import unlisted_tables
 from relucert_check.fast.lanes import WIDTH
 from relucert_check.fast.leaves import LeafTables
 from relucert_check.fast.ranges import Passes
@@ -26,13 +27,9 @@ def _parts(job: Job) -> int:
     return cores() if _names(job).count("relax") >= MANY_RELAXATIONS else 1
 
 
-def _unlisted_tables(job: Job) -> int:
-    return job.steps.count(["tables"]) if isinstance(job.steps, list) else 0
-
-
 def _needs_ranges(job: Job, has_shares: bool) -> bool:
     needy = sum(name not in ("relax", "split", "case", "expand") for name in _names(job))
-    return needy > has_shares * _unlisted_tables(job)
+    return needy > has_shares * unlisted_tables(job)
 
 
 def confirm(flat: Flat, jobs: list[Job], parallel: bool) -> None:
@@ -42,7 +39,7 @@ def confirm(flat: Flat, jobs: list[Job], parallel: bool) -> None:
     for job, count in zip(jobs, parts, strict=True):
         batches += [([job], part, count) for part in range(count) if count > 1]
     leaves = LeafTables(flat.graph)
-    shares = shares_of(flat) if any(map(_unlisted_tables, jobs)) else None
+    shares = shares_of(flat) if any(map(unlisted_tables, jobs)) else None
     by_cases: dict[int, Shared] = {}
 
     def confirm_batch(i: int) -> None:
@@ -50,7 +47,7 @@ def confirm(flat: Flat, jobs: list[Job], parallel: bool) -> None:
         boxes = [job.box() for job in batch]
         points = [Box(job.worst, job.worst) for job in batch if job.worst is not None]
         ranged = boxes if count == 1 and any(_needs_ranges(j, bool(shares)) for j in batch) else []
-        if shares and any(map(_unlisted_tables, batch)):
+        if shares and any(map(unlisted_tables, batch)):
             shares.prepare(boxes)
         made = passes.run(ranged, "boxes") + passes.run(points, "points")
         ready = {(id(ranges.box.lower), id(ranges.box.upper)): ranges for ranges in made}

@@ -19,9 +19,10 @@ MAX_DENOMINATOR, SHORT = 2**40, 32
 class FastGraph(Graph):
     packed: "Packed | None" = None
 
-    def __init__(self, hull: Box, worthwhile: int = 0) -> None:
+    def __init__(self, hull: Box, worthwhile: int = 0, has_tables: bool = False) -> None:
+        """The step `tables` with no list is only quick on a packed graph."""
         super().__init__(hull)
-        self._worthwhile = worthwhile
+        self._worthwhile, self._has_tables = worthwhile, has_tables
 
     def _is_worth_compiling(self, network: Network, rewrites: Rewrites) -> bool:
         layers, weights = rewrites.values(), network.sizes["parameters"]
@@ -34,7 +35,7 @@ class FastGraph(Graph):
 
     def flatten(self, network: Network, rewrites: Rewrites) -> list[Form]:
         in_range = max(rewrites, default=0) < len(network.matrices)
-        if in_range and self._is_worth_compiling(network, rewrites):
+        if in_range and (self._has_tables or self._is_worth_compiling(network, rewrites)):
             from relucert_check.fast.packed import pack
 
             self.packed = pack(Box(self.lower, self.upper), network, rewrites)
