@@ -141,7 +141,7 @@ def test_the_checker_is_quick_with_tables_of_fine_weights(tmp_path, monkeypatch)
     """Such a network is not compiled for its own sake, and the plain rule reads every hinge."""
     data = relucert.load_data("digits").subset(range(40))
     relucert.certify(data, construction=construction("line+needle"), jobs=1, out=tmp_path)
-    monkeypatch.setattr("relucert_check.fast.engine.WORTHWHILE", 1000)
+    monkeypatch.setattr("relucert_check.fast.engine.WORTHWHILE", 10_000)
     monkeypatch.setattr("relucert_check.fast.graph.SHORT", 1)
     monkeypatch.setattr("relucert_check.fast.graph.MAX_DENOMINATOR", 2)
     monkeypatch.setattr("relucert_check.region.tabled_floor", None)
