@@ -1,7 +1,9 @@
 """Large tables in the outputs, and the step `tables` with no list."""
 
+import gc
 import math
 import random
+import weakref
 from itertools import product
 
 import numpy as np
@@ -13,6 +15,7 @@ from benchmarks.zoo import construction
 from relucert import Box, Network
 from relucert.model.form import Form
 from relucert.presolve import lookups
+from relucert.presolve.exact_ranges import ExactRanges
 from relucert.prover.box_prover import box_provers
 from support.boxes import checked_steps, prover_for
 from support.graphs import assert_the_checker_builds_the_same
@@ -137,6 +140,26 @@ def test_keys_too_long_for_doubles_are_looked_up_exactly(tmp_path):
     assert all(len(step) == 1 for step in steps if step[0] == "tables")
 
 
+def test_exact_ranges_do_not_keep_a_graph_alive():
+    count = 40
+    hinges = ([[1, 0, 0]] * count, [mpq(k, 9) - 2 for k in range(count)])
+    prover = prover_for(Network.from_dense([hinges, ([[1] * count], [0])]), [HULL])
+    (ranges,) = prover.ranges([HULL], "queries")
+    assert ExactRanges(ranges).interval(prover.graph.outputs[0])[0] == 0
+    graph = weakref.ref(prover.graph)
+    del prover, ranges
+    gc.collect()
+    assert graph() is None
+
+
+def test_a_bound_that_is_no_number_proves_nothing(monkeypatch):
+    monkeypatch.setattr("relucert.prover.lookups.Lookups.floor", lambda *_: math.nan)
+    hinges = ([[1]] * 16, [mpq(k, 9) - 1 for k in range(16)])
+    network = Network.from_dense([hinges, ([[1] * 16], [-1])], "sign", "ab")
+    run = relucert.certify(([[1]], ["b"]), network=network, radius=2, jobs=1)
+    assert run.verdict == "refuted"
+
+
 def test_the_checker_is_quick_with_tables_of_fine_weights(tmp_path, monkeypatch):
     """Such a network is not compiled for its own sake, and the plain rule reads every hinge."""
     data = relucert.load_data("digits").subset(range(40))
@@ -151,7 +174,14 @@ def test_the_checker_is_quick_with_tables_of_fine_weights(tmp_path, monkeypatch)
 
 @pytest.mark.parametrize("name", ["kolmogorov", "line", "staircase", "grid_hash"])
 def test_a_needle_beside_tables_is_found(name, tmp_path):
-    data, twin = relucert.load_data("iris").subset(range(0, 150, 4)), construction(f"{name}+needle")
+    # With mixed classes, a table has many steps. With ten features, a projection has a name.
+    rows, twin = (
+        np.random.default_rng(0).permutation(160).reshape(16, 10),
+        construction(f"{name}+needle"),
+    )
+    data = relucert.load_data((rows, np.arange(16) % 3))
     run = relucert.certify(data, construction=twin, jobs=1, out=tmp_path)
     assert [ball.verdict for ball in run.balls].count("proved") == len(data) - 1
     assert run.verdict == relucert.check(tmp_path, plain=True).verdict == "refuted"
+    # The steps of `staircase` lie in hidden layers.
+    assert ('["tables"]' in (tmp_path / "proof.jsonl").read_text()) == (name != "staircase")

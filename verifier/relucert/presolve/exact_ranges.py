@@ -1,10 +1,10 @@
 """Both ends of every range in rationals, for a box on which rounding has swamped the floats."""
 
 from collections.abc import Iterable
-from functools import lru_cache
 from math import lcm
 from operator import mul
 from typing import TYPE_CHECKING, Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from gmpy2 import mpq
@@ -18,7 +18,7 @@ from relucert.presolve.graph import Graph
 if TYPE_CHECKING:
     from relucert.presolve.ranges import Ranges
 
-_TERMS_IN_A_UNIT = 20
+_TERMS_IN_A_UNIT, _FORMS_KEPT = 20, 1024
 Terms = Iterable[tuple[int, mpq]]
 
 
@@ -33,6 +33,10 @@ class _Sides(NamedTuple):
     products: Any
     #: The products are integers over this. Those add far sooner than rationals.
     scale: int
+
+
+# Weak, or a process that proves many networks would hold their graphs.
+_KEPT = WeakKeyDictionary[Graph, dict[Form, _Sides]]()
 
 
 class ExactRanges:
@@ -108,8 +112,15 @@ class ExactRanges:
         return found
 
 
-@lru_cache(1024)
 def _sides_in(graph: Graph, form: Form) -> _Sides:
+    if form not in (kept := _KEPT.setdefault(graph, {})):
+        if len(kept) == _FORMS_KEPT:
+            kept.clear()
+        kept[form] = _read_sides(graph, form)
+    return kept[form]
+
+
+def _read_sides(graph: Graph, form: Form) -> _Sides:
     slots = graph.slots.take(form.variables)
     sides = graph.forms[slots, :2].ravel()
     starts = graph.starts[sides]

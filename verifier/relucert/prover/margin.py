@@ -84,9 +84,10 @@ def _lookup_margin(box: BoxProver, query: Query, goal: Goal) -> tuple[mpq, Close
         return -math.inf, Closed()
     wanted, least, steps = goal.wanted, math.inf, list[Step]()
     for number, case in enumerate(query.cases):
-        least = min(least, box.looked_up(box.prover.graph.conjunction(case)[0].form, wanted))
-        if least < wanted:
-            return least, Closed()
+        bound = box.looked_up(box.prover.graph.conjunction(case)[0].form, wanted)
+        if not bound >= wanted:
+            return -math.inf, Closed()
+        least = min(least, bound)
         steps += ("case", number), LOOKUP
     return _rounded(least, wanted), Closed(tuple(steps), ZERO, *PRESOLVE)
 

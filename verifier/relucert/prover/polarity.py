@@ -160,7 +160,7 @@ class Polarity:
     def _by_lookups(self, form: Form) -> mpq | None:
         lookups = self._prover.lookups
         least = lookups.floor(self._ranges, form) if lookups else -math.inf
-        if Inequality(form, self._strict).admits(least):
+        if not (least > ZERO or (least == ZERO and self._strict)):
             return None
         self.steps.append(LOOKUP)
         return least
